@@ -1,0 +1,1 @@
+"""FinOps reports for data platforms."""

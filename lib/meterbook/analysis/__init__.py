@@ -1,0 +1,1 @@
+"""One module per question: frames in, frozen results out. No files, clock or HTML."""
