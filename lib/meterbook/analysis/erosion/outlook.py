@@ -1,0 +1,158 @@
+"""Turn a history of margins into one outlook: a status, a date and its range."""
+
+import datetime as dt
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from meterbook.analysis.erosion.futures import Futures, simulate
+from meterbook.analysis.erosion.late_nights import late_night_chance
+from meterbook.analysis.erosion.nights import clean, median
+from meterbook.analysis.erosion.stories import Story, weigh_stories
+
+HORIZON_DAYS = 365
+DAYS_PER_MONTH = 365.25 / 12
+MIN_RUNS = 8
+MIN_DAYS = 28
+MIN_RUNS_TO_BREACH = 3
+STRETCH_RUNS = 800  # fitted at once; a longer history is fitted in stretches, so time stays linear
+OVERLAP_RUNS = 60
+SMALLEST_STEP = 0.015  # of the largest margin; a smaller one counts as drift
+SMALLEST_YEARLY_LOSS = 0.02  # of the present margin; a smaller one is no trend
+
+Status = Literal["eroding", "no trend", "too little history", "already breaching"]
+
+
+@dataclass(frozen=True)
+class Step:
+    day: dt.date  # deadline date of the first run after the change
+    minutes: float  # negative when margin was lost
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """A date of None means beyond 365 days. `earliest` and `latest` bound an 80% range."""
+
+    status: Status
+    margin_minutes: float  # typical, at the last run; NaN without any run
+    slope_minutes_per_month: float | None  # drift plus recurring steps; negative when eroding
+    breach_date: dt.date | None
+    earliest: dt.date | None
+    latest: dt.date | None
+    steps: tuple[Step, ...]
+    drift_minutes: float  # with the steps, adds up to typical[-1] - typical[0]
+    typical: np.ndarray  # at each input day
+    late_night_chance: float | None  # of at least one late finish in the next 30 days
+
+
+def forecast(
+    days: np.ndarray, margin_minutes: np.ndarray, as_of: dt.date, *, window_minutes: float | None = None
+) -> Outlook:
+    """Forecast the first day on which the typical margin is zero or less.
+
+    `days` are deadline dates, ascending and unique. A margin that is not finite is skipped.
+    `window_minutes` is the typical time from start to deadline, if known.
+
+    >>> days = np.arange("2025-01-01", "2025-07-01", dtype="datetime64[D]")
+    >>> outlook = forecast(days, 120.25 - 0.5 * np.arange(181), dt.date(2025, 6, 30))
+    >>> outlook.status, round(outlook.slope_minutes_per_month), str(outlook.breach_date)
+    ('eroding', -15, '2025-08-30')
+    """
+    every_day = np.asarray(days, dtype="datetime64[D]").astype(np.int64).astype(float)
+    margin = np.asarray(margin_minutes, dtype=float)
+    if every_day.ndim != 1 or every_day.shape != margin.shape:
+        raise ValueError(f"need one margin for each day, but got {margin.size} for {every_day.size} days")
+    if (np.diff(every_day) <= 0).any():
+        raise ValueError("days must be ascending and unique; sort them and keep one run a day")
+    if len(every_day) and _date(every_day[-1]).toordinal() > as_of.toordinal():
+        raise ValueError(f"the history runs to {_date(every_day[-1])}; cut it off at as_of, {as_of}")
+    if window_minutes is not None and not math.isfinite(window_minutes):
+        window_minutes = None
+
+    known = np.isfinite(margin)
+    day, margin = every_day[known], margin[known]
+    if len(day) < MIN_RUNS or day[-1] - day[0] + 1 < MIN_DAYS:
+        outlook = _too_little_history(margin, len(every_day))
+    else:
+        outlook = _fitted(day, margin, as_of, window_minutes)
+        outlook = replace(outlook, typical=np.interp(every_day, day, outlook.typical))
+    if len(day) >= MIN_RUNS_TO_BREACH and outlook.margin_minutes <= 0:
+        return replace(outlook, status="already breaching", breach_date=as_of, earliest=as_of, latest=as_of)
+    return outlook
+
+
+def _too_little_history(margin: np.ndarray, days: int) -> Outlook:
+    typical = median(margin[-7:]) if len(margin) else math.nan
+    return Outlook(
+        "too little history", typical, None, None, None, None, (), 0.0, np.full(days, typical), None
+    )
+
+
+def _fitted(day: np.ndarray, margin: np.ndarray, as_of: dt.date, window: float | None) -> Outlook:
+    nights = clean(day[-STRETCH_RUNS:], margin[-STRETCH_RUNS:], window)
+    stories = weigh_stories(nights, window)
+    likeliest = stories[0][1]
+    typical, steps = _whole_history(day, margin, window, likeliest)
+    futures = simulate(stories, nights.day)
+    idle_days = as_of.toordinal() - _date(day[-1]).toordinal()
+
+    slope_per_day = median(futures.slope_per_day - futures.step_loss_per_day)
+    eroding = -slope_per_day * HORIZON_DAYS > SMALLEST_YEARLY_LOSS * abs(typical[-1])
+    earliest, likely, latest = (_date_after(as_of, days - idle_days) for days in _breach_days(futures))
+    return Outlook(
+        status="eroding" if eroding else "no trend",
+        margin_minutes=float(typical[-1]),
+        slope_minutes_per_month=slope_per_day * DAYS_PER_MONTH,
+        breach_date=likely if eroding else None,
+        earliest=earliest,
+        latest=latest if eroding else None,
+        steps=steps,
+        drift_minutes=float(typical[-1] - typical[0]) - sum(step.minutes for step in steps),
+        typical=typical,
+        late_night_chance=late_night_chance(nights, likeliest.typical, futures, idle_days),
+    )
+
+
+def _breach_days(futures: Futures) -> tuple[float, float, float]:
+    """The earliest, likely and latest breach, in days after the last run."""
+    days = np.sort(futures.breach_days())
+    likely = median(futures.breach_days_at_average_pace())
+    tail = len(days) // 10
+    return min(days[tail], likely), likely, max(days[-1 - tail], likely)
+
+
+def _whole_history(
+    day: np.ndarray, margin: np.ndarray, window: float | None, latest: Story
+) -> tuple[np.ndarray, tuple[Step, ...]]:
+    """Typical margin and steps for every run. Stretches overlap so that a step at a seam is still seen."""
+    typical = np.empty(len(day))
+    steps: list[Step] = []
+    story, start, keep_until = latest, len(day) - len(latest.typical), len(day)
+    while True:
+        keep_from = start + OVERLAP_RUNS // 2 if start else 0
+        # Two fits may date one step a run or two apart, so the seam keeps clear of steps.
+        for run in story.step_runs:
+            if start and abs(start + run - keep_from) < 5:
+                keep_from = start + run - 5
+        typical[keep_from:keep_until] = story.typical[keep_from - start : keep_until - start]
+        smallest = SMALLEST_STEP * np.abs(story.typical).max()
+        steps += [
+            Step(_date(day[start + run]), size)
+            for run, size in zip(story.step_runs, story.step_sizes.tolist(), strict=True)
+            if keep_from <= start + run < keep_until and abs(size) >= smallest
+        ]
+        if not start:
+            return typical, tuple(sorted(steps, key=lambda step: step.day))
+        end, keep_until = start + OVERLAP_RUNS, keep_from
+        start = max(end - STRETCH_RUNS, 0)
+        story = weigh_stories(clean(day[start:end], margin[start:end], window), window)[0][1]
+
+
+def _date(days_since_1970: float) -> dt.date:
+    return dt.date(1970, 1, 1) + dt.timedelta(days=int(days_since_1970))
+
+
+def _date_after(as_of: dt.date, days: float) -> dt.date | None:
+    return as_of + dt.timedelta(days=max(1, math.ceil(days))) if days <= HORIZON_DAYS else None

@@ -1,0 +1,144 @@
+"""Rival accounts of a history (flat, staircase, straight, compounding, settled), weighed by evidence."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from meterbook.analysis.erosion.changes import LEVEL_SD, SLOPE_SD, STEP_SD, Changes, ChangeSearch
+from meterbook.analysis.erosion.nights import Nights
+from meterbook.analysis.erosion.regression import USUAL_WANDER, Regression
+
+NEGLIGIBLE_CHANCE = 0.01
+BEND_LOG_PRIOR = -5.0
+STEP_RATE_SHAPE = 0.7  # a gamma prior on steps per day, so that each step makes another more plausible
+STEP_RATE_DAYS = 200
+STEPS_BESIDE_DRIFT = 0.35  # prior odds of each step when there is drift as well
+
+
+@dataclass(frozen=True)
+class Story:
+    """One account of the history, and where it leaves the margin at the last run."""
+
+    log_odds: float
+    typical: np.ndarray
+    step_runs: tuple[int, ...]
+    step_sizes: np.ndarray
+    slope_per_day: float  # of the drift alone
+    growth_per_day: float  # the rate at which that slope compounds
+    covariance: np.ndarray  # of the last typical margin and the slope
+    bends: int
+    wander: int
+
+
+def weigh_stories(nights: Nights, window: float | None) -> list[tuple[float, Story]]:
+    """The plausible stories with their chances, likeliest first."""
+    regression = Regression(nights)
+    stories = _stories(regression, window, USUAL_WANDER)
+    wander = max(stories, key=lambda story: story.log_odds).wander
+    if wander > USUAL_WANDER + 1:  # the search may have taken swells for changes
+        stories = _stories(regression, window, wander)
+    stories.sort(key=lambda story: -story.log_odds)
+    odds = np.exp([story.log_odds - stories[0].log_odds for story in stories])
+    odds = odds[odds >= NEGLIGIBLE_CHANCE]
+    return list(zip((odds / odds.sum()).tolist(), stories, strict=False))
+
+
+def _stories(regression: Regression, window: float | None, wander: int) -> list[Story]:
+    search = ChangeSearch(regression, wander)
+    drifting = search.with_drift()
+    steps, stairs = drifting.steps, search.steps_alone(drifting.steps)
+
+    straight = _tell(regression, 0.5, Changes(steps))
+    stories = [_tell(regression, 1.0, stairs, drift_until=0), straight]
+    if stairs.steps:
+        stories.append(_tell(regression, 1.0, Changes(), drift_until=0))
+    if steps:
+        stories.append(_tell(regression, 0.5, Changes()))
+        stories += _after_last_step(regression, drifting, was_fix=straight.step_sizes[-1] > 0)
+    if drifting.bends:
+        stories.append(_tell(regression, 0.5, drifting))
+        earlier = Changes(steps, drifting.bends[:-1])
+        stories.append(_tell(regression, 0.5 * math.exp(BEND_LOG_PRIOR), earlier, drifting.bends[-1]))
+    if straight.slope_per_day < 0:
+        for prior, growth in _growth_rates(regression, straight, window):
+            stories.append(_tell(regression, prior, Changes(steps), growth=growth))
+    return stories
+
+
+def _after_last_step(regression: Regression, changes: Changes, was_fix: bool) -> list[Story]:
+    """A fix often ends the drift or alters it. A step for the worse seldom does."""
+    last, day = changes.steps[-1], regression.nights.day
+    bends = tuple(bend for bend in changes.bends if day[bend] < day[last] - 30)
+    ended, altered = (0.5, 0.1) if was_fix else (0.02, 0.02)
+    return [
+        _tell(regression, ended, Changes(changes.steps, bends), drift_until=last),
+        _tell(regression, altered / math.exp(BEND_LOG_PRIOR), Changes(changes.steps, (*bends, last))),
+    ]
+
+
+def _growth_rates(regression: Regression, straight: Story, window: float | None) -> list[tuple[float, float]]:
+    """Priors and rates, per length of the history, at which the loss might compound."""
+    if window is None or window <= straight.typical[-1]:
+        return [(0.1, 0.4), (0.1, 0.8), (0.07, 1.3), (0.02, 2.2), (0.01, 4.0)]
+    time, duration = regression.time, window - straight.typical
+    observed = np.maximum(window - regression.nights.margin, 0.01 * duration[-1])
+    shapes = np.array([time, *(time >= time[run] for run in (0, *straight.step_runs))])
+    weighted = shapes * regression.nights.ordinary
+    whole_run = float(np.linalg.lstsq(weighted @ shapes.T, weighted @ np.log(observed))[0][0])
+    whole_run = min(max(whole_run, 0.01), 4.0)
+    # The faster rates are for a run of which only a part grows.
+    return [(0.3, whole_run), (0.02, whole_run + 1), (0.01, whole_run + 3)]
+
+
+def _tell(
+    regression: Regression,
+    prior: float,
+    changes: Changes,
+    drift_until: int | None = None,
+    growth: float = 0.0,
+) -> Story:
+    """Fit a level, the given changes, and a drift that compounds at `growth` or ends at a given run."""
+    time, room = regression.time, regression.nights.room
+    shapes = [np.ones(len(time)), *(time >= time[run] for run in changes.steps)]
+    levels = len(shapes)
+    if drift_until != 0:
+        clock = time if drift_until is None else np.minimum(time, time[drift_until])
+        shapes.append(np.expm1(growth * clock) / math.expm1(growth) if growth else clock)
+        shapes += [np.maximum(clock - time[run], 0) for run in changes.bends]
+    design = np.array(shapes)
+    prior_sd = room * np.array([LEVEL_SD] + [STEP_SD] * (levels - 1) + [SLOPE_SD] * (len(shapes) - levels))
+    fit = regression.fit(design, prior_sd)
+
+    now = np.array([design[:, -1], np.zeros(len(shapes))])  # maps coefficients to the last margin and slope
+    if drift_until is None:
+        now[1, levels:] = (growth / -math.expm1(-growth) if growth else 1) / regression.span_days
+    sizes = fit.coefficients[1:levels]
+    log_prior = math.log(prior) + BEND_LOG_PRIOR * len(changes.bends)
+    log_prior += _log_prior_of_steps(regression, changes.steps, sizes)
+    if drift_until != 0:
+        log_prior += len(sizes) * math.log(STEPS_BESIDE_DRIFT)
+    return Story(
+        log_odds=fit.log_evidence + log_prior,
+        typical=regression.origin + fit.coefficients @ design,
+        step_runs=changes.steps,
+        step_sizes=sizes,
+        slope_per_day=float(now[1] @ fit.coefficients),
+        growth_per_day=growth / regression.span_days,
+        covariance=now @ fit.covariance @ now.T,
+        bends=len(changes.bends),
+        wander=fit.wander,
+    )
+
+
+def _log_prior_of_steps(regression: Regression, runs: tuple[int, ...], sizes: np.ndarray) -> float:
+    days_per_run = regression.span_days / len(regression.time)
+    total = 0.0
+    for earlier, (run, size) in enumerate(zip(runs, sizes.tolist(), strict=True)):
+        # A small step fits about as well on any of several days, and each of them counts.
+        sharpness = size**2 * regression.nights.weight[run]
+        days_that_fit = days_per_run * (1 + 8 / (sharpness + 0.5))
+        total += math.log(
+            days_that_fit * (STEP_RATE_SHAPE + earlier) / (STEP_RATE_DAYS + regression.span_days)
+        )
+    return total
