@@ -1,0 +1,60 @@
+"""Ways in which days repeat. A day's twins are the earlier days that a calendar gives the same place."""
+
+import datetime
+from dataclasses import dataclass
+
+import numpy as np
+
+TWINS = 4
+CYCLE_DAYS = (*range(1, 29), 30, 35, 42)
+MONTH, QUARTER, YEAR = 31, 92, 366
+
+
+@dataclass(frozen=True)
+class Calendars:
+    twins: np.ndarray  # [day, nth latest twin, calendar]: a day index, or -1 where there is none
+    period: np.ndarray  # [calendar]: the most days between twins
+    fixed_cycle: np.ndarray  # [calendar]: every N days, as opposed to a place in the month, quarter or year
+    weekend: np.ndarray  # [day]
+    month_start: np.ndarray  # [day]
+
+
+def calendars(first_day: datetime.date, days: int) -> Calendars:
+    dates = np.datetime64(first_day, "D") + np.arange(days)
+    months = dates.astype("datetime64[M]")
+    first, following = months.astype("datetime64[D]"), (months + 1).astype("datetime64[D]")
+    since_start, until_end = (dates - first).astype(int), (following - dates).astype(int) - 1
+    weekday = (dates.astype(int) + 3) % 7  # 1 January 1970 was a Thursday
+    working = weekday < 5
+    places = [
+        since_start,
+        until_end,
+        np.where(working, np.busday_count(first, dates), -1),
+        np.where(working, np.busday_count(dates, following), -1),
+        since_start // 7 * 7 + weekday,  # the first Monday
+        until_end // 7 * 7 + weekday,  # the last Friday
+    ]
+    month = months.astype(int)
+    keys = [(cycle, np.arange(days) % cycle) for cycle in CYCLE_DAYS]
+    keys += [(MONTH, place) for place in places]
+    keys += [(QUARTER, np.where(place < 0, -1, place * 3 + month % 3)) for place in places]
+    keys += [(YEAR, places[nth] * 12 + month % 12) for nth in (0, 4, 5)]
+    return Calendars(
+        twins=np.stack([_twins(key) for _, key in keys], axis=-1),
+        period=np.array([period for period, _ in keys]),
+        fixed_cycle=np.arange(len(keys)) < len(CYCLE_DAYS),
+        weekend=~working,
+        month_start=since_start == 0,
+    )
+
+
+def _twins(key: np.ndarray) -> np.ndarray:
+    """The latest earlier days with each day's key. A negative key has no twins."""
+    order = np.argsort(key, kind="stable")
+    same = (key[order[1:]] == key[order[:-1]]) & (key[order[1:]] >= 0)
+    previous = np.full(len(key) + 1, -1)  # the spare last entry makes -1 its own predecessor
+    previous[order[1:][same]] = order[:-1][same]
+    chain = [previous[:-1]]
+    while len(chain) < TWINS:
+        chain.append(previous[chain[-1]])
+    return np.stack(chain, axis=-1)

@@ -1,0 +1,37 @@
+"""How much dearer or cheaper each weekday is than the rest of its week."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from meterbook.analysis.detector.robust import mean, median
+
+WEEKS = 8
+
+
+def weekday_effects(logs: np.ndarray) -> np.ndarray:
+    """Log effects by [series, day], to the end of the last week, each from the weeks before its own.
+
+    Medians keep incidents out, and an effect counts only as far as it stands out from its own noise.
+    """
+    series, days = logs.shape
+    weeks = -(-days // 7)
+    padded = np.full((series, weeks * 7), np.nan)
+    padded[:, :days] = logs
+    by_week = padded.reshape(series, weeks, 7)
+    departures = np.full((series, WEEKS + weeks, 7), np.nan)
+    departures[:, WEEKS:] = by_week - median(by_week)[..., None]
+    earlier = sliding_window_view(departures[:, :-1], WEEKS, axis=1)
+    seen = (~np.isnan(earlier)).sum(axis=-1)
+    effects = np.where(seen >= 2, median(earlier), np.nan)
+
+    # A weekday's change from one week to the next is noise, whatever its effect.
+    changes = np.full((series, WEEKS + weeks), np.nan)
+    changes[:, 1:] = median(np.abs(np.diff(departures, axis=1)))
+    noise = 1.2 * median(sliding_window_view(changes[:, :-1], WEEKS, axis=1))
+    error = 1.5 * noise[..., None] ** 2 / np.maximum(seen, 1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        whole_week = 1 - 2 * mean(error + 0 * effects) / mean(effects**2)
+        trust = np.fmax(whole_week[..., None], 1 - 9 * error / effects**2)
+    # Two weeks cannot outvote an incident, so they must agree.
+    trust[(seen == 2) & (np.abs(effects) < 2 * np.abs(earlier[..., -1] - effects))] = 0
+    return np.nan_to_num(effects * np.clip(trust, 0, 1)).reshape(series, -1)
