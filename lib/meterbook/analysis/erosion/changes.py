@@ -7,7 +7,7 @@ import numpy as np
 from meterbook.analysis.erosion.regression import Regression
 
 STEP_SD = 0.2  # prior sizes, as shares of the room
-SLOPE_SD = 0.6  # per length of the history
+DRIFT_SD = 0.6  # of all the drift since a slope began
 LEVEL_SD = 3.0
 STEP_COST = 4.5  # log evidence that a change must earn to be tried
 BEND_COST = 5.5
@@ -39,7 +39,7 @@ class ChangeSearch:
         self._overlaps: dict[int, np.ndarray] = {}
         self._pull = self._against_all(regression.weigh(regression.target, wander))
 
-        prior_sd = np.repeat([STEP_SD, SLOPE_SD], runs) * nights.room
+        prior_sd = np.concatenate([np.full(runs, STEP_SD), slope_sd(time)]) * nights.room
         prior_sd[0] = LEVEL_SD * nights.room
         self._prior_precision = prior_sd**-2.0
         mass, first, second = (_sum_onwards(nights.weight * time**power) for power in range(3))
@@ -108,6 +108,11 @@ class ChangeSearch:
         """Inner products of `values` with every shape."""
         steps = _sum_onwards(values)
         return np.concatenate([steps, _sum_onwards((steps - values) * self._gaps)], axis=-1)
+
+
+def slope_sd(start: np.ndarray) -> np.ndarray:
+    """Prior size of slopes that start at the given times. A recent one may be steep without having cost much."""
+    return DRIFT_SD / np.maximum(1 - start, 0.05)
 
 
 def _sum_onwards(values: np.ndarray) -> np.ndarray:

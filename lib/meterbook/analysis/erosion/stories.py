@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meterbook.analysis.erosion.changes import LEVEL_SD, SLOPE_SD, STEP_SD, Changes, ChangeSearch
+from meterbook.analysis.erosion.changes import LEVEL_SD, STEP_SD, Changes, ChangeSearch, slope_sd
 from meterbook.analysis.erosion.nights import Nights
 from meterbook.analysis.erosion.regression import USUAL_WANDER, Regression
 
@@ -102,13 +102,14 @@ def _tell(
     time, room = regression.time, regression.nights.room
     shapes = [np.ones(len(time)), *(time >= time[run] for run in changes.steps)]
     levels = len(shapes)
+    prior_sd = [LEVEL_SD] + [STEP_SD] * (levels - 1)
     if drift_until != 0:
+        prior_sd += slope_sd(time[[0, *changes.bends]]).tolist()
         clock = time if drift_until is None else np.minimum(time, time[drift_until])
         shapes.append(np.expm1(growth * clock) / math.expm1(growth) if growth else clock)
         shapes += [np.maximum(clock - time[run], 0) for run in changes.bends]
     design = np.array(shapes)
-    prior_sd = room * np.array([LEVEL_SD] + [STEP_SD] * (levels - 1) + [SLOPE_SD] * (len(shapes) - levels))
-    fit = regression.fit(design, prior_sd)
+    fit = regression.fit(design, room * np.array(prior_sd))
 
     now = np.array([design[:, -1], np.zeros(len(shapes))])  # maps coefficients to the last margin and slope
     if drift_until is None:
