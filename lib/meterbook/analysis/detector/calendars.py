@@ -31,14 +31,14 @@ def calendars(first_day: datetime.date, days: int) -> Calendars:
         until_end,
         np.where(working, np.busday_count(first, dates), -1),
         np.where(working, np.busday_count(dates, following), -1),
-        since_start // 7 * 7 + weekday,  # the first Monday
-        until_end // 7 * 7 + weekday,  # the last Friday
+        np.where(since_start < 28, since_start // 7 * 7 + weekday, -1),  # the first Monday
+        np.where(until_end < 28, until_end // 7 * 7 + weekday, -1),  # the last Friday
     ]
     month = months.astype(int)
     keys = [(cycle, np.arange(days) % cycle) for cycle in CYCLE_DAYS]
     keys += [(MONTH, place) for place in places]
     keys += [(QUARTER, np.where(place < 0, -1, place * 3 + month % 3)) for place in places]
-    keys += [(YEAR, places[nth] * 12 + month % 12) for nth in (0, 4, 5)]
+    keys += [(YEAR, np.where(places[nth] < 0, -1, places[nth] * 12 + month % 12)) for nth in (0, 4, 5)]
     return Calendars(
         twins=np.stack([_twins(key) for _, key in keys], axis=-1),
         period=np.array([period for period, _ in keys]),

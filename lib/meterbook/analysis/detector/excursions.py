@@ -10,8 +10,6 @@ RETURN_RUNS = 3
 RETURN_EVIDENCE = 3.0  # the most log likelihood that one run can lend to a return
 NEAR_HOME = 0.22  # within about 25% of the old level is back
 BRIEF_DAYS = 15
-QUIRK_DAYS, QUIRK_COUNT = 75, 3
-SWING_DAYS, SWING_COUNT = 240, 2
 NEVER = np.inf
 
 
@@ -25,6 +23,7 @@ class Excursion:
     size: float  # the furthest from home that it has been seen, in logs
     first_run: float  # the series' count of runs when it opened
     moved: int  # the last day on which it reached a new level
+    usual: float = 0.0  # the healthy log value to report
     gradual: bool = False
     is_ramp: bool = False
     review_run: float = NEVER  # the count of runs at which a quiet excursion is looked at again
@@ -60,7 +59,7 @@ class Excursions:
         """Close the top excursion or, given no last day, forget it."""
         excursion = self.open[row].pop()
         if ended is not None:
-            excursion.ended = max(ended, excursion.started)
+            excursion.ended = max(ended, excursion.detected or excursion.started)
             self.closed[row].append(excursion)
         self.mirror(row, day)
         return excursion
@@ -91,18 +90,3 @@ class Excursions:
         overdue = (day - self.last_away >= 14) & (self.evidence >= 2 * RETURN_EVIDENCE)
         self.last_away[away] = day
         return homeward, homeward & ((self.evidence >= enough) | overdue)
-
-    def precedents(self, excursion: Excursion, day: int) -> list[Excursion]:
-        """Recent excursions as large as this one, if they are enough to make it one of the series' ways."""
-        quirks, swings = [], []
-        for earlier in reversed(self.closed[excursion.row][-20:]):
-            assert earlier.ended is not None
-            if earlier.sign == excursion.sign and earlier.size >= 0.7 * excursion.size:
-                if day - earlier.ended <= QUIRK_DAYS:
-                    quirks.append(earlier)
-                if day - earlier.ended <= SWING_DAYS and earlier.ended - earlier.started >= 7:
-                    swings.append(earlier)
-        # A lasting jump in cost is worth raising however often it has happened before.
-        if len(swings) >= SWING_COUNT and (excursion.sign < 0 or excursion.is_ramp):
-            return swings
-        return quirks if len(quirks) >= QUIRK_COUNT else []

@@ -47,7 +47,15 @@ class Levels:
 
     def doubt(self) -> np.ndarray:
         """The noise, widened while it or the level rests on few runs."""
-        return self.noise * (1 + 1.5 / (self.runs + 3) + 0.3 / np.maximum(self.steady_runs, 1))
+        # A few scattered runs may hide far more scatter; a few close ones seldom do.
+        unsure = (1 + 25 * np.minimum(np.maximum(self.noise - PRIOR_NOISE, 0), 0.3)) / (self.runs + 1)
+        return self.noise * (1 + unsure + 0.3 / np.maximum(self.steady_runs, 1))
+
+    def jump(self, row: int, log: float, day: int) -> None:
+        """Start afresh from today's value. A series that keeps jumping is noisier than it seemed."""
+        self.stand(row, Footing(log, log, 1, day))
+        self.runs[row] += 1
+        self.noise[row] *= (1 + 4 / min(self.runs[row] + 1, NOISE_RUNS)) ** 0.5
 
     def warm_up(self, rows: np.ndarray, logs: np.ndarray) -> None:
         """Start from medians, because a series' first days often hold a fee or half a day."""
@@ -60,7 +68,7 @@ class Levels:
         self.noise[rows] = np.sqrt((2 * PRIOR_NOISE**2 + (count - 1) * scatter**2) / (count + 1))
         self.runs[rows] = self.steady_runs[rows] = count
 
-    def learn(self, logs: np.ndarray, usable: np.ndarray, climbing: np.ndarray) -> None:
+    def learn(self, logs: np.ndarray, usable: np.ndarray, nimble: np.ndarray) -> None:
         """Move towards today's values, by a bounded amount so that an outlier leaves little trace."""
         self.runs += usable
         self.steady_runs += usable
@@ -74,4 +82,4 @@ class Levels:
         self.baseline += np.where(usable, self.level + bounded - self.baseline, 0.0) / np.minimum(
             steady, BASELINE_RUNS
         )
-        self.level += bounded / np.minimum(steady, np.where(climbing, 3, LEVEL_RUNS))
+        self.level += bounded / np.minimum(steady, np.where(nimble, 3, LEVEL_RUNS))

@@ -57,6 +57,11 @@ def fit_onsets(logs: np.ndarray, noise: np.ndarray) -> Onsets:
     size = np.where(score[best] > 0, excess[best], 0.0)
     growth = slope[:, 0] - size * shape_slope[best]
     line = middle[:, 0] - size * shape_mean[best] - growth * centre[:, 0]
+    # The fit's own residuals measure the noise, as the running estimate swells during a ramp.
+    unexplained = ((logs - slope * time) ** 2).sum(axis=1) - score[best] ** 2
+    noise = np.sqrt((np.maximum(unexplained, 0) + 3 * noise**2) / np.maximum(count[:, 0], 3))
+    # Neighbouring days share some of their noise, so daily runs count for less than weekly ones.
+    noise *= np.sqrt(1 + 0.8 * count[:, 0] / (WINDOW_DAYS - known.argmax(axis=1)))
     span = np.maximum(days_before[best], 1)
     sure = np.abs(growth) * span * np.sqrt(runs_before[best] / 12) > 3 * noise
     return Onsets(_AGE[shape], _IS_RAMP[shape], size, score[best] / noise, line, np.where(sure, growth, 0.0))

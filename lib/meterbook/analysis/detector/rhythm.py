@@ -6,6 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from meterbook.analysis.detector.robust import mean, median
 
 WEEKS = 8
+BLOCK_SERIES = 16  # few enough that the sliding windows stay in the processor's cache
 
 
 def weekday_effects(logs: np.ndarray) -> np.ndarray:
@@ -13,6 +14,11 @@ def weekday_effects(logs: np.ndarray) -> np.ndarray:
 
     Medians keep incidents out, and an effect counts only as far as it stands out from its own noise.
     """
+    blocks = range(0, len(logs), BLOCK_SERIES)
+    return np.concatenate([_effects(logs[first : first + BLOCK_SERIES]) for first in blocks])
+
+
+def _effects(logs: np.ndarray) -> np.ndarray:
     series, days = logs.shape
     weeks = -(-days // 7)
     padded = np.full((series, weeks * 7), np.nan)
@@ -21,7 +27,8 @@ def weekday_effects(logs: np.ndarray) -> np.ndarray:
     departures = np.full((series, WEEKS + weeks, 7), np.nan)
     departures[:, WEEKS:] = by_week - median(by_week)[..., None]
     earlier = sliding_window_view(departures[:, :-1], WEEKS, axis=1)
-    seen = (~np.isnan(earlier)).sum(axis=-1)
+    known = (~np.isnan(departures)).astype(np.int8)
+    seen = np.sum([known[:, back : back + weeks] for back in range(WEEKS)], axis=0, dtype=np.int8)
     effects = np.where(seen >= 2, median(earlier), np.nan)
 
     # A weekday's change from one week to the next is noise, whatever its effect.

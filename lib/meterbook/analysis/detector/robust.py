@@ -12,10 +12,13 @@ def median(values: np.ndarray) -> np.ndarray:
     [2.0, nan]
     """
     width = values.shape[-1]
-    ordered = np.sort(values, axis=-1).reshape(-1, width)
-    known = width - np.isnan(ordered).sum(axis=-1)
-    rows = np.arange(len(ordered))
-    return ((ordered[rows, (known - 1) // 2] + ordered[rows, known // 2]) / 2).reshape(values.shape[:-1])
+    ordered = values.copy(order="C").reshape(-1, width)
+    ordered.sort()
+    middle = (ordered[:, (width - 1) // 2] + ordered[:, width // 2]) / 2
+    if len(gappy := np.isnan(ordered[:, -1]).nonzero()[0]):
+        known = width - np.isnan(ordered[gappy]).sum(axis=-1)
+        middle[gappy] = (ordered[gappy, (known - 1) // 2] + ordered[gappy, known // 2]) / 2
+    return middle.reshape(values.shape[:-1])
 
 
 def mean(values: np.ndarray, axis: int = -1) -> np.ndarray:

@@ -57,7 +57,11 @@ def _scan(values: np.ndarray, first: int, shared: Calendars, sensitivity: float)
         if row in place:
             began = launch(values[row])
             stops = silences(
-                values[row], tables.due[place[row]], tables.calendar[place[row]], shared, bool(began)
+                values[row],
+                tables.misses_to_raise[place[row]],
+                tables.calendar[place[row]],
+                shared,
+                bool(began),
             )
             writer.note_stop(stops)
             if began:
@@ -79,14 +83,14 @@ class _Writer:
 
     def note_stop(self, stops: list[Silence]) -> None:
         self._stops = stops
-        if stops and stops[-1].ended is None and len(stops[-1].share) >= STOPPED_DAYS:
-            self._last_run = int(np.flatnonzero(self._values > 0)[-1])
+        runs = np.flatnonzero(self._values > 0)
+        dropped = bool(stops) and stops[-1].ended is None
+        pause = 0 if dropped else np.diff(runs[-12:]).max(initial=1) - 1
+        if np.count_nonzero(self._values[runs[-1] :] == 0) >= 2 * pause + STOPPED_DAYS:
+            self._last_run = int(runs[-1])
 
     def newcomer(self, started: int, detected: int) -> Episode:
-        runs = np.flatnonzero(self._values > 0)
-        ended, longest_pause = self._last_run, np.diff(runs).max(initial=1) - 1
-        if np.count_nonzero(self._values[runs[-1] :] == 0) >= 2 * longest_pause + STOPPED_DAYS:
-            ended = int(runs[-1])
+        ended = self._last_run
         expected = np.zeros((len(self._values) if ended is None else ended + 1) - started)
         return Episode(self._series, "new", started, detected, ended, expected, 1.0)
 
@@ -95,7 +99,7 @@ class _Writer:
         level = watch.level_by_day[stop.started, row]
         if stop.ended is None and self._last_run is not None:
             # The incidents that it ended no longer account for the gap to the healthy level.
-            raised = (e.home.level for e in watch.excursions.open[row] if e.detected is not None)
+            raised = (e.usual for e in watch.excursions.open[row] if e.detected is not None)
             level = next(raised, level)
         expected = stop.share * np.exp(level + self._weekdays(stop.started, len(stop.share)))
         spread = self._spread(watch.noise_by_day[stop.started, row])
@@ -107,7 +111,7 @@ class _Writer:
         days = slice(started, len(self._values) if ended is None else ended + 1)
         actual = self._values[days]
         usual = np.exp(
-            excursion.home.level + self._weekdays(started, len(actual)) + self._watch.habit[days, self._row]
+            excursion.usual + self._weekdays(started, len(actual)) + self._watch.habit[days, self._row]
         )
         ran = actual > 0
         share = ran.astype(float)

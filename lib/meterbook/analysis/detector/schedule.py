@@ -6,7 +6,7 @@ import numpy as np
 
 from meterbook.analysis.detector.calendars import MONTH, QUARTER, Calendars
 
-RECORD_DAYS = 190  # how long a calendar's hits and misses are remembered
+RECORD_DAYS = 192  # how long a calendar's hits and misses are remembered; the counts fit in a byte
 SETTLING_DAYS = 14  # a newcomer that stops within this time was a one-off
 SURELY_NEW_DAYS = 35  # longer than any monthly job waits
 MAYBE_NEW_DAYS = 7
@@ -19,7 +19,7 @@ class Timetables:
 
     calendar: np.ndarray
     likely: np.ndarray  # it predicts a run, and has seldom been wrong
-    due: np.ndarray  # and its record is long enough to call a missing run an incident
+    misses_to_raise: np.ndarray  # how many missing runs make an incident, or 0 if no run can be counted on
 
 
 @dataclass(frozen=True)
@@ -39,30 +39,42 @@ def timetables(values: np.ndarray, calendars: Calendars) -> Timetables:
     begun = np.logical_or.accumulate(spent[:-1])
     idle[:-1] = values.T == 0
     age = _trailing(begun)
-    never = np.int16(RECORD_DAYS * 8)
-    best, best_against = np.full((days, series), never), np.full((days, series), never)
-    chosen, kept, broken = (np.zeros((days, series), dtype=np.int16) for _ in range(3))
+    best, best_against = (np.full((days, series), 255, dtype=np.uint8) for _ in range(2))
+    chosen, kept, broken = (np.zeros((days, series), dtype=np.uint8) for _ in range(3))
     for calendar in np.flatnonzero(calendars.period <= QUARTER).tolist():
-        twin, older = calendars.twins[:, 0, calendar], calendars.twins[:, 1, calendar]
+        twin, older, oldest = calendars.twins[:, :3, calendar].T
         promised = spent[twin] | (spent[older] & ~idle[twin])
+        if calendars.period[calendar] == MONTH:
+            promised |= spent[older] & spent[oldest]
         hits, misses = _trailing(promised & spent[:-1]), _trailing(promised & idle[:-1])
         errors = misses + _trailing(~promised & spent[:-1])
         better = promised & (errors < best)
-        for target, source in ((best, errors), (kept, hits), (broken, misses), (chosen, np.int16(calendar))):
-            np.copyto(target, source, where=better)
+        for target, source in ((best, errors), (kept, hits), (broken, misses), (chosen, np.uint8(calendar))):
+            target ^= (target ^ source) * better  # a masked copy, without the cost of branching
         # A calendar that has never been right has no say, and a tie leaves the day in doubt.
-        np.minimum(best_against, errors, out=best_against, where=~promised & (hits > 0))
-    likely = (best < best_against) & (broken <= 1) & (kept >= 1 + 2 * broken) & (best <= 2 * kept + 1)
-    period = calendars.period[chosen]
-    due = likely & (kept >= np.where(period < 7, 6, 2) * (1 + broken)) & (age >= 7)
-    return Timetables(chosen.T, likely.T, due.T)
+        np.minimum(best_against, errors | (promised | (hits == 0)) * np.uint8(255), out=best_against)
+
+    record, lapses = kept.astype(np.int16), broken.astype(np.int16)
+    agreed = (best < best_against) & (best <= 2 * record + 1)
+    likely = agreed & (lapses <= 1) & (record >= 1 + 2 * lapses)
+    # Two runs on the same day of the month, and none besides, are unlikely to be chance.
+    needed = np.where(calendars.period < 7, 6, 2).astype(np.int16)[chosen]
+    needed[(calendars.period == MONTH)[chosen] & (best <= 1)] = 1
+    # Among so many calendars, one may fit a few runs by luck. It will leave others unexplained.
+    punctual = likely & (record >= needed * (1 + lapses)) & (record // 2 + 1 >= best) & (age >= 7)
+    fairly_punctual = agreed & ~punctual & (lapses > 1) & (record >= 12 * lapses)
+    return Timetables(chosen.T, likely.T, (punctual + fairly_punctual * np.uint8(3)).T)
 
 
 def _trailing(flags: np.ndarray) -> np.ndarray:
-    """How many of the RECORD_DAYS before each day are flagged."""
-    total = np.zeros(flags.shape, dtype=np.int16)
-    np.cumsum(flags[:-1], axis=0, dtype=np.int16, out=total[1:])
-    total[RECORD_DAYS:] -= total[:-RECORD_DAYS].copy()
+    """How many of the RECORD_DAYS before each day are flagged. Doubling is faster than a cumulative sum."""
+    total = np.zeros(flags.shape, dtype=np.uint8)
+    for back in (1, 2, 3):
+        total[back:] += flags[:-back].view(np.uint8)
+    span = 3
+    while span < RECORD_DAYS:
+        total[span:] = total[span:] + total[:-span]
+        span *= 2
     return total
 
 
@@ -81,45 +93,42 @@ def launch(row: np.ndarray) -> tuple[int, int] | None:
 
 
 def silences(
-    row: np.ndarray, due: np.ndarray, chosen: np.ndarray, calendars: Calendars, is_new: bool
+    row: np.ndarray, misses_to_raise: np.ndarray, chosen: np.ndarray, calendars: Calendars, is_new: bool
 ) -> list[Silence]:
     """The stops of one series that miss a due run, or far outlast its usual pauses."""
-    runs = np.flatnonzero(row > 0)
+    runs, idle = np.flatnonzero(row > 0), np.flatnonzero(row == 0)
     following = np.append(runs[1:], len(row))
-    idle_before = np.concatenate([[0], np.cumsum(row == 0)])
-    pauses = idle_before[following] - idle_before[runs]
-    missed = np.flatnonzero(due & (row == 0))
-    stopped, first_miss = np.unique(np.searchsorted(runs, missed) - 1, return_index=True)
-    first_missed = dict(zip(stopped.tolist(), missed[first_miss].tolist(), strict=True))
-    overlong = pauses > 2 * np.maximum.accumulate(np.append(0, pauses[:-1])) + 2
-    overlong[:8] = False
+    first_idle = np.searchsorted(idle, runs)
+    pauses = np.append(first_idle[1:], len(idle)) - first_idle
+    longest = np.maximum.accumulate(np.append(0, pauses[:-1]))
+    patience = np.maximum(2 * longest + 2, 6)
+    overlong = set((8 + np.flatnonzero((pauses > patience)[8:])).tolist())
+    missed = idle[misses_to_raise[idle] > 0][::-1]
+    first_missed = dict(zip((np.searchsorted(runs, missed) - 1).tolist(), missed.tolist(), strict=True))
 
     found = []
-    for run in sorted({*first_missed, *np.flatnonzero(overlong).tolist()}):
+    for run in sorted({*first_missed, *overlong}):
         last, resumed = int(runs[run]), int(following[run])
         if is_new and last - runs[0] < SETTLING_DAYS:
             continue
-        started, detected, share = first_missed.get(run, last + 1), resumed, None
-        if run in first_missed and not _monthly_pause(row, started, chosen[started], calendars):
-            share = _projected(row, started, resumed, chosen[started], calendars)
-            absent = started + np.flatnonzero((share > 0) & (row[started:resumed] == 0))
-            allowed = int(_keeps_office_hours(row, started, calendars))
-            if len(absent) > allowed:
-                detected = int(absent[allowed])
-        if detected == resumed and overlong[run]:
-            patience = max(2 * int(pauses[:run].max()) + 2, 6)
-            idle = last + np.flatnonzero(row[last:resumed] == 0)
-            if len(idle) > patience:
-                started, detected = max(started, int(idle[0])), int(idle[patience])
-                recent = row[max(runs[0], last - 90) : last + 1]
-                usual = np.count_nonzero(recent > 0) / np.count_nonzero(recent >= 0)
-                share = np.full(resumed - started, usual)
-        if share is not None and detected < resumed:
-            share = share * (row[started:resumed] == 0)
-            ended = None if resumed == len(row) else started + int(np.flatnonzero(share)[-1])
-            found.append(
-                Silence(started, detected, ended, share[: None if ended is None else ended + 1 - started])
-            )
+        alarms = []
+        if (day := first_missed.get(run)) and not _usual_rest(row, day, last, chosen[day], calendars):
+            share = _projected(row, day, resumed, chosen[day], calendars) * (row[day:resumed] == 0)
+            absent = day + np.flatnonzero(share)
+            needed = max(misses_to_raise[day], 2 if _keeps_office_hours(row, day, calendars) else 1)
+            if len(absent) >= needed:
+                alarms.append((int(absent[needed - 1]), day, share))
+        if run in overlong:
+            day, recent = int(idle[first_idle[run]]), row[max(runs[0], last - 90) : last + 1]
+            share = (row[day:resumed] == 0) * np.count_nonzero(recent > 0) / np.count_nonzero(recent >= 0)
+            alarms.append((int(idle[first_idle[run] + patience[run]]), day, share))
+        if alarms:
+            detected, started, share = min(alarms, key=lambda alarm: alarm[0])
+            if resumed == len(row):
+                found.append(Silence(started, detected, None, share))
+            else:
+                length = int(np.flatnonzero(share)[-1]) + 1
+                found.append(Silence(started, detected, started + length - 1, share[:length]))
     return found
 
 
@@ -133,10 +142,11 @@ def _projected(
     return np.array(due[started:], dtype=float)
 
 
-def _monthly_pause(row: np.ndarray, day: int, calendar: int, calendars: Calendars) -> bool:
-    """Whether a frequent spender also rested on this day of the last two months, as under a free tier."""
+def _usual_rest(row: np.ndarray, day: int, last_run: int, calendar: int, calendars: Calendars) -> bool:
+    """Whether a frequent spender rests around this day every month, as it does under a free tier."""
     if calendars.period[calendar] > 7:
-        return False
+        # A long stretch of spending may begin a few days late.
+        return day > last_run + 1 and last_run >= 5 and bool((row[last_run - 5 : last_run] != 0).all())
     twins = calendars.twins[day, :2][:, calendars.period == MONTH]
     if calendars.period[calendar] > 1:
         earlier = calendars.twins[twins, 0, calendar]
@@ -148,4 +158,4 @@ def _keeps_office_hours(row: np.ndarray, day: int, calendars: Calendars) -> bool
     """A job that runs on all working days and no others takes holidays too, so one miss says little."""
     days = slice(max(day - 14, 0), day)
     ran, weekend = row[days] > 0, calendars.weekend[days]
-    return not ran[weekend].any() and np.count_nonzero(ran) >= 8
+    return bool(not ran[weekend].any() and np.count_nonzero(ran) >= 8)

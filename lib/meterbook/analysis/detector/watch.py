@@ -1,6 +1,7 @@
 """Walks through the days in order, judging all series at once against what was known the day before."""
 
 import math
+import statistics
 
 import numpy as np
 
@@ -9,12 +10,13 @@ from meterbook.analysis.detector.excursions import BRIEF_DAYS, NEAR_HOME, NEVER,
 from meterbook.analysis.detector.habits import Habits
 from meterbook.analysis.detector.levels import WARM_UP_RUNS, Footing, Levels
 from meterbook.analysis.detector.onset import WINDOW_DAYS, Onsets, fit_onsets
+from meterbook.analysis.detector.precedents import BURST_DAYS, Reset, burst_runs, is_regrowth, resets_often
 from meterbook.analysis.detector.rhythm import weekday_effects
 from meterbook.analysis.detector.robust import median
 
 # Sizes are logs of ratios. Each test asks for a size that matters and for a multiple of the noise.
 JUMP_SIZE, JUMP_NOISES = 0.38, 3.8
-RISE_SIZE, RISE_CERTAINTY = 0.26, 4.0
+RISE_SIZE, RISE_CERTAINTY = 0.26, 3.4
 FALL_SIZE, FALL_NOISES = 0.5, 2.5
 HABIT_SIZE, HABIT_NOISES = 0.25, 2.0
 COLLAPSE = math.log(10)
@@ -40,6 +42,8 @@ class Watch:
         self._healthy = np.full((WINDOW_DAYS + days, series), np.nan)  # offset by WINDOW_DAYS
         self._last_ordinary = np.zeros(series, dtype=int)
         self._values, self._likely, self._calendars = values, likely, calendars
+        self._resets: list[list[Reset]] = [[] for _ in range(series)]
+        self._first_run = (values > 0).argmax(axis=1)
         self._strictness = 1 / sensitivity
         for day in range(days):
             self._see(day)
@@ -50,8 +54,9 @@ class Watch:
         young = ran & (levels.runs < WARM_UP_RUNS)
         judged = ran & ~young
         if any_young := young.any():
-            # A monthly job cannot wait for seven runs, and keeping a timetable vouches for it.
-            judged |= young & self._likely[:, day] & (levels.runs >= 2)
+            # A weekly or monthly job cannot wait for seven runs. Keeping a timetable vouches for it.
+            seasoned = (levels.runs >= 4) & (day - self._first_run >= 28)
+            judged |= young & (seasoned | (self._likely[:, day] & (levels.runs >= 2)))
         habitual = self._apply_habits(day, judged)
         logs = logs - self.habit[day]
 
@@ -107,20 +112,21 @@ class Watch:
         levels, top = self.levels, self.excursions.top(row)
         home = levels.footing(row)
         sign, size = (1 if log > home.level else -1), abs(log - home.level)
-        levels.stand(row, Footing(log, log, 1, day))
-        levels.runs[row] += 1
+        levels.jump(row, log, day)
         if top and home.steady_runs < 3 and top.sign * (log - top.home.level) > 0:
             # The incident is still finding its level.
             top.size, top.moved = max(top.size, abs(log - top.home.level)), day
-            if top.detected is None and top.sign > 0 and not self.excursions.precedents(top, day):
-                top.detected = day
+            if top.detected is None and top.sign == sign > 0:
+                self._raise(top, day)
+                self.excursions.review_run[row] = top.review_run
             return
         excursion = Excursion(row, sign, day, home, levels.noise[row], size, levels.runs[row], day)
+        excursion.usual = self.usual(row, day, home.since, home.level)
         if sign < 0:
             excursion.review_run = excursion.first_run + self._runs_to_believe_a_fall(row, day) - 1
             if size > max(COLLAPSE, 6 * excursion.noise) and self._may_collapse(row, day, log):
                 self._raise(excursion, day)
-        elif self._recovers(top, day, log):
+        elif top and top.sign < 0 and self._recovers(top, day, log):
             excursion.review_run = excursion.first_run + 2
         elif self._may_be_first_fee(row, day):
             excursion.review_run = excursion.first_run + 1
@@ -128,35 +134,44 @@ class Watch:
             self._raise(excursion, day)
         self.excursions.push(excursion, day)
 
+    def usual(self, row: int, day: int, since: int, otherwise: float) -> float:
+        """The median of the last healthy runs before a day: unlike the level, exact on a flat series."""
+        before = self._healthy[max(since + WINDOW_DAYS, day) : WINDOW_DAYS + day, row]
+        runs = before[~np.isnan(before)][-13:].tolist()
+        return statistics.median(runs) if len(runs) >= 3 else otherwise
+
     def _raise(self, excursion: Excursion, day: int) -> None:
-        """Raise it now or, if the series often does this, once it outlasts the earlier times."""
-        earlier = self.excursions.precedents(excursion, day)
-        patience = 2 * max(((e.ended or 0) - e.started + 1 for e in earlier), default=0)
-        if earlier and day - excursion.started <= patience:
-            excursion.review_run = self.levels.runs[excursion.row] + patience + 1
+        """Raise it now or, if the series often bursts like this, once it outlasts the earlier times."""
+        row, days = excursion.row, slice(max(excursion.started - BURST_DAYS, 0), excursion.started)
+        unexplained = self._habits.departures[row, days] - self.habit[days, row]
+        if patience := burst_runs(excursion.sign * unexplained, excursion.size):
+            excursion.review_run = excursion.first_run + patience
         else:
             excursion.detected, excursion.review_run = day, NEVER
 
     def _review(self, row: int, day: int) -> None:
         """A quiet excursion has lasted: it is an incident, or else simply the new level."""
-        top, level = self.excursions.open[row][-1], self.levels.level[row]
-        under = self.excursions.open[row][-2] if len(self.excursions.open[row]) > 1 else None
-        slight = top.sign < 0 and top.home.level - level < FALL_SIZE * self._strictness
-        top.review_run = NEVER
-        if top.detected is None and (
-            slight or (under and under.sign != top.sign and self._recovers(under, day, level))
-        ):
+        stack, level = self.excursions.open[row], self.levels.level[row]
+        top = stack[-1]
+        top.review_run = self.excursions.review_run[row] = NEVER
+        if top.detected is not None:
+            return
+        harmless = len(stack) > 1 and stack[-2].sign != top.sign and self._recovers(stack[-2], day, level)
+        if top.sign < 0:
+            size = top.home.level - level
+            harmless |= size < FALL_SIZE * self._strictness or resets_often(self._resets[row], day, size)
+            if size > RISE_SIZE and (len(stack) == 1 or stack[-2].sign < 0 or stack[-2].gradual):
+                self._resets[row].append(Reset(day, top.home.level, size))
+        if harmless:
             self.excursions.pop(row, day, None)
             self._close_those_home(row, day, top.started - 1, level)
-            return
-        if top.detected is None:
-            self._raise(top, day)
-        self.excursions.review_run[row] = top.review_run
+        else:
+            top.detected = day
 
     @staticmethod
-    def _recovers(excursion: Excursion | None, day: int, log: float) -> bool:
+    def _recovers(excursion: Excursion, day: int, log: float) -> bool:
         """Whether a move to `log` only undoes some of an open excursion."""
-        if excursion is None or (excursion.sign < 0 and day - excursion.started > 28):
+        if excursion.sign < 0 and day - excursion.started > 28:
             return False
         return excursion.sign * (log - excursion.home.level) > -NEAR_HOME
 
@@ -173,7 +188,7 @@ class Watch:
     def _may_be_first_fee(self, row: int, day: int) -> bool:
         """Monthly fees fall on the 1st, and this is the first 1st that the series has seen."""
         starts = self._calendars.month_start
-        return bool(starts[day]) and np.isnan(self._values[row, :day][starts[:day]]).all()
+        return bool(starts[day]) and not (self._values[row, :day][starts[:day]] > 0).any()
 
     def _come_home(self, row: int, day: int, log: float) -> None:
         ended = int(self.excursions.last_away[row])
@@ -189,6 +204,9 @@ class Watch:
     def _close(self, row: int, day: int, ended: int, log: float) -> None:
         excursion = self.excursions.pop(row, day, ended)
         home, days = excursion.home, slice(excursion.started, day)
+        peak = self.level_by_day[ended, row]
+        if excursion.gradual and peak - log > RISE_SIZE:
+            self._resets[row].append(Reset(day, peak, peak - log))
         if ended - excursion.started < BRIEF_DAYS or ended == excursion.started:
             self._habits.departures[row, days] = self.logs[days, row] - home.level
         elif abs(log - home.level) > 2 * excursion.noise:
@@ -202,7 +220,9 @@ class Watch:
         excess = np.minimum(logs, levels.level + 2.5 * doubt + size) - levels.baseline
         push = np.where(usable, excess - np.maximum(0.65 * size, 0.6 * doubt), 0.0)
         levels.pressure = np.maximum(levels.pressure + push, 0)
-        levels.learn(logs, usable, self.excursions.climbing_until >= day)
+        # A level that hears from its series only now and then must move further each time.
+        seldom = np.isnan(self.logs[max(day - 4, 0) : day]).all(axis=0)
+        levels.learn(logs, usable, seldom | (self.excursions.climbing_until >= day))
         rising = (push > 0) & (levels.pressure > (0.1 + 3.5 * doubt) * self._strictness)
         sinking = usable & (
             levels.baseline - levels.level > np.maximum(FALL_SIZE, 2 * doubt) * self._strictness
@@ -224,9 +244,11 @@ class Watch:
             levels.stand(row, Footing(level, level, 7, day if goes_on else levels.since[row]))
             if goes_on:
                 top.size, top.moved, top.gradual = max(top.size, abs(level - top.home.level)), day, True
-                if top.detected is None and sign > 0:
-                    self._raise(top, day)
                 self.excursions.mirror(row, day)
+            return
+        resets = self._resets[row]
+        if is_regrowth(resets, day, level) if sign > 0 else resets_often(resets, day, FALL_SIZE):
+            levels.stand(row, Footing(level, level, 7, levels.since[row]))
             return
         size = (RISE_SIZE if sign > 0 else FALL_SIZE) * self._strictness
         if onsets.excess[nth] < size or onsets.certainty[nth] < RISE_CERTAINTY * self._strictness:
@@ -243,10 +265,12 @@ class Watch:
         home = Footing(usual, usual, levels.steady_runs[row], levels.since[row])
         closed = self.excursions.closed[row]
         started = max(day - age, (closed[-1].ended or 0) + 1 if closed else 0, top.started + 1 if top else 0)
+        started = min(started, day)
+        started += int((self._values[row, started : day + 1] > 0).argmax())
         excursion = Excursion(
-            row, sign, min(started, day), home, levels.noise[row], abs(reached - usual), levels.runs[row], day
+            row, sign, started, home, levels.noise[row], abs(reached - usual), levels.runs[row], day
         )
-        excursion.gradual, excursion.is_ramp = True, bool(onsets.is_ramp[nth])
+        excursion.usual, excursion.gradual, excursion.is_ramp = usual, True, bool(onsets.is_ramp[nth])
+        excursion.detected = day
         levels.stand(row, Footing(reached, reached, 5, day))
-        self._raise(excursion, day)
         self.excursions.push(excursion, day)

@@ -1,0 +1,232 @@
+"""The detector's promises, on series whose right answer is known exactly."""
+
+import datetime
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+
+from meterbook.analysis.detector import Episode, detect, plain_rule
+
+FIRST_DAY = datetime.date(2025, 1, 6)
+SHARED = Path(__file__).parents[2] / "shared"
+NAN = float("nan")
+
+
+def series(*stretches):
+    return np.concatenate([np.full(days, value, dtype=float) for value, days in stretches])
+
+
+def found(row, **options):
+    return detect(np.array([row], dtype=float), FIRST_DAY, **options)
+
+
+def outline(episodes: list[Episode]):
+    return [(e.kind, e.started, e.detected, e.ended) for e in episodes]
+
+
+def excess(row, episode):
+    return np.nansum(row[episode.started :][: len(episode.expected)] - episode.expected)
+
+
+def noisy(row, seed, noise=0.06):
+    return row * np.exp(np.random.default_rng(seed).normal(0, noise, len(row)))
+
+
+def test_a_tenfold_step_stays_open_against_the_old_cost():
+    row = series((74.88, 60), (748.80, 365))
+    [step] = found(row)
+    assert outline([step]) == [("step", 60, 60, None)]
+    assert step.expected == pytest.approx(np.full(365, 74.88), rel=1e-14)
+    assert excess(row, step) == pytest.approx(245_980.80)
+    assert 1.2 < step.spread < 1.6
+
+
+def test_a_step_is_a_spike_until_it_has_lasted():
+    assert outline(found(series((74.88, 60), (748.80, 1)))) == [("spike", 60, 60, None)]
+
+
+def test_a_retry_storm_is_one_night():
+    row = series((76.8, 50), (3072, 1), (76.8, 30))
+    [storm] = found(row)
+    assert outline([storm]) == [("spike", 50, 50, 50)]
+    assert excess(row, storm) == pytest.approx(2995.2)
+
+
+def test_coming_back_ends_the_episode_and_raises_nothing():
+    row = series((192, 50), (384, 10), (192, 60))
+    [warehouse] = found(row)
+    assert outline([warehouse]) == [("step", 50, 50, 59)]
+    assert excess(row, warehouse) == pytest.approx(1920)
+
+
+def test_a_backfill_is_one_episode_however_uneven():
+    row = series((50, 50), (400, 1), (900, 1), (250, 1), (50, 30))
+    [backfill] = found(row)
+    assert outline([backfill]) == [("spike", 50, 50, 52)]
+    assert excess(row, backfill) == pytest.approx(1400)
+
+
+def test_an_incident_on_top_of_a_step_is_judged_against_the_new_level():
+    step, storm = found(series((10, 40), (30, 30), (150, 1), (30, 20)))
+    assert outline([step, storm]) == [("step", 40, 40, None), ("spike", 70, 70, 70)]
+    assert (step.expected[30], storm.expected[0]) == pytest.approx((10, 30))
+
+
+def test_one_fix_ends_two_stacked_steps():
+    episodes = found(series((10, 40), (30, 30), (90, 30), (10, 30)))
+    assert outline(episodes) == [("step", 40, 40, 99), ("step", 70, 70, 99)]
+
+
+def test_a_partial_fix_leaves_the_step_open():
+    assert outline(found(series((10, 40), (100, 30), (25, 60)))) == [("step", 40, 40, None)]
+
+
+@pytest.mark.parametrize("history", [21, 45, 200])
+@pytest.mark.parametrize("noise", [0, 0.08])
+def test_a_six_week_climb_is_one_ramp_that_stays_open(history, noise):
+    row = np.concatenate([np.full(history, 4100), np.linspace(4100, 13900, 43)[1:], np.full(90, 13900)]) / 30
+    [ramp] = found(noisy(row, 1, noise))
+    assert (ramp.kind, ramp.ended) == ("ramp", None)
+    assert ramp.started == pytest.approx(history, abs=4)
+    assert ramp.detected <= history + 14
+    assert ramp.expected[-1] == pytest.approx(4100 / 30, rel=noise or 1e-12)
+
+
+def test_a_small_step_is_found_once_it_lasts_and_dated_from_its_first_day():
+    [step] = found(series((100, 60), (135, 40)))
+    assert (step.kind, step.started, step.ended) == ("step", 60, None)
+    assert 60 < step.detected <= 64
+    assert step.expected == pytest.approx(np.full(40, 100))
+
+
+def test_a_series_is_new_only_if_it_was_known_to_be_idle():
+    [new] = found(series((0, 50), (40, 30)))
+    assert outline([new]) == [("new", 50, 50, None)]
+    assert new.expected.tolist() == [0] * 30
+    assert outline(found(series((0, 12), (40, 30)))) == [("new", 12, 14, None)]
+    assert found(series((NAN, 50), (40, 30))) == []
+
+
+def test_a_one_off_ends_without_a_drop():
+    assert outline(found(series((0, 50), (400, 10), (0, 30)))) == [("new", 50, 50, 59)]
+
+
+def test_a_stop_is_a_drop_until_the_series_resumes():
+    [gap] = found(series((20, 50), (0, 4), (20, 20)))
+    assert outline([gap]) == [("drop", 50, 50, 53)]
+    assert gap.expected == pytest.approx([20] * 4)
+    assert outline(found(series((20, 50), (0, 200)))) == [("drop", 50, 50, None)]
+
+
+def test_a_stopped_weekly_job_is_missed_only_on_its_day():
+    row = np.where((np.arange(91) % 7 == 2) & (np.arange(91) < 70), 35.0, 0)
+    [drop] = found(row)
+    assert outline([drop]) == [("drop", 72, 72, None)]
+    assert drop.expected == pytest.approx(np.where(np.arange(19) % 7 == 0, 35, 0))
+
+
+def test_a_lasting_halving_is_a_step_down():
+    row = series((1e6, 50), (5e5, 20))
+    [fall] = found(row)
+    assert outline([fall]) == [("step", 50, 52, None)]
+    assert excess(row, fall) == pytest.approx(-1e7)
+
+
+def test_expected_follows_the_weekly_rhythm():
+    healthy = np.where(np.arange(120) % 7 >= 5, 30.0, 100.0)
+    [step] = found(healthy * series((1, 80), (3, 40)))
+    assert step.expected == pytest.approx(healthy[80:])
+
+
+def test_runs_are_judged_across_unknown_days():
+    row = np.where(np.arange(140) % 7 == 0, series((60, 98), (200, 42)), NAN)
+    [step] = found(row)
+    assert outline([step]) == [("step", 98, 98, None)]
+    assert excess(row, step) == pytest.approx(6 * 140)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        series((5, 40), (NAN, 9), (5, 40), (NAN, 1)),
+        series((5, 40), (5.01, 20), (5.6, 40), (4.5, 40)),
+        series((5, 40), (-300, 1), (5, 40)),
+        series((0, 60), (1e-15, 1), (0, 9)),
+        series((16, 26), (160, 1), (16, 20)),
+        series((-5, 90)),
+        series((NAN, 90)),
+        series((0, 90)),
+        [1, 50, 3],
+        [7],
+        [],
+    ],
+    ids=lambda row: f"{len(row)} days",
+)
+@pytest.mark.filterwarnings("error")
+def test_gaps_credits_trifles_first_fees_and_short_histories_raise_nothing(row):
+    assert found(row) == []
+
+
+@pytest.mark.parametrize("scale", [1e-7, 1, 1e12])
+def test_only_ratios_matter(scale):
+    assert outline(found(scale * noisy(series((1, 60), (3, 20)), 2))) == [("step", 60, 60, None)]
+
+
+def test_sensitivity_moves_the_threshold():
+    row = series((100, 60), (135, 1), (100, 20), (180, 1), (100, 9))
+    starts = [[e.started for e in found(row, sensitivity=sensitivity)] for sensitivity in (0.5, 1, 2)]
+    assert starts == [[], [81], [60, 81]]
+
+
+def test_bad_arguments_are_named():
+    with pytest.raises(ValueError, match="series by days"):
+        detect(np.ones(5), FIRST_DAY)
+    with pytest.raises(ValueError, match="sensitivity"):
+        found([1.0], sensitivity=0)
+    with pytest.raises(ValueError, match="ratio above 1"):
+        plain_rule("day_over_day", np.ones((1, 5)), FIRST_DAY, threshold=0.4)
+    with pytest.raises(ValueError, match="trailing_median"):
+        plain_rule("median", np.ones((1, 5)), FIRST_DAY)
+
+
+def test_day_over_day_merges_consecutive_alerts_and_skips_unknown_days():
+    values = np.array([[10, 13, NAN, 20, 30, 30, 10, 15]])
+    first, second = plain_rule("day_over_day", values, FIRST_DAY)
+    assert outline([first, second]) == [("spike", 3, 3, 4), ("spike", 7, 7, None)]
+    assert first.expected.tolist() == [13, 20]
+    assert plain_rule("day_over_day", values, FIRST_DAY, threshold=1.6) == []
+
+
+def test_trailing_median_alerts_both_ways_until_the_median_catches_up():
+    values = np.array([series((10, 20), (0, 1), (10, 20), (100, 20))])
+    episodes = plain_rule("trailing_median", values, FIRST_DAY)
+    assert outline(episodes) == [("drop", 20, 20, 20), ("step", 41, 41, 47)]
+
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the shared folder of real exports is absent")
+
+
+@needs_shared
+def test_the_real_glue_step_is_found_after_nine_days():
+    daily = duckdb.execute(
+        """select sum(line_item_unblended_cost) filter (line_item_product_code = 'AWSGlue') as cost
+        from read_parquet(?, union_by_name = true) group by line_item_usage_start_date::date
+        order by line_item_usage_start_date::date""",
+        [str(SHARED / "data/billing/aws/workshop/*.parquet")],
+    ).df()
+    step, stop = detect(daily.cost.fillna(0).to_numpy()[None], datetime.date(2018, 10, 1))
+    assert outline([step, stop]) == [("step", 9, 9, 50), ("drop", 51, 51, None)]
+    assert step.expected[0] == pytest.approx(52.86, abs=0.01)
+
+
+@needs_shared
+def test_real_daily_costs_raise_few_incidents_and_the_december_spike():
+    costs = pd.read_csv(SHARED / "data/daily-cost/mybinder_by_category.csv", parse_dates=["date"])
+    table = costs.pivot(index="date", columns="pipeline", values="cost").fillna(0).asfreq("D").iloc[:-1]
+    episodes = detect(table.to_numpy().T, table.index[0].date())
+    assert 100 * len(episodes) / (len(costs) / 30.44) <= 30
+    raised = {(table.columns[e.series], e.kind, str(table.index[e.detected].date())) for e in episodes}
+    assert ("compute-engine", "spike", "2018-12-04") in raised
