@@ -4,7 +4,7 @@ import numpy as np
 
 from meterbook.analysis.detector.calendars import MONTH, TWINS, Calendars
 
-ORDINARY_WITHIN = 6  # days; a series that stays away for longer has moved, whatever short cycle would fit
+ORDINARY_WITHIN = 6  # days; only a well-proven monthly habit may keep a series away for longer
 FREQUENT, MONTHLY, RARE = range(3)
 
 
@@ -26,6 +26,13 @@ class Habits:
         self.departures = np.full((series, len(self._twins) + 1), np.nan, dtype=np.float32)
         self._explained_as = np.full(self.departures.shape, RARE, dtype=np.int8)
 
+    def revise(self, row: int, days: slice, departures: np.ndarray) -> None:
+        """Measure a passing excursion from the level that the series came back to."""
+        self.departures[row, days] = departures
+        if np.count_nonzero(~np.isnan(departures)) > ORDINARY_WITHIN:
+            # One long incident must not hide another that follows a quarter or a year later.
+            self._explained_as[row, days] = np.minimum(self._explained_as[row, days], MONTHLY)
+
     def effect(
         self, day: int, rows: np.ndarray, departure: np.ndarray, least: np.ndarray, away: np.ndarray
     ) -> np.ndarray:
@@ -45,7 +52,8 @@ class Habits:
         holds = (votes == voters) & (votes >= self._fewest)
         # Two months of three will do, so that one odd month does not erase a habit.
         outvoted = self._monthly & (votes == 1) & agree[2] & ~holds
-        holds = (holds | outvoted) & (~self._cycle | (away <= ORDINARY_WITHIN)[:, None])
+        may_last = ~self._cycle & ((votes > 1) | outvoted)
+        holds = (holds | outvoted) & (may_last | (away <= ORDINARY_WITHIN)[:, None])
         if not holds.any():
             return np.zeros(len(rows))
         effects = np.where(outvoted, twins[2], np.where(asked, twins, 0).sum(axis=0) / np.maximum(voters, 1))

@@ -138,7 +138,7 @@ def _kind(excursion: Excursion, excess: np.ndarray, days: int) -> Kind:
     brief = len(excess) <= 1 or (len(excess) <= SPIKE_RUNS and days <= 7)
     if excursion.sign < 0:
         return "drop" if brief or median(excess) < math.log(0.01) else "step"
-    if not excursion.gradual:
+    if not excursion.gradual or (excursion.ended is not None and days <= 14):
         return "spike" if brief else "step"
     # With more days to look at, a ramp shows by how little of its excess it had at first.
     opening = excess[: max(42 * len(excess) // max(days, 42), min(len(excess), 6))]

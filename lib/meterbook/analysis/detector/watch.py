@@ -116,7 +116,7 @@ class Watch:
         if top and home.steady_runs < 3 and top.sign * (log - top.home.level) > 0:
             # The incident is still finding its level.
             top.size, top.moved = max(top.size, abs(log - top.home.level)), day
-            if top.detected is None and top.sign == sign > 0:
+            if top.detected is None and top.sign == sign > 0 and not self._undoes(row, day, log):
                 self._raise(top, day)
                 self.excursions.review_run[row] = top.review_run
             return
@@ -156,7 +156,7 @@ class Watch:
         top.review_run = self.excursions.review_run[row] = NEVER
         if top.detected is not None:
             return
-        harmless = len(stack) > 1 and stack[-2].sign != top.sign and self._recovers(stack[-2], day, level)
+        harmless = self._undoes(row, day, level)
         if top.sign < 0:
             size = top.home.level - level
             harmless |= size < FALL_SIZE * self._strictness or resets_often(self._resets[row], day, size)
@@ -167,6 +167,11 @@ class Watch:
             self._close_those_home(row, day, top.started - 1, level)
         else:
             top.detected = day
+
+    def _undoes(self, row: int, day: int, log: float) -> bool:
+        """Whether the top excursion is only a recovery from the one beneath it."""
+        stack = self.excursions.open[row]
+        return len(stack) > 1 and stack[-2].sign != stack[-1].sign and self._recovers(stack[-2], day, log)
 
     @staticmethod
     def _recovers(excursion: Excursion, day: int, log: float) -> bool:
@@ -208,7 +213,7 @@ class Watch:
         if excursion.gradual and peak - log > RISE_SIZE:
             self._resets[row].append(Reset(day, peak, peak - log))
         if ended - excursion.started < BRIEF_DAYS or ended == excursion.started:
-            self._habits.departures[row, days] = self.logs[days, row] - home.level
+            self._habits.revise(row, days, self.logs[days, row] - home.level)
         elif abs(log - home.level) > 2 * excursion.noise:
             level = (log + home.level) / 2 if abs(log - home.level) < NEAR_HOME else home.level
             home = Footing(level, level, 3, ended + 1)
