@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from meterbook.analysis.erosion.products import mix_rows
 from meterbook.analysis.erosion.regression import Regression
 
 STEP_SD = 0.2  # prior sizes, as shares of the room
@@ -12,6 +13,7 @@ LEVEL_SD = 3.0
 STEP_COST = 4.5  # log evidence that a change must earn to be tried
 BEND_COST = 5.5
 MAX_CHANGES = 24
+PLAIN_JUMP_SDS = 2.0
 RUNS_TO_CONFIRM_STEP = 4
 RUNS_TO_CONFIRM_BEND = 10
 
@@ -32,12 +34,13 @@ class ChangeSearch:
     """
 
     def __init__(self, regression: Regression, wander: int) -> None:
-        self._regression, self._wander = regression, wander
+        self._regression = regression
+        self._wander_term = regression.wander_term(wander)
         nights, time = regression.nights, regression.time
         self._runs = runs = len(time)
         self._gaps = np.diff(time, append=1.0)
         self._overlaps: dict[int, np.ndarray] = {}
-        self._pull = self._against_all(regression.weigh(regression.target, wander))
+        self._pull = self._against_all(self._weigh(regression.target))
 
         prior_sd = np.concatenate([np.full(runs, STEP_SD), slope_sd(time)]) * nights.room
         prior_sd[0] = LEVEL_SD * nights.room
@@ -45,7 +48,7 @@ class ChangeSearch:
         mass, first, second = (_sum_onwards(nights.weight * time**power) for power in range(3))
         self._precision = (
             np.concatenate([mass, second - 2 * time * first + time**2 * mass])
-            - regression.damping[wander] @ self._against_all(regression.waves) ** 2
+            - (self._against_all(self._wander_term) ** 2).sum(axis=0)
             + self._prior_precision
         )
 
@@ -61,7 +64,19 @@ class ChangeSearch:
 
     def with_drift(self) -> Changes:
         """The best account of the history as a slope with steps and bends."""
-        return self._search([0, self._runs], [], np.concatenate([self._step_cost, self._bend_cost]))
+        cost = np.concatenate([self._step_cost, self._bend_cost])
+        return self._search([0, self._runs], self._plain_jumps(), cost)
+
+    def _plain_jumps(self) -> list[int]:
+        """A start for the search, which would miss a short incident: neither edge pays without the other."""
+        nights = self._regression.nights
+        jump = np.abs(np.diff(nights.level, prepend=nights.level[0])) / nights.noise_sd
+        jump[np.isinf(self._step_cost)] = 0
+        runs: list[int] = []
+        while len(runs) < MAX_CHANGES and jump[run := int(jump.argmax())] > PLAIN_JUMP_SDS:
+            runs.append(run)
+            jump[max(run - RUNS_TO_CONFIRM_STEP, 0) : run + RUNS_TO_CONFIRM_STEP] = 0
+        return runs
 
     def _search(self, fixed: list[int], chosen: list[int], cost: np.ndarray) -> Changes:
         for _ in range(2):
@@ -84,7 +99,7 @@ class ChangeSearch:
     def _best(self, shapes: list[int], cost: np.ndarray) -> int | None:
         """The shape that adds most evidence to `shapes`, if any earns its cost."""
         overlaps = np.array([self._overlap(shape) for shape in shapes])
-        explained = np.linalg.inv(overlaps[:, shapes]) @ overlaps
+        explained = mix_rows(np.linalg.inv(overlaps[:, shapes]), overlaps)
         precision = self._precision - np.einsum("ij,ij->j", explained, overlaps)
         precision = np.maximum(precision, self._prior_precision)
         pull = self._pull - self._pull[shapes] @ explained
@@ -99,10 +114,14 @@ class ChangeSearch:
             time = self._regression.time
             since = time - time[shape % self._runs]
             values = (since >= 0).astype(float) if shape < self._runs else np.maximum(since, 0)
-            overlap = self._against_all(self._regression.weigh(values, self._wander))
+            overlap = self._against_all(self._weigh(values))
             overlap[shape] += self._prior_precision[shape]
             self._overlaps[shape] = overlap
         return self._overlaps[shape]
+
+    def _weigh(self, values: np.ndarray) -> np.ndarray:
+        """Multiply by the inverse covariance of the noise."""
+        return self._regression.nights.weight * values - (self._wander_term @ values) @ self._wander_term
 
     def _against_all(self, values: np.ndarray) -> np.ndarray:
         """Inner products of `values` with every shape."""
@@ -111,7 +130,7 @@ class ChangeSearch:
 
 
 def slope_sd(start: np.ndarray) -> np.ndarray:
-    """Prior size of slopes that start at the given times. A recent one may be steep without having cost much."""
+    """Prior size of slopes that start at the given times. A recent one may well be steep."""
     return DRIFT_SD / np.maximum(1 - start, 0.05)
 
 

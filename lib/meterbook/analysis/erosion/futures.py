@@ -9,7 +9,8 @@ from meterbook.analysis.erosion.stories import Story
 FUTURES = 600
 STEPS_AHEAD = 16
 STEP_SIZE_SHAPE = 4  # future steps vary by half their mean size
-SLOPE_DOUBT = 0.03  # no real trend holds exactly
+NO_GROWTH = 1e-9  # stands for zero, so that one formula serves straight and curved drift
+SLOPE_DOUBT = 0.035  # no real trend holds exactly
 SLOPE_DOUBT_AFTER_BEND = 0.4  # and one that has bent may bend again
 STAIRCASE_ENDED = 0.05  # prior chance that the last step was the last
 
@@ -37,7 +38,7 @@ class Futures:
 
     def margins(self, days: np.ndarray, every: int) -> np.ndarray:
         """Typical margin of a sample of the futures (rows) on the given days (columns)."""
-        growth = np.maximum(self.growth_per_day[::every, None], 1e-9)
+        growth = self.growth_per_day[::every, None]
         drift = self.slope_per_day[::every, None] * np.expm1(np.minimum(growth * days, 50)) / growth
         come = self.step_days[::every, :, None] <= days
         return self.margin[::every, None] + drift - (come * self.step_losses[::every, :, None]).sum(axis=1)
@@ -45,8 +46,9 @@ class Futures:
     def _days_to_lose(self, margin: np.ndarray, slope_per_day: np.ndarray) -> np.ndarray:
         falling = slope_per_day[:, None] < 0
         straight = np.maximum(margin, 0) / np.where(falling, -slope_per_day[:, None], 1)
-        growth = np.maximum(self.growth_per_day[:, None], 1e-9)
-        return np.where(falling | (margin <= 0), np.log1p(growth * straight) / growth, np.inf)
+        growth = self.growth_per_day[:, None]
+        reaches = (falling | (margin <= 0)) & (growth * straight > -1)  # a fading loss may stop short
+        return np.where(reaches, np.log1p(growth * straight * reaches) / growth, np.inf)
 
 
 def simulate(stories: list[tuple[float, Story]], day: np.ndarray) -> Futures:
@@ -78,7 +80,12 @@ def _draw(story: Story, day: np.ndarray, count: int, rng: np.random.Generator) -
     margin = story.typical[-1] + margin_sd * normal[0]
     slope = story.slope_per_day + shared / margin_sd * normal[0] + own_sd * normal[1]
     slope *= np.exp((SLOPE_DOUBT_AFTER_BEND if story.bends else SLOPE_DOUBT) * normal[2])
-    return margin, slope, np.full(count, story.growth_per_day), *_draw_steps(story, day, count, rng)
+    return (
+        margin,
+        slope,
+        np.full(count, story.growth_per_day or NO_GROWTH),
+        *_draw_steps(story, day, count, rng),
+    )
 
 
 def _draw_steps(

@@ -16,7 +16,7 @@ def late_night_chance(nights: Nights, typical: np.ndarray, futures: Futures, idl
     rescale = nights.noise_sd[-1] / nights.noise_sd
     delay = (typical - nights.margin) * np.where(
         nights.ordinary, rescale, 1
-    ) - nights.weekday_effect * rescale
+    ) - nights.calendar_effect * rescale
     delay = np.sort(delay[-RECENT_RUNS:])
 
     margins = futures.margins(idle_days + np.arange(1.0, DAYS_AHEAD + 1), every=7)

@@ -1,13 +1,15 @@
-"""Separate what is ordinary in a run history from weekday habits, bad nights and noise."""
+"""Separate what is ordinary in a run history from calendar habits, bad nights and noise."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from meterbook.analysis.erosion.habits import calendar_effect
+from meterbook.analysis.erosion.medians import MEDIAN_TO_SD, median, running_median
+
 NOISE_FLOOR = 0.004  # of the largest margin: rounding and noise-free input must not look infinitely precise
 BAD_NIGHT_SDS = 2.7
 EARLY_NIGHT_SDS = 3.5
-MEDIAN_TO_SD = 1.4826
 
 
 @dataclass(frozen=True)
@@ -15,8 +17,9 @@ class Nights:
     """A history ready for fitting. Every array has one entry per run."""
 
     day: np.ndarray  # days since 1970, as floats
-    margin: np.ndarray  # as if the run had fallen on an ordinary weekday
-    weekday_effect: np.ndarray  # what was taken out of the margin to make it so
+    margin: np.ndarray  # as if the run had fallen on an ordinary day
+    level: np.ndarray  # its running median
+    calendar_effect: np.ndarray  # what was taken out of the margin to make it so
     ordinary: np.ndarray  # False on bad nights and freak early finishes
     noise_sd: np.ndarray
     weight: np.ndarray  # information per run, net of the likeness of one night to the next
@@ -24,44 +27,45 @@ class Nights:
 
 
 def clean(day: np.ndarray, margin: np.ndarray, window: float | None) -> Nights:
-    level = running_median(margin)
+    level = _local_level(margin)
     extent = float(max(np.abs(level).max(), np.ptp(level))) or 1.0
-    floor = NOISE_FLOOR * extent
     duration = _relative_duration(margin, level, window)
 
-    effect = np.zeros(len(day))
-    for _ in range(2):  # strong weekday effects bias the level that they are first measured against
-        effect = duration * _weekday_effects(day, (margin - level) / duration)
-        if not effect.any():
-            break
-        level = running_median(margin - effect)
+    effect = calendar_effect(day, margin, duration)
     adjusted = margin - effect
+    level = _local_level(adjusted)
 
+    floor = max(NOISE_FLOOR * extent, _rounding_sd(adjusted - level))
     noise_sd = np.maximum(duration * _local_sd(adjusted, duration), floor)
-    surprise = (adjusted - level) / noise_sd
+    surprise = (adjusted - _expected(adjusted, level, noise_sd)) / noise_sd
     ordinary = (surprise > -BAD_NIGHT_SDS) & (surprise < EARLY_NIGHT_SDS)
     carry_over = _carry_over(adjusted[ordinary], noise_sd[ordinary])
     weight = ordinary / noise_sd**2 * (1 - carry_over) / (1 + carry_over)
     room = max(extent, 12 * median(noise_sd))
-    return Nights(day, adjusted, effect, ordinary, noise_sd, weight, room)
+    return Nights(day, adjusted, level, effect, ordinary, noise_sd, weight, room)
 
 
-def median(values: np.ndarray) -> float:
-    """As np.median, whose overhead is ten times the work on arrays this small."""
-    ordered = np.sort(values)
-    return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
-
-
-def running_median(values: np.ndarray) -> np.ndarray:
-    """The median of up to eleven neighbouring runs. It keeps steps sharp and ignores short spikes."""
-    count = len(values)
-    reach = min(5, max(1, count // 6))
-    start = np.clip(np.arange(count) - reach, 0, count - 2 * reach - 1)
-    level = np.sort(values[start[:, None] + np.arange(2 * reach + 1)], axis=1)[:, reach]
-    if reach > 3:  # a shorter memory at the end lets four like runs establish a new level
-        level[-4:] = median(values[-7:])
-        level[-5] = median(values[-9:])
+def _local_level(margin: np.ndarray) -> np.ndarray:
+    level = running_median(margin, reach=5)
+    if len(margin) >= 24:  # a shorter memory at the end lets four like runs establish a new level
+        level[-4:] = median(margin[-7:])
+        level[-5] = median(margin[-9:])
     return level
+
+
+def _expected(margin: np.ndarray, level: np.ndarray, noise_sd: np.ndarray) -> np.ndarray:
+    """The level, except beside a step, where a running median leans across: there, the nearer side."""
+    runs = np.arange(len(level))
+    before, after = level.take(runs - 3, mode="clip"), level.take(runs + 3, mode="clip")
+    nearest = np.where(np.abs(margin - before) < np.abs(margin - after), before, after)
+    beside_step = np.abs(after - before) > BAD_NIGHT_SDS * noise_sd
+    return np.where(beside_step & (np.abs(margin - nearest) < np.abs(margin - level)), nearest, level)
+
+
+def _rounding_sd(residual: np.ndarray) -> float:
+    """Noise of finishes that fall on a coarse grid, as under a polling sensor, where most runs tie."""
+    early = residual[residual > 0]
+    return float(early.min()) / 2 if len(early) > 0.03 * len(residual) else 0.0
 
 
 def _relative_duration(margin: np.ndarray, level: np.ndarray, window: float | None) -> np.ndarray:
@@ -81,24 +85,6 @@ def _relative_duration(margin: np.ndarray, level: np.ndarray, window: float | No
     return np.maximum(1 + growth * lost, 0.3)
 
 
-def _weekday_effects(day: np.ndarray, residual: np.ndarray) -> np.ndarray:
-    """Each run's weekday offset from an ordinary weekday; zero unless the offset clearly repeats."""
-    weekday = day.astype(int) % 7
-    counts = np.bincount(weekday, minlength=7)
-    seen = np.flatnonzero(counts >= 4)
-    if len(seen) < 3:
-        return np.zeros(len(day))
-    offset = np.zeros(7)
-    offset[seen] = [median(residual[weekday == each]) for each in seen]
-    sd = MEDIAN_TO_SD * median(np.abs(residual - offset[weekday]))
-    limit = 5 * sd / np.sqrt(counts[seen])
-    middle = np.sort(offset[seen])[len(seen) // 2]
-    distinct = np.abs(offset[seen] - middle) > limit
-    effects = np.zeros(7)
-    effects[seen[distinct]] = offset[seen[distinct]] - offset[seen[~distinct]].mean()
-    return effects[weekday]
-
-
 def _local_sd(margin: np.ndarray, duration: np.ndarray) -> np.ndarray:
     """Noise per unit of duration: one figure, except for spells that are clearly calmer or wilder."""
     count = len(margin)
@@ -112,7 +98,9 @@ def _local_sd(margin: np.ndarray, duration: np.ndarray) -> np.ndarray:
         starts = np.linspace(0, len(change) - width, len(change) // 6).astype(int)
         spells = np.sort(change[starts[:, None] + np.arange(width)], axis=1)[:, width // 2]
         spells = np.interp(np.arange(count), starts + (width + lag) / 2, spells)
-        local = np.clip(overall, spells / 1.6, spells * 1.8)
+        # Chance alone moves a spell's figure by half, so trust in it grows from there.
+        contrast = np.abs(spells - overall) / np.maximum(spells + overall, np.finfo(float).tiny)
+        local += np.clip((contrast - 0.2) / 0.25, 0, 1) * (spells - overall)
     # A few runs can agree by luck.
     return local * MEDIAN_TO_SD / np.sqrt(2) * (1 + 6 / count)
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from meterbook.analysis.erosion.futures import Futures, simulate
 from meterbook.analysis.erosion.late_nights import late_night_chance
-from meterbook.analysis.erosion.nights import clean, median
+from meterbook.analysis.erosion.medians import median
+from meterbook.analysis.erosion.nights import clean
 from meterbook.analysis.erosion.stories import Story, weigh_stories
 
 HORIZON_DAYS = 365

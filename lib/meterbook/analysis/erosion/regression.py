@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from meterbook.analysis.erosion.medians import median
 from meterbook.analysis.erosion.nights import Nights
+from meterbook.analysis.erosion.products import inner_products, mix_rows
 
 WANDER_DAYS = 20
 WANDER_SIZES = np.array([0.1, 0.2, 0.35, 0.6, 1.0, 1.7])  # as multiples of the nightly noise
@@ -40,28 +42,27 @@ class Regression:
         power = 4 * WANDER_DAYS / self.span_days / (1 + (frequency * WANDER_DAYS / self.span_days) ** 2)
         power[0] /= 2
         waves = np.cos(np.outer(frequency, self.time).astype(np.float32))  # far quicker in single precision
-        waves = waves * np.sqrt(power)[:, None] * nights.noise_sd
-        weighted = waves * nights.weight
-        strength, rotation = np.linalg.eigh(weighted @ waves.T)
-        self.waves = rotation.T @ weighted
-        variance = WANDER_SIZES[:, None] ** 2
-        self.damping = variance / (1 + variance * strength)
-        self._target_waves = self.waves @ self.target
-        self._baseline = WANDER_LOG_PRIOR + 0.5 * (
-            self.damping @ self._target_waves**2 - np.log1p(variance * strength).sum(axis=1)
+        waves = waves * np.sqrt(power)[:, None] * _wander_scale(nights.noise_sd)
+        self._waves = waves * nights.weight
+        # One factor per size of wander. An eigendecomposition would serve them all, but starts threads.
+        factors = np.linalg.cholesky(
+            inner_products(self._waves, waves) + np.eye(count) / WANDER_SIZES[:, None, None] ** 2
         )
+        self._whiten = np.linalg.inv(factors)
+        self._target_waves = self._whiten @ (self._waves @ self.target)
+        half_log_determinant = np.log(factors.diagonal(axis1=1, axis2=2) * WANDER_SIZES[:, None]).sum(axis=1)
+        self._baseline = WANDER_LOG_PRIOR + 0.5 * (self._target_waves**2).sum(axis=1) - half_log_determinant
 
-    def weigh(self, values: np.ndarray, wander: int) -> np.ndarray:
-        """Multiply by the inverse covariance of the noise."""
-        return self.nights.weight * values - (self.damping[wander] * (self.waves @ values)) @ self.waves
+    def wander_term(self, wander: int) -> np.ndarray:
+        """The matrix H for which the inverse covariance of the noise is diag(weight) - H.T @ H."""
+        return mix_rows(self._whiten[wander], self._waves)
 
     def fit(self, shapes: np.ndarray, prior_sd: np.ndarray) -> Fit:
         """Fit one coefficient for each row of `shapes`, at every size of wander at once."""
         weighted = shapes * self.nights.weight
-        overlap = shapes @ self.waves.T
-        damped = overlap * self.damping[:, None, :]
-        precision = weighted @ shapes.T + np.diag(prior_sd**-2.0) - damped @ overlap.T
-        pull = weighted @ self.target - damped @ self._target_waves
+        overlap = inner_products(shapes, self._waves) @ self._whiten.mT
+        precision = inner_products(weighted, shapes) + np.diag(prior_sd**-2.0) - overlap @ overlap.mT
+        pull = weighted @ self.target - (overlap @ self._target_waves[:, :, None])[:, :, 0]
         covariance = np.linalg.inv(precision)
         coefficients = (covariance @ pull[:, :, None])[:, :, 0]
         evidence = self._baseline + 0.5 * (
@@ -70,3 +71,8 @@ class Regression:
         best = int(evidence.argmax())
         total = float(np.logaddexp.reduce(evidence) - np.log(prior_sd).sum())
         return Fit(coefficients[best], covariance[best], total, best)
+
+
+def _wander_scale(noise_sd: np.ndarray) -> np.ndarray:
+    """Wander follows the noise only part of the way into a wild spell, or it would hide a real decline."""
+    return np.minimum(noise_sd, 1.3 * noise_sd**0.4 * median(noise_sd) ** 0.6)

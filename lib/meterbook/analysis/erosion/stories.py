@@ -1,4 +1,4 @@
-"""Rival accounts of a history (flat, staircase, straight, compounding, settled), weighed by evidence."""
+"""Rival accounts of a history (flat, staircase, straight, curved, bent, settled), weighed by evidence."""
 
 import math
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from meterbook.analysis.erosion.regression import USUAL_WANDER, Regression
 
 NEGLIGIBLE_CHANCE = 0.01
 BEND_LOG_PRIOR = -5.0
+BOWED_PRIOR = 0.1
+LEVELLING_OFF = [(0.02, -2.0), (0.02, -4.5)]  # priors and growth rates of a loss that fades away
 STEP_RATE_SHAPE = 0.7  # a gamma prior on steps per day, so that each step makes another more plausible
 STEP_RATE_DAYS = 200
 STEPS_BESIDE_DRIFT = 0.35  # prior odds of each step when there is drift as well
@@ -37,7 +39,9 @@ def weigh_stories(nights: Nights, window: float | None) -> list[tuple[float, Sto
     stories = _stories(regression, window, USUAL_WANDER)
     wander = max(stories, key=lambda story: story.log_odds).wander
     if wander > USUAL_WANDER + 1:  # the search may have taken swells for changes
-        stories = _stories(regression, window, wander)
+        again = _stories(regression, window, wander)
+        # Both searches find some of the same stories, which must not count twice.
+        stories = list({round(story.log_odds, 6): story for story in stories + again}.values())
     stories.sort(key=lambda story: -story.log_odds)
     odds = np.exp([story.log_odds - stories[0].log_odds for story in stories])
     odds = odds[odds >= NEGLIGIBLE_CHANCE]
@@ -50,19 +54,21 @@ def _stories(regression: Regression, window: float | None, wander: int) -> list[
     steps, stairs = drifting.steps, search.steps_alone(drifting.steps)
 
     straight = _tell(regression, 0.5, Changes(steps))
+    smooth = _tell(regression, 0.5, Changes()) if steps else straight
     stories = [_tell(regression, 1.0, stairs, drift_until=0), straight]
     if stairs.steps:
         stories.append(_tell(regression, 1.0, Changes(), drift_until=0))
     if steps:
-        stories.append(_tell(regression, 0.5, Changes()))
+        stories.append(smooth)
         stories += _after_last_step(regression, drifting, was_fix=straight.step_sizes[-1] > 0)
     if drifting.bends:
         stories.append(_tell(regression, 0.5, drifting))
         earlier = Changes(steps, drifting.bends[:-1])
         stories.append(_tell(regression, 0.5 * math.exp(BEND_LOG_PRIOR), earlier, drifting.bends[-1]))
     if straight.slope_per_day < 0:
-        for prior, growth in _growth_rates(regression, straight, window):
-            stories.append(_tell(regression, prior, Changes(steps), growth=growth))
+        stories += _curved(regression, straight, window)
+    if steps and smooth.slope_per_day < 0:  # the steps may be a straight line's excuse for a curve
+        stories += _curved(regression, smooth, window)
     return stories
 
 
@@ -77,10 +83,18 @@ def _after_last_step(regression: Regression, changes: Changes, was_fix: bool) ->
     ]
 
 
+def _curved(regression: Regression, straight: Story, window: float | None) -> list[Story]:
+    changes = Changes(straight.step_runs)
+    return [_tell(regression, BOWED_PRIOR, changes, bowed=True)] + [
+        _tell(regression, prior, changes, growth=growth)
+        for prior, growth in _growth_rates(regression, straight, window) + LEVELLING_OFF
+    ]
+
+
 def _growth_rates(regression: Regression, straight: Story, window: float | None) -> list[tuple[float, float]]:
     """Priors and rates, per length of the history, at which the loss might compound."""
     if window is None or window <= straight.typical[-1]:
-        return [(0.1, 0.4), (0.1, 0.8), (0.07, 1.3), (0.02, 2.2), (0.01, 4.0)]
+        return [(0.15, 0.45), (0.2, 0.8), (0.1, 1.3), (0.02, 2.2), (0.01, 4.0)]
     time, duration = regression.time, window - straight.typical
     observed = np.maximum(window - regression.nights.margin, 0.01 * duration[-1])
     shapes = np.array([time, *(time >= time[run] for run in (0, *straight.step_runs))])
@@ -88,7 +102,7 @@ def _growth_rates(regression: Regression, straight: Story, window: float | None)
     whole_run = float(np.linalg.lstsq(weighted @ shapes.T, weighted @ np.log(observed))[0][0])
     whole_run = min(max(whole_run, 0.01), 4.0)
     # The faster rates are for a run of which only a part grows.
-    return [(0.3, whole_run), (0.02, whole_run + 1), (0.01, whole_run + 3)]
+    return [(0.5, whole_run), (0.02, whole_run + 0.6), (0.02, whole_run + 1.3), (0.01, whole_run + 3)]
 
 
 def _tell(
@@ -97,8 +111,13 @@ def _tell(
     changes: Changes,
     drift_until: int | None = None,
     growth: float = 0.0,
+    bowed: bool = False,
 ) -> Story:
-    """Fit a level, the given changes, and a drift that compounds at `growth` or ends at a given run."""
+    """Fit a level, the given changes and a drift.
+
+    The drift is straight unless it compounds at `growth`, is `bowed` into a parabola, or ends at the run
+    `drift_until`. Ending at run 0 means no drift.
+    """
     time, room = regression.time, regression.nights.room
     shapes = [np.ones(len(time)), *(time >= time[run] for run in changes.steps)]
     levels = len(shapes)
@@ -108,12 +127,19 @@ def _tell(
         clock = time if drift_until is None else np.minimum(time, time[drift_until])
         shapes.append(np.expm1(growth * clock) / math.expm1(growth) if growth else clock)
         shapes += [np.maximum(clock - time[run], 0) for run in changes.bends]
+    if bowed:
+        shapes.append(time**2 / 2)
+        prior_sd.append(prior_sd[-1])
     design = np.array(shapes)
     fit = regression.fit(design, room * np.array(prior_sd))
 
     now = np.array([design[:, -1], np.zeros(len(shapes))])  # maps coefficients to the last margin and slope
     if drift_until is None:
         now[1, levels:] = (growth / -math.expm1(-growth) if growth else 1) / regression.span_days
+    slope_per_day = float(now[1] @ fit.coefficients)
+    if bowed and slope_per_day < 0:
+        # Futures compound, so take the rate that follows the parabola, whose own rate keeps falling.
+        growth = 0.75 * max(min(fit.coefficients[-1] / (slope_per_day * regression.span_days), 2.0), -6.0)
     sizes = fit.coefficients[1:levels]
     log_prior = math.log(prior) + BEND_LOG_PRIOR * len(changes.bends)
     log_prior += _log_prior_of_steps(regression, changes.steps, sizes)
@@ -124,7 +150,7 @@ def _tell(
         typical=regression.origin + fit.coefficients @ design,
         step_runs=changes.steps,
         step_sizes=sizes,
-        slope_per_day=float(now[1] @ fit.coefficients),
+        slope_per_day=slope_per_day,
         growth_per_day=growth / regression.span_days,
         covariance=now @ fit.covariance @ now.T,
         bends=len(changes.bends),
