@@ -1,0 +1,28 @@
+"""A generated retailer's data platform, written in the vendors' own export formats.
+
+`story` says what happens and when; `runs`, `workload` and `charges` act it out; `focus` and
+`jobs_timeline` give it an export's shape. A new export is one module and one line below.
+"""
+
+from pathlib import Path
+
+from meterbook.demo.charges import all_charges
+from meterbook.demo.focus import write_bill
+from meterbook.demo.jobs_timeline import write_jobs_timeline
+from meterbook.demo.reservation import billed_slot_hours, share_slots
+from meterbook.demo.runs import all_runs, write_runs
+from meterbook.demo.workload import working_day
+
+__all__ = ["write_exports"]
+
+
+def write_exports(folder: Path, seed: int = 7) -> None:
+    """Write two years of exports into `folder`; one seed always gives the same bytes."""
+    runs = all_runs(seed)
+    jobs = working_day(seed)
+    usage = share_slots(jobs)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    write_bill(all_charges(runs, billed_slot_hours(usage), seed), folder / "billing")
+    write_runs(runs, folder / "runs.csv")
+    write_jobs_timeline(jobs, usage, folder / "jobs_timeline.parquet")

@@ -1,0 +1,96 @@
+"""Runs and slot usage. Their rows have identities, so overlapping extracts count each once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from meterbook.engine.database import Database
+from meterbook.engine.ledger import stated_team, within
+from meterbook.engine.reductions import daily_charges
+from meterbook.engine.scan import Export
+from meterbook.model.errors import InputError, quoted
+from meterbook.model.parameters import Parameters
+from meterbook.model.periods import Month
+from meterbook.model.tables import TABLES
+from meterbook.sources import SOURCES
+
+
+def union(exports: Sequence[Export]) -> str:
+    return "(" + " UNION ALL ".join(f"SELECT *, {i} AS file FROM {e.sql}" for i, e in enumerate(exports)) + ")"
+
+
+def load_runs(db: Database, exports: Sequence[Export]) -> None:
+    """Builds the `runs` table. Of two records of a run, the finished one wins, then the fuller one."""
+    backwards = f"SELECT file, pipeline, started_at FROM {union(exports)} WHERE finished_at < started_at LIMIT 1"
+    for file, pipeline, started_at in db.rows(backwards):
+        raise InputError(
+            f"{exports[file].label}: finished_at is before started_at for the run of {quoted(pipeline)} "
+            f"that started at {started_at} UTC. Check the dates and their time zones."
+        )
+    fullness = " + ".join(f"({column} IS NOT NULL)::INT" for column in TABLES["runs"])
+    db.run(f"""CREATE TABLE runs AS
+        WITH records AS (SELECT *, epoch(finished_at - started_at) / 3600 AS hours FROM {union(exports)})
+        SELECT * EXCLUDE (file) REPLACE (coalesce(node_hours, nodes * hours) AS node_hours,
+                                         coalesce(nodes, node_hours / nullif(hours, 0)) AS nodes),
+            coalesce(started_at, finished_at, scheduled_at) AS happened_at
+        FROM records WHERE coalesce(started_at, finished_at, scheduled_at) IS NOT NULL
+        QUALIFY row_number() OVER (PARTITION BY pipeline, finished_at, CASE WHEN finished_at IS NULL THEN
+                    coalesce(started_at, scheduled_at) END, CASE WHEN status = 'failed' THEN started_at END
+                    ORDER BY {fullness} DESC, file DESC) = 1
+            AND (finished_at IS NOT NULL OR count(finished_at) OVER (PARTITION BY pipeline, started_at) = 0
+                 OR started_at IS NULL)""")
+
+
+def own_runs(db: Database, parameters: Parameters, node_hour_price: Decimal | None, billed: bool) -> None:
+    """Builds `company_runs`: each run with its team and cost. A run splits its pipeline's bill for the day."""
+    lines = (
+        "company_ledger" if billed else "(SELECT '' AS pipeline, '' AS team, DATE '2000-01-01' AS day, 0 AS effective)"
+    )
+    weight = "coalesce(node_hours, hours, 1)"
+    share = f"day_cost * {weight} / nullif(sum({weight}) OVER (PARTITION BY pipeline, day), 0)"
+    db.run(f"""CREATE TABLE company_runs AS
+        WITH days AS (SELECT pipeline, day, sum(effective)::DOUBLE AS day_cost FROM {lines} GROUP BY ALL),
+        owners AS (SELECT pipeline, arg_max(team, (day, effective)) AS billed_team FROM {lines} GROUP BY ALL),
+        joined AS (
+            SELECT *, {share} AS billed_cost, node_hours * {node_hour_price or "NULL"} AS estimate
+            FROM (SELECT *, happened_at::DATE AS day FROM runs)
+            LEFT JOIN days USING (pipeline, day) LEFT JOIN owners USING (pipeline))
+        SELECT * EXCLUDE (day, day_cost, billed_team, billed_cost, estimate)
+            REPLACE (coalesce({stated_team(parameters)}, team, billed_team) AS team,
+                     coalesce(cost::DOUBLE, billed_cost, estimate) AS cost),
+            CASE WHEN cost IS NOT NULL THEN 'recorded' WHEN billed_cost IS NOT NULL THEN 'bill'
+                 WHEN estimate IS NOT NULL THEN 'estimate' END AS cost_basis
+        FROM joined""")
+
+
+def runs_as_bill(db: Database, runs: Export, node_hour_price: Decimal | None) -> Export | None:
+    """Where there is no bill, runs stand in for one: at their own cost, else at the node-hour price."""
+    estimate = f"node_hours::DECIMAL(18, 8) * {node_hour_price}" if node_hour_price is not None else "NULL"
+    known = {
+        "starts": "happened_at",
+        "currency": "currency",
+        "billed": f"coalesce(cost, {estimate})",
+        "effective": f"coalesce(cost, {estimate})",
+        "quantity": "node_hours",
+        "tags": "to_json({'pipeline': pipeline, 'team': team})",
+    }
+    columns = ", ".join(f"({known.get(n, 'NULL')})::{kind} AS {n}" for n, kind in TABLES["charges"].items())
+    target = db.scratch / "runs-as-bill.parquet"
+    priced = f"SELECT {columns} FROM runs WHERE {known['billed']} IS NOT NULL"
+    db.write(daily_charges(priced, SOURCES["costs"]), target)
+    return replace(runs, reduced=target) if db.rows(f"{priced} LIMIT 1") else None
+
+
+def days_of(db: Database, export: Export) -> list[date]:
+    return db.values(f"SELECT DISTINCT second::DATE FROM {export.sql}")
+
+
+def slot_demand(db: Database, exports: Sequence[Export], month: Month) -> Any:
+    """Slots in use by reservation and second (since 1970). The reservation is NULL for on-demand jobs."""
+    return db.frame(f"""
+        SELECT reservation, epoch(second)::BIGINT AS second, coalesce(sum(slot_ms), 0) / 1000 AS slots
+        FROM (SELECT reservation, second, max(slot_ms) AS slot_ms FROM {union(exports)}
+              WHERE {within(month, "second::DATE")} GROUP BY reservation, second, hash(project, job))
+        GROUP BY ALL ORDER BY ALL""")

@@ -1,0 +1,92 @@
+"""A DuckDB connection with bounded memory, and the quoting that keeps users' text as text."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+BASE_MEMORY_MB = 256
+MEMORY_PER_THREAD_MB = 128
+
+
+class Database:
+    """An in-memory database that spills to a private folder."""
+
+    def __init__(self) -> None:
+        self.scratch = Path(tempfile.mkdtemp(prefix="meterbook-"))
+        threads = min(os.cpu_count() or 1, 16)
+        self.connection = duckdb.connect(
+            config={
+                "threads": threads,
+                "memory_limit": f"{BASE_MEMORY_MB + MEMORY_PER_THREAD_MB * threads}MB",
+                "temp_directory": str(self.scratch / "spill"),
+                "preserve_insertion_order": False,
+                "autoinstall_known_extensions": False,
+                "python_enable_replacements": False,
+            }
+        )
+        self.connection.execute("SET TimeZone = 'UTC'")
+        # Under Jupyter without ipywidgets, DuckDB refuses any change to a bar that it cannot show.
+        with suppress(duckdb.InvalidInputException):
+            self.connection.execute("SET enable_progress_bar = false")
+        self.close = weakref.finalize(self, _release, self.connection, self.scratch)
+
+    def run(self, sql: str) -> None:
+        self.connection.execute(sql)
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql).fetchall()
+
+    def values(self, sql: str) -> list[Any]:
+        return [row[0] for row in self.rows(sql)]
+
+    def frame(self, sql: str) -> Any:
+        """A pandas frame in which decimals are floats."""
+        return self.connection.execute(sql).df()
+
+    def exact_frame(self, sql: str) -> Any:
+        """A small pandas frame in which decimals stay exact and NULL is None."""
+        import pandas as pd  # Scanning needs no pandas, and starts sooner without it.
+
+        cursor = self.connection.execute(sql)
+        return pd.DataFrame(cursor.fetchall(), columns=[c[0] for c in cursor.description], dtype=object)
+
+    def write(self, sql: str, path: Path) -> None:
+        self.run(f"COPY ({sql}) TO {literal(path)} (FORMAT parquet)")
+
+
+def _release(connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
+    connection.close()
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def literal(value: object) -> str:
+    """A value as a SQL string.
+
+    >>> print(literal("it's"), literal(None))
+    'it''s' NULL
+    """
+    return "NULL" if value is None else "'" + str(value).replace("\0", "").replace("'", "''") + "'"
+
+
+def literals(values: Iterable[object]) -> str:
+    return ", ".join(map(literal, values)) or "NULL"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def file_literal(path: Path) -> str:
+    """A path that DuckDB will not expand as a glob."""
+    return literal("".join(f"[{c}]" if c in "*?[" else c for c in str(path)))
+
+
+def read_parquet(path: Path) -> str:
+    return f"read_parquet({file_literal(path)}, hive_partitioning = false)"

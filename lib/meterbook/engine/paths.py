@@ -1,0 +1,74 @@
+"""From the paths that a user gives to the list of files to read."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from meterbook.model.errors import InputError
+
+DATA_ENDINGS = (".csv", ".tsv", ".parquet", ".pq", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods")
+PACKED_ENDINGS = (".gz", ".zip", ".bz2", ".xz", ".zst")
+OUTPUT_MARKER = ".meterbook.json"
+MAX_FILES = 20_000
+
+
+def is_manifest(path: Path) -> bool:
+    return path.name.lower().endswith("manifest.json")
+
+
+def is_data(name: str) -> bool:
+    """Whether a file in a folder or archive looks like an export, rather than a note or a lock file."""
+    return name.lower().endswith(DATA_ENDINGS + PACKED_ENDINGS) and not name.startswith((".", "~$"))
+
+
+def find_files(inputs: Sequence[str]) -> list[Path]:
+    """Each file once, however many paths lead to it."""
+    if not inputs:
+        raise InputError("No input. Give a file or folder of exports, or try `meterbook demo`.")
+    files: dict[Path, Path] = {}
+    for entry in inputs:
+        found = False
+        for file in _expand(entry):
+            found = True
+            files.setdefault(file.resolve(), file)
+            if len(files) > MAX_FILES:
+                raise InputError(f"{entry}: more than {MAX_FILES:,} files. Name the folders that you need.")
+        if not found:
+            raise InputError(f"{entry}: no export there. Files must end in {', '.join(DATA_ENDINGS)}.")
+    return list(files.values())
+
+
+def _expand(entry: str) -> Iterator[Path]:
+    if "://" in entry:
+        raise InputError(f"{entry.split('://')[0]}:// addresses cannot be read. Copy the files to this machine.")
+    path = Path(entry).expanduser()
+    if path.is_file():
+        yield path
+        return
+    matches = [path] if path.is_dir() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    if not matches:
+        raise InputError(f"{entry}: no such file or folder. Check the path.")
+    for match in matches:
+        if match.is_dir():
+            yield from _walk(match)
+        elif is_data(match.name):
+            yield match
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: {error.strerror}. Make the folder readable.")
+
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        here = Path(parent)
+        if here.resolve() in seen:
+            folders.clear()
+            continue
+        seen.add(here.resolve())
+        if OUTPUT_MARKER in names:  # A report's own files are not input.
+            names = [name for name in names if name != "summary.json"]
+            folders[:] = [name for name in folders if name != "tables"]
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (here / name for name in sorted(names) if is_data(name))

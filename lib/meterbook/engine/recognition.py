@@ -1,0 +1,71 @@
+"""Telling a file's format from its columns."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from meterbook.model.errors import InputError, quoted
+from meterbook.sources import SOURCES
+from meterbook.sources.source import Field, Source, plain_name
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a field is: a column, and a path inside it."""
+
+    column: int
+    inside: tuple[str, ...] = ()
+
+
+class Header:
+    """Column names, searched without regard to case or punctuation."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+        self.positions: dict[str, list[int]] = {}
+        for position, name in enumerate(names):
+            # Localised Azure headers keep the English name in brackets.
+            bracketed = re.fullmatch(r".*\S\s+\(([A-Z][a-z]+[A-Za-z0-9]*)\)\s*", name)
+            self.positions.setdefault(plain_name(bracketed[1] if bracketed else name), []).append(position)
+
+    def places(self, field: Field) -> list[Place]:
+        """Every place that may hold the field, best first."""
+        found = []
+        for name in field.names:
+            parts = name.split(".")
+            for depth in range(len(parts), 0, -1):
+                if positions := self.positions.get(plain_name("".join(parts[:depth]))):
+                    found.append(Place(positions[0], tuple(parts[depth:])))
+                    break
+        return found
+
+    def lacks(self, source: Source) -> list[Field]:
+        return [field for field in source.telltales if not self.places(field)]
+
+    def source(self) -> Source | None:
+        return next((source for source in SOURCES.values() if not self.lacks(source)), None)
+
+    def likeness(self) -> int:
+        return max(len(source.telltales) - len(self.lacks(source)) for source in SOURCES.values())
+
+    def recognise(self, label: str) -> Source:
+        source = self.source()
+        if source is None:
+            raise InputError(f"{label}: not a format that Meterbook reads. {self._nearest()}")
+        for field in source.fields.values():
+            for place in self.places(field)[:1]:
+                if len(self.positions.get(plain_name(self.names[place.column]), ())) > 1:
+                    name = quoted(self.names[place.column])
+                    raise InputError(f"{label}: two columns are named {name}. Rename or remove one.")
+        return source
+
+    def _nearest(self) -> str:
+        shown = ", ".join(quoted(name) for name in self.names[:8]) + (", ..." if len(self.names) > 8 else "")
+        nearest = max(SOURCES.values(), key=lambda s: (1 - len(self.lacks(s)) / len(s.telltales), len(s.fields) < 8))
+        lacking = [field.names[0] for field in self.lacks(nearest)]
+        if len(lacking) == len(nearest.telltales):
+            return f"Its columns are {shown}. The simplest input has the columns date, pipeline and cost."
+        close = [quoted(c) for name in lacking for c in get_close_matches(name, self.names, n=1)]
+        hint = f" (is it {' and '.join(close)}?)" if close else ""
+        return f"Its columns are {shown}. To be {nearest.title}, it needs {' and '.join(lacking)}{hint}."

@@ -1,0 +1,195 @@
+"""Opening a file as a table of raw columns that DuckDB can scan."""
+
+import csv
+import io
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time
+from itertools import islice
+from pathlib import Path
+
+from meterbook.engine.archives import DUCKDB_COMPRESSION, check_archive, open_bytes
+from meterbook.engine.database import Database, file_literal, identifier, literal, literals, read_parquet
+from meterbook.engine.recognition import Header
+from meterbook.model.errors import InputError
+from meterbook.model.parameters import Reading
+
+DELIMITERS = ",;\t|"
+HEAD_BYTES = 1 << 17
+MAX_TITLE_ROWS = 50
+MAX_ROW_BYTES = 2_000_000
+MAX_COLUMNS = 5_000
+SMALL_BYTES = 20_000_000
+NULL_TEXTS = ("", "NULL", "null")
+WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table in a file. `scan` is SQL whose columns are c0, c1 and so on, in the header's order."""
+
+    label: str
+    header: Header
+    types: list[str]
+    scan: str
+    delimiter: str = ","
+    first_row_number: int = 1
+    tidy: Callable[[], "Sheet"] | None = None
+    is_small: bool = True
+
+
+def open_sheets(db: Database, path: Path, label: str, reading: Reading) -> list[Sheet]:
+    with open_bytes(path) as stream:
+        head = stream.read(HEAD_BYTES)
+    start = head.removeprefix(b"\xef\xbb\xbf").lstrip()
+    if not start:
+        raise InputError(f"{label} is empty. Export it again, or leave it out.")
+    if head.startswith(b"PAR1"):
+        return [_parquet(db, path, label)]
+    if path.suffix.lower() in WORKBOOK_ENDINGS:
+        return _workbook(db, path, label)
+    if start.startswith((b"{", b"[")) and not path.name.lower().endswith(".csv"):
+        return [_json(db, path, label, "array" if start.startswith(b"[") else "unstructured")]
+    return [_delimited(db, path, label, reading)]
+
+
+def _numbered(label: str, names: list[str], types: list[str], scan: str) -> Sheet:
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{label} has more than {MAX_COLUMNS:,} columns. Export fewer.")
+    columns = ", ".join(f"{identifier(name)} AS c{i}" for i, name in enumerate(names))
+    return Sheet(label, Header(names), types, f"(SELECT {columns} FROM {scan})")
+
+
+def _parquet(db: Database, path: Path, label: str) -> Sheet:
+    schema = db.rows(f"DESCRIBE FROM {read_parquet(path)}")
+    return _numbered(label, [row[0] for row in schema], [row[1] for row in schema], read_parquet(path))
+
+
+def _file_options(path: Path) -> str:
+    compression = DUCKDB_COMPRESSION.get(path.suffix.lower(), "uncompressed")
+    return f"{file_literal(path)}, compression = '{compression}', hive_partitioning = false"
+
+
+def _json(db: Database, path: Path, label: str, layout: str) -> Sheet:
+    options = f"{_file_options(path)}, format = '{layout}'"
+    # Exports leave out null fields, so a key may first appear on the last line.
+    keys = f"SELECT DISTINCT unnest(json_keys(json)) AS key FROM read_json_objects({options})"
+    names = db.values(f"SELECT key FROM ({keys}) WHERE key <> '' ORDER BY key LIMIT {MAX_COLUMNS + 1}")
+    if not names:
+        raise InputError(f"{label} holds no JSON objects. Export it again, or leave it out.")
+    Header(names).recognise(label)
+    columns = ", ".join(f"{literal(name)}: 'VARCHAR'" for name in names)
+    return _numbered(label, names, ["VARCHAR"] * len(names), f"read_json({options}, columns = {{{columns}}})")
+
+
+def _csv_sheet(path: Path, label: str, header: Header, delimiter: str, skip: int) -> Sheet:
+    columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(header.names)))
+    scan = f"""read_csv({_file_options(path)}, auto_detect = false, header = false, skip = {skip},
+        delim = {literal(delimiter)}, quote = '"', escape = '"', nullstr = [{literals(NULL_TEXTS)}],
+        max_line_size = {MAX_ROW_BYTES}, buffer_size = {16 * MAX_ROW_BYTES}, columns = {{{columns}}})"""
+    return Sheet(label, header, ["VARCHAR"] * len(header.names), scan, delimiter, skip + 1)
+
+
+def _delimited(db: Database, path: Path, label: str, reading: Reading) -> Sheet:
+    """DuckDB reads a regular file where it lies; any other goes through a tidied copy."""
+
+    def rows(delimiter: str, strict: bool = False) -> Iterator[list[str]]:
+        csv.field_size_limit(MAX_ROW_BYTES)
+        with io.TextIOWrapper(open_bytes(path), reading.encoding or "utf-8-sig", newline="") as text:
+            reader = csv.reader(_lines(text, label), delimiter=delimiter, skipinitialspace=True, strict=strict)
+            try:
+                yield from reader
+            except csv.Error as error:
+                if strict:
+                    raise InputError(
+                        f"{label}, line {reader.line_num}: {error}. Is the file cut short, a quote left "
+                        f"open, or a row over {MAX_ROW_BYTES // 10**6} MB? Export it again."
+                    ) from None
+
+    candidates = []
+    for delimiter in DELIMITERS:
+        position, header = _find_header(rows(delimiter))
+        candidates.append((header.likeness(), len(header.names), delimiter, position, header))
+        if header.source():
+            break
+    *_, delimiter, position, header = candidates[-1] if header.source() else max(candidates, key=lambda c: c[:2])
+    header.recognise(label)
+
+    def tidy() -> Sheet:
+        return _tidy(db, rows(delimiter, strict=True), position, header, label, delimiter)
+
+    if position or reading.encoding:
+        return tidy()
+    return replace(
+        _csv_sheet(path, label, header, delimiter, skip=1),
+        tidy=tidy,
+        is_small=path.stat().st_size < SMALL_BYTES,
+    )
+
+
+def _lines(text: io.TextIOWrapper, label: str) -> Iterator[str]:
+    while line := text.readline(MAX_ROW_BYTES):
+        if len(line) == MAX_ROW_BYTES:
+            raise InputError(f"{label} has a line of over {MAX_ROW_BYTES // 10**6} MB. Is it a CSV file?")
+        yield line
+
+
+def _find_header(rows: Iterable[list[str]]) -> tuple[int, Header]:
+    """The first row that names a format's columns, else the row that comes nearest."""
+    seen = []
+    for position, row in enumerate(islice(rows, MAX_TITLE_ROWS)):
+        header = Header(row[:MAX_COLUMNS])
+        if header.source():
+            return position, header
+        seen.append((position, header))
+    return max(seen, key=lambda pair: (pair[1].likeness(), len(pair[1].names)), default=(0, Header([])))
+
+
+def _tidy(db: Database, rows: Iterable[list[str]], position: int, header: Header, label: str, delimiter: str) -> Sheet:
+    """Blank out titles and repeated headers rather than drop them, so that row numbers still hold."""
+    width = len(header.names)
+    named_width = max(i for i, name in enumerate(header.names) if name.strip()) + 1
+    copy = Path(tempfile.mkdtemp(dir=db.scratch)) / "tidy.csv"
+    with copy.open("w", encoding="utf-8", newline="") as text:
+        writer = csv.writer(text, delimiter=delimiter)
+        for index, row in enumerate(rows):
+            if index <= position or row == header.names or not any(map(str.strip, row)):
+                row = []
+            elif len(row) < named_width or any(map(str.strip, row[named_width:] if delimiter == "," else row[width:])):
+                raise InputError(
+                    f"{label}, row {index + 1}: {len(row)} values under {named_width} columns. "
+                    "Is the file cut short, or does a value need quotes? Correct that row or export it again."
+                )
+            writer.writerow([cell.strip() for cell in row[:width]] + [""] * (width - len(row)))
+    return _csv_sheet(copy, label, header, delimiter, skip=0)
+
+
+def _workbook(db: Database, path: Path, label: str) -> list[Sheet]:
+    """Each worksheet that has a known header. Others are taken for notes."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    if path.suffix.lower() != ".xls":
+        check_archive(path, label)
+    sheets, headers = [], []
+    try:
+        workbook = CalamineWorkbook.from_path(path)
+        for name in workbook.sheet_names:
+            cells = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            rows = [[_cell_text(cell) for cell in row] for row in cells]
+            position, header = _find_header(rows)
+            headers.append(header)
+            if header.source():
+                where = label if len(workbook.sheet_names) == 1 else f"{label} (sheet {name})"
+                sheets.append(_tidy(db, rows, position, header, where, "\t"))
+    except CalamineError as error:
+        raise InputError(f"{label} cannot be opened ({error}). Save it again as .xlsx.") from None
+    if not sheets:
+        max(headers, key=Header.likeness).recognise(label)
+    return sheets
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return cell.isoformat() if isinstance(cell, date | datetime | time) else str(cell)

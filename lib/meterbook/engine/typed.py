@@ -1,0 +1,137 @@
+"""A sheet as typed fields, and then as rows of a canonical table."""
+
+from dataclasses import dataclass
+
+from meterbook.engine.database import identifier, literal
+from meterbook.engine.recognition import Place
+from meterbook.engine.sheets import Sheet
+from meterbook.engine.spelling import Spelling, in_utc
+from meterbook.model.money import SQL_DECIMAL
+from meterbook.model.tables import TABLES
+from meterbook.sources.source import Source, plain_name
+
+UNREADABLE = "meterbook: unreadable value"
+PLAUSIBLE_TIMES = "TIMESTAMP '1970-01-01' AND TIMESTAMP '2200-01-01'"
+TIME_KINDS = ("time", "local", "date")
+NUMBER_TYPES = (
+    "TINYINT",
+    "SMALLINT",
+    "INTEGER",
+    "BIGINT",
+    "HUGEINT",
+    "UINTEGER",
+    "UBIGINT",
+    "DECIMAL",
+    "DOUBLE",
+)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Builds the SQL that reads one sheet as one source."""
+
+    sheet: Sheet
+    source: Source
+    spelling: Spelling
+    timezone: str
+
+    def place(self, name: str) -> Place | None:
+        places = self.sheet.header.places(self.source.fields[name])
+        return places[0] if places else None
+
+    @property
+    def present(self) -> list[str]:
+        return [name for name in self.source.fields if self.place(name)]
+
+    def heading(self, name: str) -> str:
+        place = self.place(name)
+        assert place
+        return ".".join([self.sheet.header.names[place.column].strip(), *place.inside])
+
+    def raw(self, name: str) -> tuple[str, str]:
+        """SQL for a present field as the file has it, and its type."""
+        place = self.place(name)
+        assert place
+        column, sql_type = f"c{place.column}", self.sheet.types[place.column]
+        if place.inside:
+            document = f"TRY_CAST({column} AS JSON)" if sql_type == "VARCHAR" else f"to_json({column})"
+            return f"({document} ->> {literal('/' + '/'.join(place.inside))})", "VARCHAR"
+        return column, sql_type
+
+    def text(self, name: str) -> str:
+        """SQL for a present field as text, NULL where it is blank."""
+        text = f"{self.raw(name)[0]}::VARCHAR"
+        return f"nullif(trim({text}), '')" if self.spelling.learnt else text
+
+    def value(self, name: str) -> str:
+        """SQL for a present field as its kind, NULL where it is blank or unreadable."""
+        kind = self.source.fields[name].kind
+        column, sql_type = self.raw(name)
+        if kind == "number":
+            if sql_type.startswith(NUMBER_TYPES):
+                return f"TRY_CAST({column} AS {SQL_DECIMAL})"
+            spelling = self.spelling if sql_type == "VARCHAR" else Spelling()
+            return spelling.number(self.text(name), SQL_DECIMAL)
+        if kind in TIME_KINDS:
+            zone = {"time": "UTC", "local": self.timezone, "date": None}[kind]
+            if sql_type.startswith(("TIMESTAMP", "DATE")):
+                naive = zone and "ZONE" not in sql_type
+                return in_utc(f"{column}::TIMESTAMP", zone if zone and naive else "UTC")
+            return self.spelling.time(self.text(name), zone)
+        if kind == "text":
+            return f"{column}::VARCHAR"
+        return column if kind == "nested" or sql_type == "VARCHAR" else f"to_json({column})::VARCHAR"
+
+    def faulty(self, name: str, value: str) -> str | None:
+        """SQL that is true where the field's value is unreadable, or absent though required."""
+        field = self.source.fields[name]
+        if field.kind not in ("number", *TIME_KINDS):
+            return f"nullif(trim({value}), '') IS NULL" if field.need == "value" else None
+        column, sql_type = self.raw(name)
+        written = self.text(name) if sql_type == "VARCHAR" else column
+        unread = f"{value} IS NULL" + ("" if field.need == "value" else f" AND {written} IS NOT NULL")
+        # DuckDB reads 4/1/25 as the year 4.
+        return f"({unread})" if field.kind == "number" else f"({unread} OR {value} NOT BETWEEN {PLAUSIBLE_TIMES})"
+
+    @property
+    def filled(self) -> str:
+        """SQL that is false for an empty row."""
+        needed = [name for name in self.present if self.source.fields[name].need]
+        cells = [self.text(n) if self.raw(n)[1] == "VARCHAR" else self.raw(n)[0] for n in needed]
+        return " OR ".join(f"{cell} IS NOT NULL" for cell in cells)
+
+    def canonical(self) -> str:
+        """SQL for the canonical rows, with `tags` still as mapped. It fails on a faulty value."""
+        source = self.source
+        fields = {name: self._field(name) for name in source.fields}
+        fields |= {f"has_{name}": str(name in self.present) for name in source.fields}
+        faults = [fault for name in self.present if (fault := self.faulty(name, identifier(name)))]
+        columns = []
+        for name, sql_type in TABLES[source.table].items():
+            mapped = source.mapping.get(name, identifier(name) if name in source.fields else "NULL")
+            if name == "currency" and self.spelling.currency:
+                mapped = f"coalesce({mapped}, {literal(self.spelling.currency)})"
+            columns.append(f"({mapped}){'' if name == 'tags' else f'::{sql_type}'} AS {identifier(name)}")
+        typed = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in fields.items())
+        return f"""SELECT {", ".join(columns)} FROM (SELECT *, {typed} FROM {self.sheet.scan})
+            WHERE CASE WHEN {" OR ".join(faults)}
+                       THEN CASE WHEN {self.filled} THEN error('{UNREADABLE}') ELSE false END
+                       ELSE {source.where} END"""
+
+    def _field(self, name: str) -> str:
+        if name == "tags" and (wide := self._tag_columns()):
+            return wide
+        if name in self.present:
+            return self.value(name)
+        kind = self.source.fields[name].kind
+        return "NULL::" + (SQL_DECIMAL if kind == "number" else "TIMESTAMP" if kind in TIME_KINDS else "VARCHAR")
+
+    def _tag_columns(self) -> str | None:
+        """One struct of all the one-column-per-tag headers. Keys that differ only in case are merged."""
+        columns: dict[str, list[str]] = {}
+        for position, heading in enumerate(self.sheet.header.names):
+            if self.source.tag_column and (key := self.source.tag_column(heading)):
+                key = next((known for known in columns if plain_name(known) == plain_name(key)), key)
+                columns.setdefault(key, []).append(f"nullif(c{position}::VARCHAR, '')")
+        entries = [f"{literal(key)}: coalesce({', '.join(cells)})" for key, cells in columns.items()]
+        return f"{{{', '.join(entries)}}}" if entries else None

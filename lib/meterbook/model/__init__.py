@@ -1,0 +1,1 @@
+"""Money, periods, parameters and findings: the words that every other layer shares."""

@@ -1,0 +1,30 @@
+"""FOCUS 1.0 to 1.3. Rows do not state their version, so later names come first."""
+
+from meterbook.sources.source import Source, field
+
+FOCUS = Source(
+    name="focus",
+    title="FOCUS bill",
+    table="charges",
+    fields={
+        "billed": field("number", "BilledCost", need="value"),
+        "effective": field("number", "EffectiveCost", need="value"),
+        "starts": field("time", "ChargePeriodStart", need="value"),
+        "ends": field("time", "ChargePeriodEnd"),
+        "invoice_month": field("date", "BillingPeriodStart"),
+        "currency": field("text", "BillingCurrency"),
+        "provider": field("text", "ServiceProviderName", "ProviderName"),
+        "billing_account": field("text", "BillingAccountId"),
+        "account": field("text", "SubAccountId"),
+        "account_name": field("text", "SubAccountName"),
+        "service": field("text", "ServiceName"),
+        "sku": field("text", "SkuId"),
+        "unit": field("text", "PricingUnit", "ConsumedUnit"),
+        "quantity": field("number", "PricingQuantity", "ConsumedQuantity"),
+        "category": field("text", "ChargeCategory"),
+        "commitment": field("text", "CommitmentDiscountStatus"),
+        "resource": field("text", "ResourceId"),
+        "tags": field("json", "Tags"),
+    },
+    mapping={},
+)

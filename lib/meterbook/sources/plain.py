@@ -1,0 +1,60 @@
+"""The two formats that anyone can keep in a spreadsheet."""
+
+from meterbook.sources.source import Source, field
+
+COSTS = Source(
+    name="costs",
+    title="plain costs",
+    table="charges",
+    fields={
+        "starts": field("date", "date", need="value"),
+        "pipeline": field("text", "pipeline", need="column"),
+        "billed": field("number", "cost", need="value"),
+        "team": field("text", "team"),
+        "service": field("text", "service"),
+        "currency": field("text", "currency"),
+    },
+    mapping={"effective": "billed", "tags": "{'pipeline': pipeline, 'team': team}"},
+)
+
+# A row without a status finished, since it has a finish time.
+STATUS = """CASE
+    WHEN status IS NULL THEN CASE WHEN finished_at IS NULL THEN 'running' ELSE 'success' END
+    WHEN lower(trim(status)) IN ('success', 'succeeded', 'successful', 'ok', 'done', 'complete',
+                                 'completed', 'finished', 'pass', 'passed') THEN 'success'
+    WHEN lower(trim(status)) IN ('running', 'queued', 'pending', 'scheduled', 'started') THEN 'running'
+    WHEN regexp_matches(status, '(?i)fail|error|cancel|abort|kill|time[d _-]*out|skip|crash|retry|oom')
+        THEN 'failed'
+    ELSE error('status is ''' || left(status, 60) || '''. Write success, failed or running') END"""
+
+RUNS = Source(
+    name="runs",
+    title="plain runs",
+    table="runs",
+    fields={
+        "pipeline": field("text", "pipeline", need="value"),
+        "finished_at": field("local", "finished_at", need="column"),
+        "started_at": field("local", "started_at"),
+        "scheduled_at": field("local", "scheduled_at"),
+        "status": field("text", "status"),
+        "team": field("text", "team"),
+        "currency": field("text", "currency"),
+        **{
+            name: field("number", name)
+            for name in (
+                "duration_s",
+                "peak_rss_mb",
+                "memory_limit_mb",
+                "rows_in",
+                "rows_out",
+                "nodes",
+                "node_hours",
+                "cost",
+            )
+        },
+    },
+    mapping={
+        "status": STATUS,
+        "started_at": "coalesce(started_at, finished_at - to_microseconds((duration_s * 1e6)::BIGINT))",
+    },
+)

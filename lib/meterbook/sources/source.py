@@ -1,0 +1,59 @@
+"""What a format must state: its columns, and one SQL mapping to a canonical table."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+# `time` is UTC unless it states an offset; `local` is in the user's time zone; `date` is taken as written.
+Kind = Literal["text", "number", "time", "local", "date", "json", "nested"]
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column, under any of its names. A dot in a name also reaches into a struct, map or JSON cell.
+
+    `need` is "column" where the format is recognised by it, and "value" where no row may leave it blank.
+    """
+
+    kind: Kind
+    names: tuple[str, ...]
+    need: Literal["column", "value"] | None = None
+
+
+def field(kind: Kind, *names: str, need: Literal["column", "value"] | None = None) -> Field:
+    return Field(kind, names, need)
+
+
+@dataclass(frozen=True)
+class Source:
+    """An export format.
+
+    `mapping` gives SQL over the fields for each canonical column; a field that is named after a canonical
+    column needs no entry, and `has_FIELD` says whether the file has that column. `tags_json` turns the mapped
+    `tags` into a JSON object; it runs after grouping, where it is cheap. `tag_column` picks out
+    one-column-per-tag headers, and gives the key.
+    """
+
+    name: str
+    title: str
+    table: str
+    fields: Mapping[str, Field]
+    mapping: Mapping[str, str]
+    where: str = "true"
+    tags_json: str = "tags"
+    tag_column: Callable[[str], str | None] | None = None
+    month_first: bool = False
+
+    @property
+    def telltales(self) -> list[Field]:
+        return [field for field in self.fields.values() if field.need]
+
+
+def plain_name(header: str) -> str:
+    """A header without case, spacing or punctuation.
+
+    >>> plain_name(" lineItem/UnblendedCost") == plain_name("line_item_unblended_cost")
+    True
+    """
+    return re.sub(r"[\W_]", "", header).casefold()
