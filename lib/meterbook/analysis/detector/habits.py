@@ -44,9 +44,7 @@ class Habits:
         places = rows[:, None] * self.departures.shape[1] + self._twins[day][:, None, :]
         twins = self.departures.take(places) * sign[:, None]  # [twin, row, calendar]
         # A day that a frequent habit explains is no evidence for a rarer one.
-        agree = (twins > least.astype(np.float32)[:, None]) & (
-            self._explained_as.take(places) >= self._rarity
-        )
+        agree = (twins > least.astype(np.float32)[:, None]) & (self._explained_as.take(places) >= self._rarity)
         asked = self._asked & ~np.isnan(twins)
         votes, voters = (agree & asked).sum(axis=0, dtype=np.int8), asked.sum(axis=0, dtype=np.int8)
         holds = (votes == voters) & (votes >= self._fewest)

@@ -79,7 +79,5 @@ class Levels:
         variance = self.noise**2
         variance += usable * (bounded**2 - variance) / np.minimum(self.runs + 1, NOISE_RUNS)
         self.noise = np.maximum(np.sqrt(variance), LEAST_NOISE)
-        self.baseline += np.where(usable, self.level + bounded - self.baseline, 0.0) / np.minimum(
-            steady, BASELINE_RUNS
-        )
+        self.baseline += np.where(usable, self.level + bounded - self.baseline, 0.0) / np.minimum(steady, BASELINE_RUNS)
         self.level += bounded / np.minimum(steady, np.where(nimble, 3, LEVEL_RUNS))

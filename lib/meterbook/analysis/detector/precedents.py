@@ -33,10 +33,7 @@ class Reset:
 
 
 def resets_often(resets: list[Reset], day: int, size: float) -> bool:
-    return (
-        sum(day - reset.day <= RESET_DAYS and reset.size >= ALIKE**2 * size for reset in resets)
-        >= RESET_COUNT
-    )
+    return sum(day - reset.day <= RESET_DAYS and reset.size >= ALIKE**2 * size for reset in resets) >= RESET_COUNT
 
 
 def is_regrowth(resets: list[Reset], day: int, level: float) -> bool:

@@ -110,9 +110,7 @@ class _Writer:
         ended = self._last_run if excursion.ended is None else excursion.ended
         days = slice(started, len(self._values) if ended is None else ended + 1)
         actual = self._values[days]
-        usual = np.exp(
-            excursion.usual + self._weekdays(started, len(actual)) + self._watch.habit[days, self._row]
-        )
+        usual = np.exp(excursion.usual + self._weekdays(started, len(actual)) + self._watch.habit[days, self._row])
         ran = actual > 0
         share = ran.astype(float)
         for stop in self._stops:
@@ -120,9 +118,7 @@ class _Writer:
                 missed = share[stop.started - started :][: len(stop.share)]
                 missed += stop.share[: len(missed)]
         kind = _kind(excursion, np.log(actual[ran] / usual[ran]), len(actual))
-        return Episode(
-            self._series, kind, started, detected, ended, usual * share, self._spread(excursion.noise)
-        )
+        return Episode(self._series, kind, started, detected, ended, usual * share, self._spread(excursion.noise))
 
     def _weekdays(self, started: int, days: int) -> np.ndarray:
         """The weekly rhythm as it was known at the start, since an incident may bend it."""

@@ -132,9 +132,7 @@ def silences(
     return found
 
 
-def _projected(
-    row: np.ndarray, started: int, resumed: int, calendar: int, calendars: Calendars
-) -> np.ndarray:
+def _projected(row: np.ndarray, started: int, resumed: int, calendar: int, calendars: Calendars) -> np.ndarray:
     """The runs that the timetable called for during a silence."""
     due = [*(row[:started] > 0).tolist(), True]
     for twin in calendars.twins[started + 1 : resumed, 0, calendar].tolist():

@@ -26,9 +26,7 @@ SAME_MOVE_DAYS = 35  # a slow rise this soon after the last is the same incident
 class Watch:
     """Finds the excursions of the days on which series spend. Its tables are by [day, series]."""
 
-    def __init__(
-        self, values: np.ndarray, likely: np.ndarray, calendars: Calendars, sensitivity: float
-    ) -> None:
+    def __init__(self, values: np.ndarray, likely: np.ndarray, calendars: Calendars, sensitivity: float) -> None:
         series, days = values.shape
         logs = np.log(np.where(values > 0, values, np.nan))
         self.weekday = np.ascontiguousarray(weekday_effects(logs).T)
@@ -95,9 +93,7 @@ class Watch:
             away = day - self._last_ordinary[rows]
             effect = self._habits.effect(day, rows, departure[rows], 0.8 * least[rows], away)
             # A habit excuses a departure. Falling short of one is no incident.
-            self.habit[day, rows] = np.where(
-                np.abs(effect) > np.abs(departure[rows]), departure[rows], effect
-            )
+            self.habit[day, rows] = np.where(np.abs(effect) > np.abs(departure[rows]), departure[rows], effect)
         return self.habit[day] != 0
 
     def _warm_up(self, day: int, rows: np.ndarray) -> None:
@@ -229,9 +225,7 @@ class Watch:
         seldom = np.isnan(self.logs[max(day - 4, 0) : day]).all(axis=0)
         levels.learn(logs, usable, seldom | (self.excursions.climbing_until >= day))
         rising = (push > 0) & (levels.pressure > (0.1 + 3.5 * doubt) * self._strictness)
-        sinking = usable & (
-            levels.baseline - levels.level > np.maximum(FALL_SIZE, 2 * doubt) * self._strictness
-        )
+        sinking = usable & (levels.baseline - levels.level > np.maximum(FALL_SIZE, 2 * doubt) * self._strictness)
         if not len(rows := (rising | sinking).nonzero()[0]):
             return
         signs = np.where(sinking[rows], -1, 1)
@@ -272,9 +266,7 @@ class Watch:
         started = max(day - age, (closed[-1].ended or 0) + 1 if closed else 0, top.started + 1 if top else 0)
         started = min(started, day)
         started += int((self._values[row, started : day + 1] > 0).argmax())
-        excursion = Excursion(
-            row, sign, started, home, levels.noise[row], abs(reached - usual), levels.runs[row], day
-        )
+        excursion = Excursion(row, sign, started, home, levels.noise[row], abs(reached - usual), levels.runs[row], day)
         excursion.usual, excursion.gradual, excursion.is_ramp = usual, True, bool(onsets.is_ramp[nth])
         excursion.detected = day
         levels.stand(row, Footing(reached, reached, 5, day))

@@ -88,9 +88,7 @@ def _draw(story: Story, day: np.ndarray, count: int, rng: np.random.Generator) -
     )
 
 
-def _draw_steps(
-    story: Story, day: np.ndarray, count: int, rng: np.random.Generator
-) -> tuple[np.ndarray, ...]:
+def _draw_steps(story: Story, day: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     days, losses = recurring_losses(story, day)
     seen, shape = len(losses), (count, STEPS_AHEAD)
     if not seen:

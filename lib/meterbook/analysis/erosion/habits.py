@@ -43,9 +43,7 @@ def _weekday_offsets(weekday: np.ndarray, residual: np.ndarray) -> np.ndarray:
     return effects[weekday]
 
 
-def _turn_of_month_offsets(
-    since_first: np.ndarray, until_next: np.ndarray, residual: np.ndarray
-) -> np.ndarray:
+def _turn_of_month_offsets(since_first: np.ndarray, until_next: np.ndarray, residual: np.ndarray) -> np.ndarray:
     """Reports are made at month end, just when a slow closing would pass for a fresh step."""
     sd = MEDIAN_TO_SD * median(np.abs(residual))
     effects = np.zeros(len(residual))

@@ -14,9 +14,7 @@ def late_night_chance(nights: Nights, typical: np.ndarray, futures: Futures, idl
     """Chance of at least one late run in the 30 days that begin `idle_days` after the last run."""
     # Ordinary noise is rescaled to today's. A bad night costs what it cost, however long the run now is.
     rescale = nights.noise_sd[-1] / nights.noise_sd
-    delay = (typical - nights.margin) * np.where(
-        nights.ordinary, rescale, 1
-    ) - nights.calendar_effect * rescale
+    delay = (typical - nights.margin) * np.where(nights.ordinary, rescale, 1) - nights.calendar_effect * rescale
     delay = np.sort(delay[-RECENT_RUNS:])
 
     margins = futures.margins(idle_days + np.arange(1.0, DAYS_AHEAD + 1), every=7)

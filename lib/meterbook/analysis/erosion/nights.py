@@ -110,8 +110,6 @@ def _carry_over(margin: np.ndarray, noise_sd: np.ndarray) -> float:
     usual, usual_runs = 0.2, 100
     if len(margin) < 24:
         return usual
-    near, far = (
-        float(np.minimum(((margin[lag:] - margin[:-lag]) / noise_sd[lag:]) ** 2, 16).mean()) for lag in (1, 3)
-    )
+    near, far = (float(np.minimum(((margin[lag:] - margin[:-lag]) / noise_sd[lag:]) ** 2, 16).mean()) for lag in (1, 3))
     seen = min(max(1 - near / far, 0.0), 0.7) if far else 0.0
     return (seen * len(margin) + usual * usual_runs) / (len(margin) + usual_runs)

@@ -86,9 +86,7 @@ def forecast(
 
 def _too_little_history(margin: np.ndarray, days: int) -> Outlook:
     typical = median(margin[-7:]) if len(margin) else math.nan
-    return Outlook(
-        "too little history", typical, None, None, None, None, (), 0.0, np.full(days, typical), None
-    )
+    return Outlook("too little history", typical, None, None, None, None, (), 0.0, np.full(days, typical), None)
 
 
 def _fitted(day: np.ndarray, margin: np.ndarray, as_of: dt.date, window: float | None) -> Outlook:

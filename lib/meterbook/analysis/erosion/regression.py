@@ -65,9 +65,7 @@ class Regression:
         pull = weighted @ self.target - (overlap @ self._target_waves[:, :, None])[:, :, 0]
         covariance = np.linalg.inv(precision)
         coefficients = (covariance @ pull[:, :, None])[:, :, 0]
-        evidence = self._baseline + 0.5 * (
-            (coefficients * pull).sum(axis=1) - np.linalg.slogdet(precision)[1]
-        )
+        evidence = self._baseline + 0.5 * ((coefficients * pull).sum(axis=1) - np.linalg.slogdet(precision)[1])
         best = int(evidence.argmax())
         total = float(np.logaddexp.reduce(evidence) - np.log(prior_sd).sum())
         return Fit(coefficients[best], covariance[best], total, best)

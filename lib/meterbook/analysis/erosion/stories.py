@@ -165,7 +165,5 @@ def _log_prior_of_steps(regression: Regression, runs: tuple[int, ...], sizes: np
         # A small step fits about as well on any of several days, and each of them counts.
         sharpness = size**2 * regression.nights.weight[run]
         days_that_fit = days_per_run * (1 + 8 / (sharpness + 0.5))
-        total += math.log(
-            days_that_fit * (STEP_RATE_SHAPE + earlier) / (STEP_RATE_DAYS + regression.span_days)
-        )
+        total += math.log(days_that_fit * (STEP_RATE_SHAPE + earlier) / (STEP_RATE_DAYS + regression.span_days))
     return total

@@ -1,0 +1,79 @@
+"""How much room each pipeline has before its deadline, and when that runs out."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import pandas as pd
+
+from meterbook.analysis.erosion import Outlook, forecast
+from meterbook.analysis.nights import nights
+from meterbook.model.deadlines import Deadline
+from meterbook.model.parameters import Parameters
+from meterbook.model.periods import Month
+
+LOW_SLACK_MINUTES = 45
+
+
+@dataclass(frozen=True)
+class Margin:
+    """One pipeline. `outlook` is None where no run succeeded in the month, so nothing is known of today."""
+
+    pipeline: str
+    owner: str | None
+    deadline: Deadline
+    consequence: str | None
+    nights: pd.DataFrame
+    outlook: Outlook | None
+    due: int
+    met: int
+
+    @property
+    def breach_date(self) -> date | None:
+        return self.outlook.breach_date if self.outlook else None
+
+    @property
+    def is_tight(self) -> bool:
+        return self.outlook is not None and self.outlook.margin_minutes < LOW_SLACK_MINUTES
+
+    @property
+    def urgency(self) -> tuple[date, float]:
+        if self.outlook is None:
+            return (date.min if self.due else date.max), float("inf")
+        return self.breach_date or date.max, self.outlook.margin_minutes
+
+
+def margins(runs: pd.DataFrame, parameters: Parameters, month: Month, as_of: date) -> list[Margin]:
+    """Every pipeline that has a deadline, the first to breach first. `as_of` is the last day with data."""
+    found = []
+    for name, own in runs.groupby("pipeline"):
+        pipeline = parameters.pipeline(str(name))
+        if not (written := pipeline.deadline or parameters.deadline):
+            continue
+        deadline = Deadline.parse(written)
+        history = nights(own, deadline, parameters.timezone, as_of, pipeline.days)
+        if history.empty:
+            continue
+        recent = history[history.day >= pd.Timestamp(month.first_day)]
+        is_retired = (
+            not pipeline.deadline
+            and (history.outcome[history.day >= pd.Timestamp((month - 1).first_day)] == "absent").all()
+        )
+        if is_retired:
+            continue
+        outlook = outlook_of(history, as_of) if recent.margin_minutes.notna().any() else None
+        teams = own.team.dropna()
+        owner = teams.iloc[-1] if len(teams) else None
+        met = int((recent.outcome == "met").sum())
+        found.append(Margin(str(name), owner, deadline, pipeline.consequence, history, outlook, len(recent), met))
+    return sorted(found, key=lambda margin: margin.urgency)
+
+
+def outlook_of(history: pd.DataFrame, as_of: date) -> Outlook:
+    finished = history[history.margin_minutes.notna()]
+    windows = finished.window_minutes.dropna()
+    return forecast(
+        finished.day.to_numpy("datetime64[D]"),
+        finished.margin_minutes.to_numpy(),
+        as_of,
+        window_minutes=float(windows.quantile(0.75)) if len(windows) else None,
+    )

@@ -1,0 +1,70 @@
+"""Daily series for the detector, with unknown days marked as unknown."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
+from meterbook.model.coverage import Coverage
+from meterbook.model.periods import days_between
+
+FEED_MEMORY_DAYS = 35
+LATE_DAYS = 3
+USUAL_DAYS = 14
+PARTIAL_RATIO = 0.7
+PARTIAL_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class Series:
+    """`values` has a row for each name and a column for each day. NaN is unknown."""
+
+    signal: str
+    names: list[str]
+    first_day: date
+    values: np.ndarray
+
+    def day(self, index: int) -> date:
+        return self.first_day + timedelta(int(index))
+
+
+def day_index(days: pd.Series, first: date) -> np.ndarray:
+    return (days.to_numpy("datetime64[D]") - np.datetime64(first)).astype(int)
+
+
+def cost_series(daily: pd.DataFrame, coverage: Coverage, first: date, last: date) -> Series:
+    """`daily` has day, name, feed and cost. A day without a row cost nothing, if its feed covers it."""
+    days = days_between(first, last)
+    row, names = pd.factorize(daily.name, sort=True)
+    cell = row * len(days) + day_index(daily.day, first)
+    values = np.bincount(cell, daily.cost, len(names) * len(days)).reshape(len(names), len(days))
+    known, lacking = np.zeros(values.shape, bool), np.zeros(values.shape, bool)
+    for feed, covered_days in coverage.days.items():
+        covered = np.array([day in covered_days for day in days])
+        spent = np.zeros(values.shape, bool)
+        spent.flat[cell[(daily.feed == feed).to_numpy()]] = True
+        own = np.flatnonzero(spent.any(axis=1))
+        known[own] |= covered
+        if not covered.all():
+            latest = np.maximum.accumulate(np.where(spent[own], np.arange(len(days)), -(10**6)), axis=1)
+            lacking[own] |= ~covered & (np.arange(len(days)) - latest <= FEED_MEMORY_DAYS)
+    values = np.where(known & ~lacking, values, np.nan)
+    values[:, partial_days(values)] = np.nan
+    return Series("cost", list(names), first, values)
+
+
+def partial_days(values: np.ndarray) -> np.ndarray:
+    """Days on which most steady series fall at once: the mark of data that is late, not of an incident.
+
+    A fall that outlasts a few days is real, and is let through.
+    """
+    partial = np.zeros(values.shape[1], bool)
+    reach = USUAL_DAYS + LATE_DAYS - 1
+    if values.shape[1] > reach:
+        usual = np.fmin.reduce(sliding_window_view(values, USUAL_DAYS, axis=1), axis=2)[:, :-LATE_DAYS]
+        steady = (usual > 0) & ~np.isnan(values[:, reach:])
+        fallen = (steady & (values[:, reach:] < PARTIAL_RATIO * usual)).sum(axis=0)
+        partial[reach:] = (fallen >= 2) & (fallen >= PARTIAL_SHARE * steady.sum(axis=0))
+    return partial

@@ -1,0 +1,68 @@
+"""An answer as a notebook displays it. The page, the summary and the tables all derive from that."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from datetime import date
+from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from meterbook.book.spreadsheet import write_csv
+from meterbook.model import handover
+from meterbook.model.findings import Finding
+from meterbook.views.blocks import Section, Text
+from meterbook.views.html import to_html
+from meterbook.views.stylesheet import stylesheet
+
+
+@dataclass(frozen=True, repr=False)
+class Answer:
+    """One section of a report."""
+
+    section: Section
+    totals: Mapping[str, Any]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {**self.totals, **self.section.summary}
+
+    @property
+    def tables(self) -> Mapping[str, pd.DataFrame]:
+        return self.section.tables
+
+    @property
+    def findings(self) -> Sequence[Finding]:
+        return self.section.findings
+
+    @cached_property
+    def html(self) -> str:
+        return f"<style>{stylesheet()}</style>{to_html(self.section.blocks)}"
+
+    def __repr__(self) -> str:
+        texts = [block for block in self.section.blocks if isinstance(block, Text)]
+        leads = [block for block in texts if block.style in ("title", "lead")]
+        return "\n".join(block.text for block in leads or texts)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        # Full tables go to side files, since papermill rewrites the whole notebook at each cell.
+        if folder := os.environ.get(handover.FOLDER_VARIABLE):
+            for name, table in self.tables.items():
+                write_csv(table, Path(folder) / handover.TABLES / f"{name}.csv")
+        data = {"summary": self.summary, "findings": [_described(finding) for finding in self.findings]}
+        plain = json.loads(json.dumps(data, default=_plain, allow_nan=False))
+        return {"text/html": self.html, "text/plain": repr(self), handover.MIME_TYPE: plain}
+
+
+def _described(finding: Finding) -> dict[str, Any]:
+    return {name: value for name, value in asdict(finding).items() if name != "urgent"}
+
+
+def _plain(value: Any) -> Any:
+    return (
+        value.isoformat() if isinstance(value, date) else float(value) if isinstance(value, Decimal) else value.item()
+    )

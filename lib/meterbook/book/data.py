@@ -1,0 +1,122 @@
+"""A report's inputs as canonical tables, with the month and team that it is about."""
+
+from datetime import date
+from functools import cached_property
+
+import pandas as pd
+
+from meterbook.analysis.nights import to_local
+from meterbook.engine import activity
+from meterbook.engine.database import Database, literal
+from meterbook.engine.inputs import scan_inputs
+from meterbook.engine.ledger import Ledger
+from meterbook.model.errors import InputError, quoted, suggest
+from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
+from meterbook.model.periods import Month, default_month
+from meterbook.views import words
+from meterbook.views.blocks import Scope
+from meterbook.views.trust import Trust
+
+
+class Data:
+    def __init__(self, parameters: Parameters) -> None:
+        self.parameters = parameters
+        self.db = Database()
+        self.inputs = scan_inputs(self.db, parameters).checked()
+        self.has_runs = bool(self.inputs.of("runs"))
+        if self.has_runs:
+            activity.load_runs(self.db, self.inputs.of("runs"))
+        self.is_estimate = not self.inputs.of("charges")
+        self.ledger = self._open_ledger()
+        self.currency = self.ledger.currency if self.ledger else parameters.currency
+        if self.has_runs:
+            price, _ = parameters.price("node_hour", self.currency)
+            activity.own_runs(self.db, parameters, price, billed=bool(self.ledger) and not self.is_estimate)
+        self._check_team()
+        self.scope = self._scope()
+
+    def _open_ledger(self) -> Ledger | None:
+        bills = self.inputs.of("charges")
+        if not bills and self.has_runs:
+            stated = self.db.values("SELECT DISTINCT upper(currency) FROM runs WHERE currency IS NOT NULL")
+            price, _ = self.parameters.price("node_hour", (stated or [self.parameters.currency])[0])
+            stand_in = activity.runs_as_bill(self.db, self.inputs.of("runs")[0], price)
+            bills = [stand_in] if stand_in else []
+        return Ledger(self.db, bills, self.parameters) if bills else None
+
+    def _check_team(self) -> None:
+        team = self.parameters.team
+        teams = set(self.ledger.teams if self.ledger else [])
+        teams |= set(self.db.values("SELECT DISTINCT team FROM company_runs") if self.has_runs else []) - {None}
+        if team and team not in teams:
+            raise InputError(f"team is {quoted(team)}, but no cost or run is theirs. {suggest(team, teams)}")
+
+    @cached_property
+    def _run_days(self) -> list[date]:
+        if self.has_runs:
+            ended = self.db.frame("SELECT coalesce(finished_at, happened_at) AS at FROM company_runs")["at"]
+            return sorted(set(to_local(ended.to_numpy(), self.parameters.timezone).astype("datetime64[D]").tolist()))
+        return []
+
+    def _scope(self) -> Scope:
+        parameters = self.parameters
+        days = self._run_days
+        others = [day for export in self.inputs.of("slot_usage") for day in activity.days_of(self.db, export)]
+        if self.ledger and not self.is_estimate:
+            first, last = self.ledger.span
+        else:
+            first, last = min(days or others), max(days or others)
+        month = Month.parse(parameters.month) if parameters.month else default_month(first, last)
+        months = sorted({*(self.ledger.months if self.ledger else ()), *map(Month.of, days + others)})
+        if month not in months and not parameters.month:
+            month = months[-1]
+        if month not in months:
+            listed = ", ".join(map(str, months)) if len(months) <= 6 else f"{months[0]} to {months[-1]}"
+            raise InputError(f"month is {month}, but there is no data for it. The inputs have data for {listed}.")
+        since = parameters.since or month.first_day
+        if since > month.last_day:
+            raise InputError(f"since is {since}, which is after {month.title}. Give an earlier day.")
+        latest = last if last >= month.first_day else max([last, *days, *others])
+        as_of = max(min(latest, month.last_day), month.first_day)
+        since = min(since, month.first_day)
+        return Scope(month, since, as_of, words.Money(self.currency), parameters.timezone, parameters.team)
+
+    @cached_property
+    def runs_as_of(self) -> date:
+        """Runs are exported on their own, and may stop before the bill does."""
+        return min(self._run_days[-1], self.scope.month.last_day)
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """The team's runs in time order, up to those that can serve the month's last deadline."""
+        if not self.has_runs:
+            return pd.DataFrame()
+        team = f"team = {literal(self.parameters.team)}" if self.parameters.team else "true"
+        return self.db.frame(f"""FROM company_runs
+            WHERE {team} AND happened_at < DATE '{self.scope.month.last_day}' + 2 ORDER BY happened_at, pipeline""")
+
+    @cached_property
+    def trust(self) -> Trust:
+        month, ledger = self.scope.month, self.ledger
+        notes = ["This is the generated example company."] * (EXAMPLE_INPUT in self.parameters.inputs)
+        if not ledger:
+            return Trust(self.scope.as_of == month.last_day, notes=notes)
+        if self.is_estimate:
+            notes.append(f"There is no bill, so costs are estimates. {self.run_cost_basis}")
+        missing, before = ledger.coverage.missing(month), ledger.coverage.missing(month - 1, due_in=month)
+        return Trust(ledger.coverage.is_complete(month), missing, before, self.is_estimate, notes)
+
+    @cached_property
+    def run_cost_basis(self) -> str:
+        price, is_list = self.parameters.price("node_hour", self.currency)
+        whose = "a list price" if is_list else "your price"
+        bases = {
+            "recorded": "the cost that they record",
+            "bill": "their share of the pipeline's bill",
+            "estimate": f"{whose} of {self.scope.money.symbol}{price} a node-hour",
+        }
+        used = [text for basis, text in bases.items() if (self.runs.cost_basis == basis).any()]
+        unpriced = " Runs with neither cost nor node-hours are left out." * bool(self.runs.cost.isna().any())
+        return (
+            f"Runs are priced at {', else '.join(used)}.{unpriced}" if used else "Set prices.node_hour to price runs."
+        )

@@ -1,0 +1,42 @@
+"""Margins, from the runs."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from meterbook.analysis.margin import Margin, margins
+from meterbook.book.data import Data
+from meterbook.model.errors import suggest
+from meterbook.views import margin, words
+from meterbook.views.blocks import Section, Text, absent
+
+
+class Deadlines:
+    def __init__(self, data: Data) -> None:
+        self.data = data
+
+    @cached_property
+    def margins(self) -> list[Margin] | str:
+        """Or, where there are none, a sentence that says what would give some."""
+        data, month = self.data, self.data.scope.month
+        if not data.has_runs:
+            return "No runs. Add a table with pipeline and finished_at, and set a deadline."
+        if data.runs.empty or data.runs_as_of < month.first_day:
+            return f"No runs in {month.title}. Add a newer export of runs."
+        found = margins(data.runs, data.parameters, month, data.runs_as_of)
+        return found or 'No pipeline that ran has a deadline. Set one, such as -p deadline="06:00".'
+
+    def section(self) -> Section:
+        if isinstance(self.margins, str):
+            return absent(self.margins)
+        scope = replace(self.data.scope, as_of=self.data.runs_as_of)
+        section = margin.section(self.margins, scope)
+        return replace(section, blocks=[*section.blocks, *(Text(gap, "warning") for gap in self._gaps())])
+
+    def _gaps(self) -> list[str]:
+        data, ran = self.data, set(self.data.runs.pipeline)
+        gaps = [f"Runs are known only through {words.day(data.runs_as_of)}."] * (data.runs_as_of < data.scope.as_of)
+        for name, pipeline in data.parameters.pipelines.items():
+            if pipeline.deadline and name not in ran and data.parameters.team in (None, pipeline.team):
+                hint = suggest(name, ran)
+                gaps.append(f"{name} has a deadline but no runs. {hint if hint.endswith('?') else ''}")
+        return gaps

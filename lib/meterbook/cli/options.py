@@ -1,0 +1,31 @@
+"""Options and progress that several verbs share."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+ReportName = Annotated[str, typer.Argument(metavar="REPORT", help="A report's name, or the path of a notebook.")]
+Paths = Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="Files, folders or globs of exports.")]
+File = Annotated[Path | None, typer.Option("--file", "-f", metavar="PARAMS.yaml", help="A parameter file.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--parameter", "-p", metavar="NAME=VALUE", help="Overrides the file. Names can be dotted."),
+]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write. Default: outputs/REPORT/MONTH.")]
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """A spinner on a terminal, and a line for each step in a log."""
+    if not sys.stderr.isatty():
+        yield lambda step: print(step, file=sys.stderr, flush=True)
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("Starting") as status:
+        yield lambda step: status.update(Text(step))

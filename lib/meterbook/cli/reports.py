@@ -1,0 +1,51 @@
+"""Verbs that build reports. Each imports its work when called, so that --help is instant."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from meterbook.cli.options import File, Out, Overrides, Paths, ReportName, progress
+
+
+def run(
+    report: ReportName,
+    paths: Paths = None,
+    file: File = None,
+    parameter: Overrides = None,
+    out: Out = None,
+    timeout: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="The longest that a cell may run.")] = 1800,
+) -> None:
+    """Build a report from exports.
+
+    Example: meterbook run monthly exports/ -p month=2026-11
+    """
+    from meterbook.model.loading import parse_overrides
+    from meterbook.publish.report import Request, build
+
+    with progress() as step:
+        built = build(Request(report, paths or [], file, parse_overrides(parameter or []), out, timeout), step)
+    print(built)
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path("outputs/demo"),
+) -> None:
+    """Generate an example company's exports, and build every report from them."""
+    from meterbook.publish.example import build_example
+
+    with progress() as step:
+        reports = build_example(out, step)
+    print(*reports, sep="\n\n")
+    print(f"\nThe exports are in {out / 'exports'}, and their parameters in {out / 'params.yaml'}.")
+
+
+def new(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The notebook to create.")],
+    source: Annotated[str, typer.Option("--from", metavar="REPORT", help="The report to copy.")] = "monthly",
+) -> None:
+    """Copy a report's notebook, as the start of your own analysis."""
+    from meterbook.publish.notebooks import copy_notebook
+
+    path = copy_notebook(source, name)
+    print(f"Wrote {path}. Edit it in JupyterLab, then: meterbook run {path} PATH")

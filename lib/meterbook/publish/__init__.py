@@ -1,0 +1,1 @@
+"""Runs a notebook, and turns its outputs into a page, a summary and tables."""

@@ -1,0 +1,31 @@
+"""The example company's exports, parameters and reports, in one folder."""
+
+import json
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from meterbook.engine.inputs import example_exports
+from meterbook.engine.paths import OUTPUT_MARKER
+from meterbook.model.errors import InputError
+from meterbook.model.parameters import EXAMPLE_INPUT
+from meterbook.model.shipped import EXAMPLE_PARAMETERS
+from meterbook.publish.notebooks import built_in
+from meterbook.publish.report import Report, Request, build
+
+
+def build_example(out: Path, progress: Callable[[str], None]) -> list[Report]:
+    exports, parameters = out / "exports", out / "params.yaml"
+    text = EXAMPLE_PARAMETERS.read_text(encoding="utf-8").replace(f'"{EXAMPLE_INPUT}"', "exports")
+    is_ours = (exports / OUTPUT_MARKER).exists()
+    for path in (exports, parameters):
+        if path.exists() and not is_ours:
+            raise InputError(f"{path} was not written by Meterbook. Move it, or choose another --out.")
+    progress("Generating the example company")
+    exports.mkdir(parents=True, exist_ok=True)
+    (exports / OUTPUT_MARKER).write_text(json.dumps({"files": []}))
+    shutil.copytree(example_exports(), exports, dirs_exist_ok=True)
+    if not parameters.exists():  # A user's edits to it are theirs to keep.
+        parameters.write_text(text, encoding="utf-8")
+    names = sorted(built_in(), key=lambda name: name != "monthly")
+    return [build(Request(name, [], parameters, {}, out / name), progress) for name in names]

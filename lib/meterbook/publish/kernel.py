@@ -1,0 +1,55 @@
+"""This interpreter's own kernel, started early so that it warms up while the inputs are scanned."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
+from jupyter_client.manager import KernelManager
+
+from meterbook.model import handover
+
+MAX_SOCKET_PATH = 90
+COMMAND = [
+    sys.executable,
+    "-P",
+    "-c",
+    # Start-up is mostly imports, which leave no garbage to look for.
+    "import gc; gc.set_threshold(200_000); from ipykernel.kernelapp import launch_new_instance as go; go()",
+    "--f={connection_file}",
+    "--HistoryManager.enabled=False",
+    "--IPKernelApp.exec_lines=__import__('meterbook.book').book.warm_up()",
+]
+
+
+class ThisInterpreter(KernelSpecManager):
+    """A user's own `python3` kernel may belong to another environment."""
+
+    def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
+        return KernelSpec(argv=COMMAND, language="python", display_name="Python 3")
+
+
+@contextmanager
+def started_kernel(folder: Path) -> Iterator[KernelManager]:
+    """`folder` holds the kernel's sockets, temporary files and log, so nothing outlives it."""
+    manager = KernelManager(
+        kernel_name="python3",
+        kernel_spec_manager=ThisInterpreter(),
+        # Only the asynchronous client notices a dead or stuck kernel.
+        client_class="jupyter_client.asynchronous.AsyncKernelClient",
+        connection_file=str(folder / "kernel.json"),
+    )
+    # Parallel kernels race for TCP ports.
+    if os.name == "posix" and len(os.fsencode(folder)) < MAX_SOCKET_PATH:
+        manager.transport, manager.ip = "ipc", str(folder / "socket")
+    private = {handover.FOLDER_VARIABLE: str(folder), "IPYTHONDIR": str(folder), "TMPDIR": str(folder)}
+    with (folder / "kernel.log").open("wb") as log:
+        try:
+            manager.start_kernel(env={**os.environ, **private}, stdout=log, stderr=subprocess.STDOUT)
+            yield manager
+        finally:
+            if manager.has_kernel:
+                manager.shutdown_kernel(now=True)

@@ -1,0 +1,68 @@
+"""Finding, reading and copying report notebooks."""
+
+import ast
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from meterbook.model.errors import InputError, quoted, suggest
+from meterbook.model.shipped import REPORTS
+
+
+@dataclass(frozen=True)
+class Notebook:
+    """`defaults` holds what its `parameters` cell assigns; a value that is no literal is None."""
+
+    path: Path
+    defaults: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        """Its folder under `outputs`. A user's own monthly.ipynb must not replace ours."""
+        ours = built_in().get(self.path.stem, self.path)
+        return self.path.stem if ours.samefile(self.path) else f"own-{self.path.stem}"
+
+
+def built_in() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(REPORTS.glob("*.ipynb"))}
+
+
+def find_notebook(report: str) -> Notebook:
+    candidates = [built_in().get(report), Path(report), Path(f"{report}.ipynb")]
+    path = next((path for path in candidates if path and path.suffix == ".ipynb" and path.is_file()), None)
+    if path is None:
+        hint = "Check the path." if report.endswith(".ipynb") else suggest(report, built_in())
+        raise InputError(f"{quoted(report)} is neither a report nor a notebook. {hint}")
+    try:
+        cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
+        sources = ["".join(c["source"]) for c in cells if "parameters" in c["metadata"].get("tags", [])]
+        statements = ast.parse(sources[0]).body if sources else None
+    except SyntaxError as error:
+        raise InputError(f"{path}: line {error.lineno} of the parameters cell is not plain Python.") from None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is not a valid notebook. Open and save it in JupyterLab.") from None
+    if statements is None:
+        raise InputError(f"{path} has no cell tagged `parameters`. Start from `meterbook new NAME`.")
+    defaults: dict[str, Any] = {}
+    for statement in statements:
+        if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
+            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+            value = None
+            with suppress(ValueError):
+                value = ast.literal_eval(statement.value)
+            defaults |= {target.id: value for target in targets if isinstance(target, ast.Name)}
+    return Notebook(path, defaults)
+
+
+def copy_notebook(report: str, name: str) -> Path:
+    target = Path(name if name.endswith(".ipynb") else f"{name}.ipynb")
+    content = find_notebook(report).path.read_bytes()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with target.open("xb") as file:
+            file.write(content)
+    except FileExistsError:
+        raise InputError(f"{target} exists. Choose another name.") from None
+    return target

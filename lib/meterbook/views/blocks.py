@@ -1,0 +1,109 @@
+"""What a section is made of. Blocks hold plain text, and the renderer escapes it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, Literal
+
+import pandas as pd
+
+from meterbook.model.findings import Finding
+from meterbook.model.periods import Month
+from meterbook.views.words import Money
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a report is about. `as_of` is the month's last day with data."""
+
+    month: Month
+    since: date
+    as_of: date
+    money: Money
+    timezone: str
+    team: str | None
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    style: Literal["body", "eyebrow", "title", "lead", "label", "heading", "method", "absent", "warning"] = "body"
+
+
+@dataclass(frozen=True)
+class Stat:
+    label: str
+    value: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Stats:
+    stats: Sequence[Stat]
+
+
+@dataclass(frozen=True)
+class Item:
+    title: str
+    detail: str = ""
+    amount: str = ""
+    is_total: bool = False
+
+
+@dataclass(frozen=True)
+class Items:
+    entries: Sequence[Item]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A `minor` column gives way on a phone."""
+
+    label: str
+    numeric: bool = True
+    minor: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[str]]
+    total: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`draw` makes the Altair chart for a width in pixels, so that a phone gets one of its own."""
+
+    title: str
+    alt: str
+    draw: Callable[[int], Any]
+    half: bool = False
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Side by side where there is room."""
+
+    columns: Sequence[Sequence["Block"]]
+
+
+Block = Text | Stats | Items | Table | Chart | Columns
+
+
+@dataclass(frozen=True)
+class Section:
+    """An answer: what the page shows, and what it adds to `summary.json` and `tables/`."""
+
+    blocks: Sequence[Block]
+    summary: Mapping[str, Any] = field(default_factory=dict)
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    findings: Sequence[Finding] = ()
+
+
+def absent(text: str) -> Section:
+    return Section([Text(text, "absent")])
+
+
+def words_column(label: str, minor: bool = False) -> Column:
+    return Column(label, numeric=False, minor=minor)

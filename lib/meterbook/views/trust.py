@@ -1,0 +1,54 @@
+"""Whether to trust a report: what its data covers, and what it assumes."""
+
+from dataclasses import dataclass, field
+from datetime import date
+
+from meterbook.model.periods import Month
+from meterbook.views import words
+from meterbook.views.blocks import Scope
+
+
+@dataclass(frozen=True)
+class Trust:
+    """`missing` holds each feed's absent days of the month, and `missing_before` those of the month before."""
+
+    is_complete: bool
+    missing: dict[str, list[date]] = field(default_factory=dict)
+    missing_before: dict[str, list[date]] = field(default_factory=dict)
+    is_estimate: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def like_for_like(self) -> bool:
+        return bool(self.missing or self.missing_before)
+
+
+def gaps(missing: dict[str, list[date]]) -> str:
+    def gap(days: list[date]) -> str:
+        month = Month.of(days[0])
+        return f"all of {month.name}" if len(days) == month.length else words.day_ranges(days)
+
+    shown = [f"{gap(days)} ({feed})" for feed, days in list(missing.items())[:3]]
+    return words.listed(shown + [f"days of {len(missing) - 3} more bills"] * (len(missing) > 3))
+
+
+def warning(trust: Trust, comparable: bool) -> str | None:
+    """What a reader must know before the first figure."""
+    parts = []
+    if trust.missing:
+        parts.append(f"Provisional: there is no full data for {gaps(trust.missing)}.")
+    elif not trust.is_complete:
+        parts.append("Provisional: the data does not cover the whole month.")
+    if comparable and trust.missing_before:
+        parts.append(f"Last month lacks {gaps(trust.missing_before)}.")
+    if comparable and trust.like_for_like:
+        parts.append("Changes compare only the days that both months have.")
+    return " ".join(parts) or None
+
+
+def statement(trust: Trust, scope: Scope, owned_share: float | None) -> str:
+    state = "the month is complete" if trust.is_complete else "the month is provisional"
+    parts = [f"Data through {words.day(scope.as_of, year=True)}; {state}."]
+    if owned_share is not None:
+        parts.append(f"{words.percent(owned_share).capitalize()} of spend has an owner.")
+    return " ".join(parts + trust.notes)

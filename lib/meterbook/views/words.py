@@ -1,0 +1,121 @@
+"""Numbers, dates and lists as a reader would say them. Money is formatted nowhere else."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from decimal import ROUND_HALF_UP, Decimal
+
+from babel.numbers import get_currency_symbol
+
+from meterbook.model.money import cents
+
+UNKNOWN = "–"
+Number = Decimal | float
+
+
+@dataclass(frozen=True)
+class Money:
+    """
+    >>> money = Money("USD")
+    >>> money.exact(-1234.5), money.rough(20217.6), money.rough(4.5), money.signed(3)
+    ('−$1,234.50', '$20,218', '$4.50', '+$3.00')
+    """
+
+    currency: str
+
+    @property
+    def symbol(self) -> str:
+        symbol = get_currency_symbol(self.currency, "en_US")
+        return f"{symbol}\N{NO-BREAK SPACE}" if symbol[-1].isalpha() else symbol
+
+    def exact(self, amount: Number | None) -> str:
+        return UNKNOWN if amount is None else self._written(cents(amount))
+
+    def rough(self, amount: Number | None) -> str:
+        """Whole units, except for amounts so small that the cents matter."""
+        if amount is None or 0 < abs(float(amount)) < 100:
+            return self.exact(amount)
+        return self._written(cents(amount).quantize(Decimal(1), ROUND_HALF_UP))
+
+    def signed(self, amount: Number | None) -> str:
+        return ("+" if amount is not None and cents(amount) > 0 else "") + self.exact(amount)
+
+    def _written(self, amount: Decimal) -> str:
+        return f"{'−' if amount < 0 else ''}{self.symbol}{abs(amount):,}"
+
+
+def day(when: date | None, year: bool = False) -> str:
+    return UNKNOWN if when is None else f"{when.day} {when:%B}" + (f" {when.year}" if year else "")
+
+
+def short_day(when: date | None, year: bool = True) -> str:
+    text = UNKNOWN if when is None else f"{when.day} {when:%b}" + (f" {when.year}" if year else "")
+    return text.replace(" ", "\N{NO-BREAK SPACE}")
+
+
+def day_ranges(days: Sequence[date]) -> str:
+    """Days of one month.
+
+    >>> day_ranges([date(2026, 6, d) for d in (2, 5, 6, 7)])
+    '2 and 5–7 June'
+    """
+    starts = [d.day for d in days if d - timedelta(1) not in days]
+    ends = [d.day for d in days if d + timedelta(1) not in days]
+    if len(starts) > 4:
+        return f"{len(days)} days of {days[0]:%B}"
+    return listed([f"{a}" if a == b else f"{a}–{b}" for a, b in zip(starts, ends, strict=True)]) + f" {days[0]:%B}"
+
+
+def percent(share: Number | None) -> str:
+    """Never rounds to all or nothing what is not.
+
+    >>> percent(0.809), percent(0.9999), percent(0.0001)
+    ('81%', 'over 99%', 'under 1%')
+    """
+    if share is None:
+        return UNKNOWN
+    return "over 99%" if 0.995 <= share < 1 else "under 1%" if 0 < share < 0.005 else f"{share:,.0%}"
+
+
+def number(value: Number | None) -> str:
+    """
+    >>> number(312.0), number(31.2), number(4.875), number(1555.3)
+    ('312', '31.2', '4.88', '1,555')
+    """
+    if value is None:
+        return UNKNOWN
+    return f"{value:,.0f}" if abs(float(value)) >= 100 else f"{float(f'{value:.3g}'):g}".replace("-", "−")
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:,.0f}×" if ratio >= 9.95 else f"{ratio:.1f}×".replace(".0×", "×")
+
+
+def minutes(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{round(value):,}\N{NO-BREAK SPACE}min".replace("-", "−")
+
+
+def clock(after_midnight: timedelta) -> str:
+    total = int(after_midnight.total_seconds() + 0.5) // 60
+    return f"{total // 60 % 24:02}:{total % 60:02}"
+
+
+def duration(hours: float) -> str:
+    whole, rest = divmod(int(hours * 60 + 1e-6), 60)
+    return " ".join([f"{whole}\N{NO-BREAK SPACE}h"] * (whole > 0) + [minutes(rest)] * (rest > 0 or not whole))
+
+
+def count(n: int, noun: str, plural: str | None = None) -> str:
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "!", "?")) else f"{text}."
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
