@@ -1,0 +1,68 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from support import ROOT, command
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("METERBOOK_NO_SKIPS"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["METERBOOK_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def samples():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public sample exports are not beside this checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory, private_cache):
+    """The folder that `meterbook demo` wrote, built once for all workers."""
+    from filelock import FileLock
+
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "demo"
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            done = command("demo", "--out", folder)
+            assert done.returncode == 0, done.stderr
+    return folder
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if not found:
+        pytest.skip("no Chromium or Chrome on PATH")
+
+    def inspect(page_path: Path, width: int, script: str, height: int = 900, media: str = "screen"):
+        """The script's result, and every request that the page made."""
+        with sync_playwright() as playwright:
+            chromium = playwright.chromium.launch(executable_path=found, args=["--disable-background-networking"])
+            page = chromium.new_page(viewport={"width": width, "height": height})
+            page.emulate_media(media=media)
+            requests = []
+            page.on("request", lambda request: requests.append(request.url))
+            page.goto(page_path.absolute().as_uri())
+            return page.evaluate(script), [url for url in requests if not url.startswith("data:")]
+
+    return inspect

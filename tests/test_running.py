@@ -1,0 +1,179 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import nbformat
+import psutil
+import pytest
+from support import ROOT, command, costs, summary, table, write
+
+import meterbook
+from meterbook.model.loading import parse_overrides, read_parameter_file, validate
+from meterbook.model.parameters import Parameters
+from meterbook.publish.notebooks import built_in, find_notebook
+
+
+@pytest.fixture
+def bill():
+    rows = costs("2026-05-01", "2026-06-30", team="ml") + costs(
+        "2026-05-01", "2026-06-30", "ledger", 777, team="finance"
+    )
+    return write("exports/costs.csv", rows)
+
+
+def own_notebook(*sources, parameters="", markdown=None):
+    assert command("new", "mine").returncode == 0
+    notebook = nbformat.read("mine.ipynb", 4)
+    notebook.cells[1].source += f"\n{parameters}"
+    notebook.cells[3:] = map(nbformat.v4.new_code_cell, sources)
+    notebook.cells += [nbformat.v4.new_markdown_cell(markdown)] if markdown else []
+    nbformat.write(notebook, "mine.ipynb")
+    return "mine.ipynb"
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_a_misspelt_parameter_is_an_error_with_a_suggestion(bill):
+    done = command("run", "monthly", bill, "-p", "mnth=2026-05")
+    assert (done.returncode, done.stderr) == (2, "Error: Parameters: mnth is not a parameter. Did you mean month?\n")
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("month=202605", "month is '202605': write a month as YYYY-MM"),
+        ("prices.slot_hr=1", "Did you mean slot_hour"),
+        ("timezone=Europe/Berln", "Did you mean Europe/Berlin"),
+        ("deadline=25:00", "deadline is '25:00'"),
+        ("by=teams", "Did you mean team"),
+        ("prices.node_hour=-1", "prices.node_hour is '-1'"),
+    ],
+)
+def test_a_bad_parameter_is_named_with_its_value(assignment, message):
+    with pytest.raises(meterbook.InputError, match=message):
+        validate(Parameters, parse_overrides([assignment]))
+
+
+def test_yaml_scalars_stay_as_typed_and_inputs_lie_beside_the_file():
+    values = read_parameter_file(write("conf/p.yaml", "inputs: data\ndeadline: 6:00\nteam: NO\npipelines: {0123: {}}"))
+    found = validate(Parameters, values)
+    assert (found.inputs, found.deadline, found.team, list(found.pipelines)) == (["conf/data"], "6:00", "NO", ["0123"])
+
+
+def test_failures_leave_earlier_outputs_and_strangers_untouched(bill):
+    assert command("run", "monthly", bill, "--out", "out").returncode == 0
+    write("out/tables/mine.csv", "keep")
+    before = snapshot("out")
+    mixed = write("mixed.csv", costs("2026-06-01", "2026-06-01", currency="EUR") + costs("2026-06-02", "2026-06-02"))
+    for arguments in ([write("empty.csv", "")], [bill, "-p", "month=2020-01"], [mixed]):
+        done = command("run", "monthly", *arguments, "--out", "out")
+        assert (done.returncode, "Traceback" in done.stderr, snapshot("out")) == (2, False, before)
+    assert (
+        command("run", "monthly", write("runs.csv", "pipeline,finished_at\na,2026-06-01"), "--out", "out").returncode
+        == 0
+    )
+    assert [path.name for path in Path("out/tables").iterdir()] == ["mine.csv"]
+
+
+def test_a_strangers_report_is_not_overwritten(bill):
+    write("out/report.html", "mine")
+    assert command("run", "monthly", bill, "--out", "out").returncode == 2
+    assert Path("out/report.html").read_text() == "mine"
+
+
+def test_parallel_runs_and_variants_get_folders_of_their_own(bill):
+    write("p.yaml", "pipelines: {ledger: {team: finance, consequence: Payroll slips}}")
+    variants = [[], [], ["-p", "by=team"], ["-p", "team=ml", "-f", "p.yaml"]]
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda extra: command("run", "monthly", bill, *extra), variants))
+    assert [done.returncode for done in results] == [0] * 4
+    assert {path.name for path in Path("outputs/monthly").iterdir()} == {
+        "2026-06",
+        "2026-06-by-team",
+        "2026-06-team-ml",
+    }
+    assert summary("outputs/monthly/2026-06-team-ml")["effective_cost"] == 300
+    for content in snapshot("outputs/monthly/2026-06-team-ml").values():
+        assert not any(secret in content for secret in (b"finance", b"ledger", b"Payroll", b"23,310"))
+
+
+def test_a_users_notebook_is_treated_like_ours(bill):
+    chart = "import altair as alt\nalt.Chart(book.charges).mark_bar().encode(x='pipeline', y='sum(effective_cost)')"
+    path = own_notebook(
+        "book.attribution()", chart, "print(top + 1)", parameters="top = 3", markdown="From $5 to **far** over $7"
+    )
+    report = meterbook.run(path, bill, top="41")
+    page = report.page.read_text()
+    assert report.folder == Path("outputs/mine/2026-06-top-41")
+    assert [row["name"] for row in table(report.folder, "attribution")] == ["ledger", "etl"]
+    assert all(text in page for text in ("<svg", "<pre>42", "From $5 to <strong>far</strong> over $7"))
+    assert "<script" not in page
+    assert command("new", "mine").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("import os; os._exit(1)", "the kernel died"),
+        ("import time; time.sleep(600)", "ran for over 8 s"),
+        ("import sys; sys.exit(0)", "before its last cell"),
+        ("1 / 0", "ZeroDivisionError"),
+    ],
+)
+def test_a_notebook_that_does_not_finish_publishes_nothing(bill, source, message):
+    done = command("run", own_notebook(source, "book.overview()"), bill, "--timeout", 8)
+    assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (3, True, False), done.stderr
+    assert not Path("outputs").exists()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_leaves_no_kernel(bill, stop):
+    path = own_notebook("open('started', 'w').close(); import time; time.sleep(600)")
+    process = psutil.Popen([sys.executable, "-m", "meterbook", "run", path, bill], stderr=subprocess.PIPE, text=True)
+    while not Path("started").exists() and process.poll() is None:
+        time.sleep(0.05)
+    kernels = process.children()
+    process.send_signal(stop)
+    _, errors = process.communicate(timeout=30)
+    assert (process.returncode, "Traceback" in errors) == (130, False), errors
+    assert kernels and not any(kernel.is_running() for kernel in kernels)
+
+
+def test_a_users_own_python3_kernel_and_time_zone_change_nothing(bill):
+    write(
+        "jupyter/kernels/python3/kernel.json",
+        json.dumps({"argv": ["false"], "display_name": "x", "language": "python"}),
+    )
+    for name, zone in (("west", "America/Los_Angeles"), ("east", "Asia/Tokyo")):
+        assert command("run", "monthly", bill, "--out", name, TZ=zone, JUPYTER_PATH="jupyter").returncode == 0
+    assert Path("west/report.html").read_text() == Path("east/report.html").read_text()
+
+
+def papermill(*arguments):
+    line = [sys.executable, "-m", "papermill", ROOT / "reports/monthly.ipynb", "out.ipynb", *arguments]
+    return subprocess.run(line, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("arguments", [["-f", ROOT / "params/demo.yaml"], []], ids=["papermill", "as in JupyterLab"])
+def test_the_notebook_runs_without_our_runner(arguments):
+    done = papermill(*arguments)
+    assert done.returncode == 0, done.stderr
+    assert "$20,217.60" in Path("out.ipynb").read_text()
+
+
+def test_bare_papermill_stops_at_a_misspelt_parameter():
+    done = papermill("-f", ROOT / "params/demo.yaml", "-p", "mnth", "2026-01")
+    assert done.returncode and "Did you mean month?" in done.stderr
+
+
+@pytest.mark.parametrize("name", built_in())
+def test_notebooks_are_stored_without_outputs_and_declare_every_parameter(name):
+    notebook = find_notebook(name)
+    assert set(notebook.defaults) == set(Parameters.model_fields)
+    assert not any(cell.get("outputs") for cell in nbformat.read(notebook.path, 4).cells)
