@@ -181,7 +181,8 @@ def test_the_reservation_is_full_at_night_and_crowded_mid_morning(ask):
         hour: (jobs, slots)
         for hour, jobs, slots in ask("""
             select hour(period_start), median(jobs), median(slots) from (
-                select period_start, count(*) as jobs, sum(period_slot_ms) / 1000 as slots from work group by 1
+                select period_start, count(*) as jobs, sum(period_slot_ms) / 1000 as slots
+                from work group by 1
             ) group by 1
         """)
     }
@@ -192,10 +193,12 @@ def test_the_reservation_is_full_at_night_and_crowded_mid_morning(ask):
 
 def test_a_job_is_held_back_only_to_the_largest_share_of_a_full_reservation(ask):
     assert ask("""
-        select max(total_ms), min(total_ms) filter (held_back), max(largest_ms - period_slot_ms) filter (held_back)
+        select max(total_ms), min(total_ms) filter (held_back),
+            max(largest_ms - period_slot_ms) filter (held_back)
         from (
             select period_slot_ms, period_estimated_runnable_units > 0 as held_back,
-                sum(period_slot_ms) over same_second as total_ms, max(period_slot_ms) over same_second as largest_ms
+                sum(period_slot_ms) over same_second as total_ms,
+                max(period_slot_ms) over same_second as largest_ms
             from work window same_second as (partition by period_start)
         )
     """) == [(100_000, 100_000, 1)]
@@ -228,4 +231,4 @@ def test_the_reservation_line_bills_the_recorded_day(ask):
     slot_hours = billed_slot_hours(pd.DataFrame(seconds, columns=["second", "slot_ms"]))
     line = "ResourceId = 'reservations/analytics' and day = '2026-11-10' and pipeline is null"
     assert float(cost(ask, line)) == pytest.approx(0.054 * slot_hours)
-    assert slot_hours == pytest.approx(1555, rel=0.05)
+    assert slot_hours == pytest.approx(1115, rel=0.01)

@@ -25,7 +25,7 @@ def trend(week: Week = EVEN_WEEK) -> np.ndarray:
     """A factor for each day, from growth and weekday, that averages 1 over the last week."""
     years_to_go = np.arange(len(DAYS))[::-1] / 365
     weights = np.array(week) / np.mean(week)
-    return weights[DAYS.dayofweek] / (1 + YEARLY_GROWTH) ** years_to_go
+    return weights[DAYS.day_of_week] / (1 + YEARLY_GROWTH) ** years_to_go
 
 
 def noise(random: np.random.Generator, spread: float) -> np.ndarray:

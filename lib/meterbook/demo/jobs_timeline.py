@@ -51,7 +51,8 @@ def write_jobs_timeline(jobs: list[Job], usage: pd.DataFrame, path: Path) -> Non
 
 def _with_script_parents(jobs: list[Job], usage: pd.DataFrame) -> tuple[list[Job], pd.DataFrame]:
     """BigQuery lists a script beside its children and repeats their slots, a trap for any plain sum."""
-    parents, repeats = [], []
+    parents: list[Job] = []
+    repeats: list[pd.DataFrame] = []
     for parent_id in sorted({job.parent_job_id for job in jobs if job.parent_job_id}):
         children = [position for position, job in enumerate(jobs) if job.parent_job_id == parent_id]
         seconds = usage[usage["job"].isin(children)].groupby("second", as_index=False).sum()

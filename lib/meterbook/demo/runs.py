@@ -49,7 +49,7 @@ def all_runs(seed: int) -> pd.DataFrame:
         _nightly(PRODUCT_RECS, seed),
         _nightly(REVENUE_LEDGER, seed),
         _nightly(SUPPLIER_FEEDS, seed),
-        _nightly(CHURN_SCORING, seed)[DAYS.dayofweek == WEDNESDAY],
+        _nightly(CHURN_SCORING, seed)[DAYS.day_of_week == WEDNESDAY],
         _nightly(FRAUD_FEATURES, seed)[during(story.NEW_PIPELINE_DAY)],
     ]
     # Chance failures are kept away from the pipelines whose planted figures are exact.

@@ -94,7 +94,7 @@ def _stock_merges(random: np.random.Generator) -> list[Job]:
             _job_id(random),
             start_second=position * HOUR // 4 + 20,
             slot_seconds=slot_seconds,
-            max_slots=3,
+            max_slots=10,
             user_email=_service_account("ingest"),
             statement_type="MERGE",
             priority="BATCH",
@@ -106,14 +106,14 @@ def _stock_merges(random: np.random.Generator) -> list[Job]:
 
 def _trading_review(random: np.random.Generator) -> list[Job]:
     """Analysts all prepare for the same late-morning meeting."""
-    starts = random.uniform(9.7 * HOUR, 10.1 * HOUR, 34)
-    return _analyst_queries(random, starts, _split_work(random, slot_hours=100, jobs=34, spread=0.25))
+    starts = random.uniform(9.7 * HOUR, 10.1 * HOUR, 40)
+    return _analyst_queries(random, starts, _split_work(random, slot_hours=108, jobs=40, spread=0.25))
 
 
 def _exploration(random: np.random.Generator) -> list[Job]:
     """Queries of all sizes, spread through office hours."""
-    starts = np.linspace(7.5 * HOUR, 18.5 * HOUR, 232) + random.normal(0, 240, 232)
-    return _analyst_queries(random, starts, _split_work(random, slot_hours=226, jobs=232, spread=0.7))
+    starts = np.linspace(7.5 * HOUR, 18.5 * HOUR, 226) + random.normal(0, 240, 226)
+    return _analyst_queries(random, starts, _split_work(random, slot_hours=218, jobs=226, spread=0.7))
 
 
 def _closing_script(random: np.random.Generator) -> list[Job]:
@@ -144,7 +144,7 @@ def _analyst_queries(random: np.random.Generator, starts: np.ndarray, work: list
             _job_id(random),
             start_second=int(start),
             slot_seconds=slot_seconds,
-            max_slots=int(random.choice((8, 15, 30, 60, 120, 200))),
+            max_slots=int(random.choice((10, 12, 15, 30, 60, 200))),
             user_email=f"analyst-{random.integers(1, 41):02}@example.com",
         )
         for start, slot_seconds in zip(starts, work, strict=True)
