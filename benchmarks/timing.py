@@ -48,7 +48,9 @@ def measure(*commands: Command, cache: Path | None = None) -> Cost:
         return Cost(time.perf_counter() - start, peak_bytes / 1e6)
 
 
-def side_by_side(contenders: dict[str, Callable[[], Cost]], rounds: int = 3) -> dict[str, Cost]:
+def side_by_side(
+    contenders: dict[str, Callable[[], Cost]], rounds: int = int(os.environ.get("ROUNDS", 3))
+) -> dict[str, Cost]:
     """Median time and highest peak. Contenders take turns, so that they meet the same machine."""
     results = [{name: run() for name, run in contenders.items()} for _ in range(rounds)]
     return {

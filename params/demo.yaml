@@ -6,4 +6,17 @@ deadline: "06:00"
 pipelines:
   gold_daily: {team: analytics, consequence: The sales dashboard opens empty}
   orders_enrich: {team: data-eng, consequence: Warehouses pick from yesterday's orders}
-prices: {bigquery_tib: 6.25, slot_hour: 0.054, node_hour: 2.40, snowflake_credit: 3.00}
+  revenue_ledger: {team: finance-data}
+  supplier_feeds: {team: data-eng}
+rules:
+  - {resource: shared-etl-cluster, pool: etl-cluster}
+  - {resource: retail-data-lake, team: data-eng}
+  - {resource: "ml-*", untagged: true, team: ml}
+  - {provider: Snowflake, untagged: true, team: finance-data}
+  - {name: Support and networking, service: [AWS Support, Amazon VPC], pool: overhead}
+shared:
+  etl-cluster: {split: runs, among: [gold_daily, revenue_ledger, supplier_feeds], team: data-eng}
+  overhead: {split: direct}
+budget: 52000
+budgets: {analytics: 18000, data-eng: 16000, ml: 11500, finance-data: 7000}
+prices: {bigquery_tib: 6.25, slot_hour: 0.054, node_hour: 2.40, snowflake_credit: 2.00}

@@ -82,7 +82,7 @@ def test_a_missing_provider_is_not_a_saving():
     )
     overview = meterbook.load(".").overview()
     assert "all of August (Google)" in overview.html
-    assert not overview.findings
+    assert "change" not in [finding.kind for finding in overview.findings]
 
 
 def test_a_last_day_that_stops_at_noon_leaves_the_month_unfinished():
@@ -105,3 +105,24 @@ def test_february_is_no_saving():
 def test_without_last_month_there_is_no_change_rather_than_a_rise_from_zero():
     line = meterbook.load(write("a.csv", costs("2026-06-01", "2026-06-30"))).attribution().tables["attribution"].iloc[0]
     assert (line.previous, line.current, line.change) == (None, 300, None)
+
+
+def test_a_second_sheet_that_stops_early_is_not_a_saving():
+    write("a.csv", costs("2026-05-01", "2026-06-30"))
+    write("b.csv", costs("2026-05-01", "2026-06-09", "other"))
+    overview = meterbook.load(".", month="2026-06").overview()
+    assert "10–30 June (b.csv)" in overview.html
+    assert "the same as May" in overview.summary["title"]
+
+
+def test_a_team_that_stopped_spending_still_gets_its_report():
+    rows = costs("2026-04-01", "2026-06-30", team="x") + costs("2026-04-01", "2026-05-31", "old", team="Y")
+    assert meterbook.load(write("a.csv", rows), team="y").overview().summary["title"].startswith("June: $0, down $310")
+
+
+def test_a_row_for_each_month_gives_no_daily_figures():
+    overview = meterbook.load(
+        write("a.csv", "date,pipeline,cost\n2026-04-01,a,100\n2026-05-01,a,100\n2026-06-01,a,200")
+    ).overview()
+    assert overview.summary["title"] == "June: $200, up $100; a explains it"
+    assert "a day" not in overview.html.lower()

@@ -1,5 +1,6 @@
 """Run this file with Python to rewrite the generated pages."""
 
+import json
 import re
 import typing
 
@@ -9,13 +10,15 @@ from support import ROOT
 
 import meterbook
 from meterbook.cli import app
-from meterbook.model.parameters import Group, Parameters
+from meterbook.model.group import Group
+from meterbook.model.parameters import Parameters, json_schema
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 INTRODUCTION = """# Parameters
 
 Give these in a YAML file with `-f`, or one at a time with `-p`. None is required, and an unknown name is an error.
-[`params/demo.yaml`](../params/demo.yaml) is an example. Where a price is not given, the list price shown here is used
+[`params/demo.yaml`](../params/demo.yaml) is an example, and there is a [JSON Schema](parameters.schema.json).
+Where a price is not given, the list price shown here is used
 for reports in US dollars, and the page says so.
 
 | Name | Default | Meaning |
@@ -42,7 +45,10 @@ def rows(model, prefix=""):
 
 
 def generated():
-    return {ROOT / "docs/parameters.md": INTRODUCTION + "".join(rows(Parameters))}
+    return {
+        ROOT / "docs/parameters.md": INTRODUCTION + "".join(rows(Parameters)),
+        ROOT / "docs/parameters.schema.json": json.dumps(json_schema(), indent=1) + "\n",
+    }
 
 
 def test_generated_pages_are_current():

@@ -34,7 +34,7 @@ def test_the_demos_first_screen_names_the_regression_and_the_breach(demo, browse
     )
     (text, bottom), _ = browser(demo / "monthly/report.html", 1440, script)
     assert "orders_enrich explains it" in text and "$20,217.60" in text
-    assert "gold_daily will miss its 06:00 deadline around" in text
+    assert "gold_daily is on course to miss its 06:00 deadline around" in text
     assert bottom < 900
 
 

@@ -8,7 +8,7 @@ import meterbook
 from meterbook.model.money import cents
 
 
-@pytest.mark.parametrize("provider", ["aws", "focus"])
+@pytest.mark.parametrize("provider", ["aws", "azure", "focus", "gcp"])
 def test_each_public_bill_read_alone_has_its_expected_totals(samples, provider):
     expected = json.loads((samples / "expected.json").read_text())
     bills = {name: facts for name, facts in expected.items() if name.startswith(f"billing/{provider}/")}

@@ -43,7 +43,6 @@ class Attribution:
     total: Line
     lines: list[Line]
     causes: list[Line]
-    owned_share: float | None
 
     @property
     def remainder(self) -> Decimal:
@@ -54,7 +53,7 @@ class Attribution:
 def attribute(
     movement: pd.DataFrame, by: str, total: Decimal, previous_total: Decimal | None, comparable: bool
 ) -> Attribution:
-    """`movement` has name, team, is_owned, service, and the exact previous, compared and current.
+    """`movement` has name, team, service, and the exact previous, compared and current.
 
     `previous_total` is given where the whole of last month is compared, so that it reads as it did then.
     """
@@ -78,7 +77,7 @@ def attribute(
     whole = Line(None, None, total, before, like)
     candidates = [line for line in lines if line.name is not None]
     candidates += _by_service(groups.get(None, [])) if comparable else []
-    return Attribution(by, whole, lines, _causes(candidates), _owned_share(rows))
+    return Attribution(by, whole, lines, _causes(candidates))
 
 
 def _owner(rows: list) -> str | None:
@@ -112,9 +111,3 @@ def _causes(candidates: list[Line]) -> list[Line]:
     ranked = sorted((line for line in candidates if line.change), key=lambda line: -abs(line.change or ZERO))
     least = abs(ranked[0].change or ZERO) * LEAST_CAUSE_SHARE if ranked else ZERO
     return [line for line in ranked[:MAX_CAUSES] if abs(line.change or ZERO) >= least]
-
-
-def _owned_share(rows: list) -> float | None:
-    """Of absolute amounts, so that an unowned credit cannot push the share past 100%."""
-    whole = sum(abs(row.current) for row in rows)
-    return float(sum(abs(row.current) for row in rows if row.is_owned) / whole) if whole else None

@@ -12,6 +12,7 @@ from meterbook.model.parameters import Parameters
 from meterbook.model.periods import Month
 
 LOW_SLACK_MINUTES = 45
+DOWN_NIGHTS = 2
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,16 @@ class Margin:
         return self.outlook is not None and self.outlook.margin_minutes < LOW_SLACK_MINUTES
 
     @property
+    def down_since(self) -> date | None:
+        """The first of the latest nights, where several in a row have had no successful run."""
+        is_down = self.nights.margin_minutes.isna().to_numpy()
+        streak = int(is_down[::-1].cumprod().sum())
+        return self.nights.day.iloc[-streak].date() if streak >= DOWN_NIGHTS else None
+
+    @property
     def urgency(self) -> tuple[date, float]:
+        if self.down_since:
+            return date.min, 0
         if self.outlook is None:
             return (date.min if self.due else date.max), float("inf")
         return self.breach_date or date.max, self.outlook.margin_minutes

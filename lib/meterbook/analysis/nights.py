@@ -49,14 +49,18 @@ def nights(
     scheduled, started, finished = (
         runs[column].to_numpy("datetime64[us]") for column in ("scheduled_at", "started_at", "finished_at")
     )
-    slot = np.where(np.isnat(scheduled), _usual_slot(started, finished, deadline, timezone), scheduled)
+    status = runs.status.to_numpy()
+    # A job that runs many times a day has no usual time: each run is a slot of its own.
+    gaps = np.diff(np.sort(finished[status == "success"]))
+    is_frequent = len(gaps) > 2 and np.median(gaps) < 12 * HOUR and not np.isnat(started).any()
+    inferred = started if is_frequent else _usual_slot(started, finished, deadline, timezone)
+    slot = np.where(np.isnat(scheduled), inferred, scheduled)
     if deadline.relative:
         due = slot + deadline.minutes * MINUTE
         day = to_local(due, timezone).astype("datetime64[D]")
     else:
         day = (to_local(slot, timezone) - deadline.minutes * MINUTE).astype("datetime64[D]") + DAY
         due = to_utc((day + deadline.minutes * MINUTE).astype("datetime64[us]"), timezone)
-    status = runs.status.to_numpy()
     margin = np.where(status == "success", (due - finished) / MINUTE, np.nan)
     # A slot is done at its first success. A day is judged by its last slot, or by its worst if each has
     # a deadline of its own.

@@ -28,7 +28,7 @@ class Anomalies:
         assert self.data.ledger
         by = self.data.ledger.by
         unassigned = literal(attribution.unassigned(self.data.parameters.by or by))
-        return f"coalesce({by}, concat_ws(' ', service, {unassigned}))"
+        return f"coalesce(pool || ' (shared)', {by}, concat_ws(' ', service, {unassigned}))"
 
     @cached_property
     def costs(self) -> Series | None:
@@ -36,7 +36,9 @@ class Anomalies:
         if not ledger or ledger.span[0] > self.scope.as_of:
             return None
         first, last = ledger.span[0], self.scope.as_of
-        daily = ledger.daily([f"{self._name} AS name", "feed"], first, last, USAGE)
+        # A team's share of a pool moves with the other teams, so a pool is watched whole or not at all.
+        rows = USAGE + " AND pool IS NULL" * bool(self.data.team)
+        daily = ledger.daily([f"{self._name} AS name", "feed"], first, last, rows)
         return cost_series(daily, ledger.coverage, first, last) if daily.day.nunique() >= LEAST_DAYS else None
 
     @cached_property

@@ -1,6 +1,7 @@
 """The questions that can be asked of a set of exports."""
 
 from collections.abc import Callable
+from dataclasses import asdict, replace
 from functools import wraps
 
 import pandas as pd
@@ -10,9 +11,13 @@ from meterbook.book.anomalies import Anomalies
 from meterbook.book.answer import Answer
 from meterbook.book.data import Data
 from meterbook.book.deadlines import Deadlines
+from meterbook.book.explanation import Explanation
+from meterbook.book.owners import Owners
 from meterbook.book.spend import Spending
+from meterbook.book.unit_costs import unit_cost_section
+from meterbook.model.findings import Finding
 from meterbook.model.parameters import Parameters
-from meterbook.views import opening, words
+from meterbook.views import bridges, opening, outlook, words
 from meterbook.views.blocks import Section
 
 
@@ -34,14 +39,18 @@ class Book:
     def __init__(self, parameters: Parameters) -> None:
         self._data = data = Data(parameters)
         self._spending, self._anomalies, self._deadlines = Spending(data), Anomalies(data), Deadlines(data)
+        self._explanation = Explanation(self._spending)
+        self._owners = Owners(self._explanation)
         self._answers: dict[object, Answer] = {}
-        self.totals = {
+        self.totals: dict[str, object] = {
             "month": str(data.scope.month),
             "currency": data.currency,
             "billed_cost": self._spending.billed,
             "effective_cost": self._spending.effective,
             "provisional": not data.trust.is_complete,
         }
+        if data.unpriced and not data.team:
+            self.totals["unpriced"] = [asdict(usage) for usage in data.unpriced]
 
     def __repr__(self) -> str:
         scope, files = self._data.scope, words.count(len(self._data.inputs.exports), "file")
@@ -49,10 +58,10 @@ class Book:
 
     @property
     def charges(self) -> pd.DataFrame:
-        """Every day's cost by provider, account, service, SKU, pipeline and team."""
+        """Every day's cost by provider, account, service, SKU, pipeline and team, with the rule that placed it."""
         if not self._data.ledger:
             return pd.DataFrame()
-        labels = "day, invoice_month, provider, account, service, sku, category, pipeline, team"
+        labels = "day, invoice_month, provider, account, service, sku, category, pipeline, team, rule, pool"
         amounts = "sum(billed) AS billed_cost, sum(effective) AS effective_cost"
         return self._data.db.frame(f"SELECT {labels}, {amounts} FROM ledger GROUP BY ALL ORDER BY ALL")
 
@@ -61,17 +70,81 @@ class Book:
         """Every run up to the end of the month, with times in UTC."""
         return self._data.runs.copy()
 
+    def _spend(self) -> opening.Spend:
+        """The first screen's figures."""
+        data, explanation, stats = self._data, self._explanation, []
+        budget = self._owners.budgets.get(data.team) if data.team else data.parameters.budget
+        if budget is not None and self._spending.effective is not None:
+            stats.append(outlook.budget_stat(self._spending.effective, budget, data.scope, data.trust.is_complete))
+        if ahead := explanation.outlook:
+            stats.append(outlook.stat(ahead.month_end or ahead.next_month, data.scope))
+        differs_by = bridges.invoice_note(explanation.invoice) if explanation.invoice else ""
+        return replace(self._spending.overview(), invoice_differs_by=differs_by, outlook=stats)
+
+    def _findings(self, *answers: Answer) -> list[Finding]:
+        findings = [finding for answer in (*answers, self.attribution(), self.bridge()) for finding in answer.findings]
+        findings += self._owners.findings() + self._explanation.commitment_findings()
+        return sorted(findings, key=lambda finding: finding.importance, reverse=True)
+
     @question
     def overview(self) -> Section:
-        """The first screen."""
-        answers = (self.incidents(), self.margin(), self.attribution(), self.hidden_work(), self.autoscale())
-        findings = [finding for answer in answers for finding in answer.findings]
-        findings.sort(key=lambda finding: finding.importance, reverse=True)
-        margins = self._deadlines.margins
+        """The first screen of `monthly`."""
+        data, margins = self._data, self._deadlines.margins
+        findings = self._findings(self.incidents(), self.margin(), self.hidden_work(), self.autoscale())
         unseen = ["anomalies"] * (self._anomalies.costs is None) + ["deadlines"] * isinstance(margins, str)
         blind_spot = f"There is too little data to judge {' or '.join(unseen)}." if unseen else ""
-        data = self._data
-        return opening.section(self._spending.overview(), margins, findings, data.scope, data.trust, blind_spot)
+        sides = [*opening.what_breaks(margins, data.scope), *opening.decisions(findings, data.scope, blind_spot)]
+        trust = replace(data.trust, alerts=data.trust.alerts + self._deadlines.gaps)
+        return opening.section("Monthly report", self._spend(), sides, findings, data.scope, trust)
+
+    @question
+    def attribution_overview(self) -> Section:
+        """The first screen of `attribution`."""
+        data, findings = self._data, self._findings()
+        sides = opening.worth_knowing(findings)
+        if any(finding.action for finding in findings) or not sides:
+            sides += opening.decisions(findings, data.scope, "")
+        return opening.section("Attribution report", self._spend(), sides, findings, data.scope, data.trust)
+
+    @question
+    def invoice(self) -> Section:
+        """From effective cost to the invoice."""
+        return self._explanation.invoice_section()
+
+    @question
+    def bridge(self) -> Section:
+        """From last month to this one: day count, volume, price, new and gone."""
+        return self._explanation.change_section()
+
+    @question
+    def teams(self) -> Section:
+        """Each team's direct and shared cost, against its budget."""
+        return self._owners.teams_section()
+
+    @question
+    def allocation(self) -> Section:
+        """The rule or tag that placed each amount."""
+        return self._owners.rules_section()
+
+    @question
+    def coverage(self) -> Section:
+        """The share of cost that has an owner, and the largest items without."""
+        return self._owners.coverage_section()
+
+    @question
+    def outlook(self) -> Section:
+        """Spend to the end of the month and the year, and the record of such forecasts."""
+        return self._explanation.outlook_section()
+
+    @question
+    def unit_costs(self) -> Section:
+        """Cost for each run and each business unit."""
+        return unit_cost_section(self._data)
+
+    @question
+    def commitments(self) -> Section:
+        """Commitment coverage, and what went unused."""
+        return self._explanation.commitment_section()
 
     @question
     def attribution(self) -> Section:

@@ -1,55 +1,62 @@
 """A report's inputs as canonical tables, with the month and team that it is about."""
 
+import os
 from datetime import date
 from functools import cached_property
 
 import pandas as pd
 
 from meterbook.analysis.nights import to_local
-from meterbook.engine import activity
+from meterbook.engine import activity, pricing
+from meterbook.engine.charges import Charges
+from meterbook.engine.currencies import run_cost
 from meterbook.engine.database import Database, literal
-from meterbook.engine.inputs import scan_inputs
+from meterbook.engine.inputs import Inputs, scan_inputs
 from meterbook.engine.ledger import Ledger
+from meterbook.engine.names import Names
+from meterbook.model import handover
 from meterbook.model.errors import InputError, quoted, suggest
 from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
 from meterbook.model.periods import Month, default_month
-from meterbook.views import words
+from meterbook.views import basis, words
 from meterbook.views.blocks import Scope
 from meterbook.views.trust import Trust
 
 
 class Data:
-    def __init__(self, parameters: Parameters) -> None:
+    def __init__(self, parameters: Parameters, inputs: Inputs | None = None) -> None:
         self.parameters = parameters
         self.db = Database()
-        self.inputs = scan_inputs(self.db, parameters).checked()
+        keep_lines = os.environ.get(handover.LINES_VARIABLE) == "1"
+        self.inputs = (inputs or scan_inputs(self.db, parameters, keep_lines=keep_lines)).checked()
+        self.names = Names(self.db, parameters)
         self.has_runs = bool(self.inputs.of("runs"))
         if self.has_runs:
-            activity.load_runs(self.db, self.inputs.of("runs"))
-        self.is_estimate = not self.inputs.of("charges")
-        self.ledger = self._open_ledger()
+            activity.load_runs(self.db, self.inputs.of("runs"), self.names)
+        if units := self.inputs.of("units"):
+            activity.load_units(self.db, units, self.names)
+        self.priced = pricing.price_usage(self.db, self.inputs, parameters)
+        bills = self.inputs.of("charges") + self.priced.bills
+        self.is_estimate = not bills
+        if self.has_runs and not bills:
+            bills = pricing.runs_as_bill(self.db, self.inputs.of("runs")[0], parameters)
+        self.ledger = Ledger(Charges(self.db, bills, self.inputs, parameters), self.names) if bills else None
         self.currency = self.ledger.currency if self.ledger else parameters.currency
         if self.has_runs:
             price, _ = parameters.price("node_hour", self.currency)
-            activity.own_runs(self.db, parameters, price, billed=bool(self.ledger) and not self.is_estimate)
-        self._check_team()
+            cost = run_cost(self.currency, parameters)
+            activity.own_runs(self.db, parameters, price, cost, billed=not self.is_estimate)
+        self.team = self._known_team()
         self.scope = self._scope()
+        self.unpriced = [usage for usage in self.priced.unpriced if usage.day in self.scope.month]
 
-    def _open_ledger(self) -> Ledger | None:
-        bills = self.inputs.of("charges")
-        if not bills and self.has_runs:
-            stated = self.db.values("SELECT DISTINCT upper(currency) FROM runs WHERE currency IS NOT NULL")
-            price, _ = self.parameters.price("node_hour", (stated or [self.parameters.currency])[0])
-            stand_in = activity.runs_as_bill(self.db, self.inputs.of("runs")[0], price)
-            bills = [stand_in] if stand_in else []
-        return Ledger(self.db, bills, self.parameters) if bills else None
-
-    def _check_team(self) -> None:
-        team = self.parameters.team
+    def _known_team(self) -> str | None:
+        team = self.names.spelt("team", self.parameters.team)
         teams = set(self.ledger.teams if self.ledger else [])
         teams |= set(self.db.values("SELECT DISTINCT team FROM company_runs") if self.has_runs else []) - {None}
         if team and team not in teams:
             raise InputError(f"team is {quoted(team)}, but no cost or run is theirs. {suggest(team, teams)}")
+        return team
 
     @cached_property
     def _run_days(self) -> list[date]:
@@ -62,8 +69,12 @@ class Data:
         parameters = self.parameters
         days = self._run_days
         others = [day for export in self.inputs.of("slot_usage") for day in activity.days_of(self.db, export)]
+        others += [usage.day for usage in self.priced.unpriced]
         if self.ledger and not self.is_estimate:
             first, last = self.ledger.span
+        elif not days and not others:
+            names = ", ".join(export.label for export in self.inputs.exports[:5])
+            raise InputError(f"{names}: nothing to report on. Add a bill, runs or usage.")
         else:
             first, last = min(days or others), max(days or others)
         month = Month.parse(parameters.month) if parameters.month else default_month(first, last)
@@ -79,7 +90,7 @@ class Data:
         latest = last if last >= month.first_day else max([last, *days, *others])
         as_of = max(min(latest, month.last_day), month.first_day)
         since = min(since, month.first_day)
-        return Scope(month, since, as_of, words.Money(self.currency), parameters.timezone, parameters.team)
+        return Scope(month, since, as_of, words.Money(self.currency), parameters.timezone, self.team)
 
     @cached_property
     def runs_as_of(self) -> date:
@@ -91,7 +102,7 @@ class Data:
         """The team's runs in time order, up to those that can serve the month's last deadline."""
         if not self.has_runs:
             return pd.DataFrame()
-        team = f"team = {literal(self.parameters.team)}" if self.parameters.team else "true"
+        team = f"team = {literal(self.team)}" if self.team else "true"
         return self.db.frame(f"""FROM company_runs
             WHERE {team} AND happened_at < DATE '{self.scope.month.last_day}' + 2 ORDER BY happened_at, pipeline""")
 
@@ -99,12 +110,20 @@ class Data:
     def trust(self) -> Trust:
         month, ledger = self.scope.month, self.ledger
         notes = ["This is the generated example company."] * (EXAMPLE_INPUT in self.parameters.inputs)
+        alerts = [basis.unpriced(self.unpriced, self.scope)] if self.unpriced else []
         if not ledger:
-            return Trust(self.scope.as_of == month.last_day, notes=notes)
+            return Trust(self.scope.as_of == month.last_day and not alerts, notes=notes, alerts=alerts)
         if self.is_estimate:
             notes.append(f"There is no bill, so costs are estimates. {self.run_cost_basis}")
+        notes += basis.prices(self.priced.prices, self.scope) + basis.rates(ledger.charges.conversion.rates, self.scope)
+        alerts += basis.lone_azure(ledger.charges.azure.lone)
         missing, before = ledger.coverage.missing(month), ledger.coverage.missing(month - 1, due_in=month)
-        return Trust(ledger.coverage.is_complete(month), missing, before, self.is_estimate, notes)
+        if self.team:  # The names of files and accounts may be other teams'.
+            missing, before = (
+                {"": sorted({d for days in gaps.values() for d in days})} if gaps else {} for gaps in (missing, before)
+            )
+        is_complete = ledger.coverage.is_complete(month)
+        return Trust(is_complete, missing, before, self.is_estimate, notes, alerts, ledger.is_daily(month))
 
     @cached_property
     def run_cost_basis(self) -> str:
@@ -113,7 +132,7 @@ class Data:
         bases = {
             "recorded": "the cost that they record",
             "bill": "their share of the pipeline's bill",
-            "estimate": f"{whose} of {self.scope.money.symbol}{price} a node-hour",
+            "estimate": f"{whose} of {self.scope.money.price(price)} a node-hour",
         }
         used = [text for basis, text in bases.items() if (self.runs.cost_basis == basis).any()]
         unpriced = " Runs with neither cost nor node-hours are left out." * bool(self.runs.cost.isna().any())

@@ -3,7 +3,10 @@
 from dataclasses import replace
 from functools import cached_property
 
+import pandas as pd
+
 from meterbook.analysis.margin import Margin, margins
+from meterbook.analysis.nights import to_local
 from meterbook.book.data import Data
 from meterbook.model.errors import suggest
 from meterbook.views import margin, words
@@ -22,6 +25,9 @@ class Deadlines:
             return "No runs. Add a table with pipeline and finished_at, and set a deadline."
         if data.runs.empty or data.runs_as_of < month.first_day:
             return f"No runs in {month.title}. Add a newer export of runs."
+        finished = pd.Series(to_local(data.runs.finished_at.dropna().to_numpy(), data.parameters.timezone))
+        if len(finished) and (finished == finished.dt.normalize()).all():
+            return "finished_at holds days without times. Add the time at which each run finished."
         found = margins(data.runs, data.parameters, month, data.runs_as_of)
         return found or 'No pipeline that ran has a deadline. Set one, such as -p deadline="06:00".'
 
@@ -30,13 +36,16 @@ class Deadlines:
             return absent(self.margins)
         scope = replace(self.data.scope, as_of=self.data.runs_as_of)
         section = margin.section(self.margins, scope)
-        return replace(section, blocks=[*section.blocks, *(Text(gap, "warning") for gap in self._gaps())])
+        return replace(section, blocks=[*section.blocks, *(Text(gap, "warning") for gap in self.gaps)])
 
-    def _gaps(self) -> list[str]:
+    @cached_property
+    def gaps(self) -> list[str]:
+        if self.data.runs.empty:
+            return []
         data, ran = self.data, set(self.data.runs.pipeline)
         gaps = [f"Runs are known only through {words.day(data.runs_as_of)}."] * (data.runs_as_of < data.scope.as_of)
         for name, pipeline in data.parameters.pipelines.items():
-            if pipeline.deadline and name not in ran and data.parameters.team in (None, pipeline.team):
+            if pipeline.deadline and name not in ran and data.team in (None, pipeline.team):
                 hint = suggest(name, ran)
                 gaps.append(f"{name} has a deadline but no runs. {hint if hint.endswith('?') else ''}")
-        return gaps
+        return gaps[:3]

@@ -10,7 +10,7 @@ from meterbook.views import attribution
 from meterbook.views.blocks import Section, absent
 from meterbook.views.opening import Spend
 
-NO_BILL = "No costs for this month. Add a FOCUS or AWS export, or a table with date, pipeline and cost."
+NO_BILL = "No costs for this month. Add a cloud bill, or a table with date, pipeline and cost."
 
 
 class Spending:
@@ -26,22 +26,32 @@ class Spending:
         return self.ledger.effective(self.month) if self.ledger else None
 
     @cached_property
+    def owned_share(self) -> float | None:
+        return self.ledger.owned_shares(self.month, self.month).get(str(self.month)) if self.ledger else None
+
+    @cached_property
     def attribution(self) -> Attribution | None:
+        return self.grouped(self.data.parameters.by or self.ledger.by) if self.ledger else None
+
+    def grouped(self, by: str) -> Attribution | None:
         if not self.ledger or self.effective is None:
             return None
-        by = self.ledger.by
-        columns = [f"{by} AS name", "team", "coalesce(team, pipeline) IS NOT NULL AS is_owned"]
-        movement = self.ledger.movement([*columns, f"CASE WHEN {by} IS NULL THEN service END AS service"], self.month)
+        column = by.partition(":")[0]
+        columns = [f"{column} AS name", "team", f"CASE WHEN {column} IS NULL THEN service END AS service"]
+        movement = self.ledger.movement(columns, self.month)
         if movement.empty:
             return None
         comparable = any(self.ledger.coverage.comparable(self.month).values())
         previous = None if self.data.trust.like_for_like else self.ledger.effective(self.month - 1)
-        return attribute(movement, self.data.parameters.by or by, self.effective, previous, comparable)
+        return attribute(movement, by, self.effective, previous, comparable)
 
     def section(self) -> Section:
         if not self.attribution:
-            return absent(NO_BILL)
-        return attribution.section(self.attribution, self.data.scope, self.data.trust.like_for_like)
+            return absent(" ".join(self.data.trust.alerts) or NO_BILL)
+        section = attribution.section(
+            self.attribution, self.data.scope, self.data.trust.like_for_like, self.owned_share
+        )
+        return attribution.with_unpriced(section, self.data.unpriced, self.data.scope)
 
     def overview(self) -> Spend:
         if not self.ledger or not self.attribution:
@@ -49,4 +59,6 @@ class Spending:
         cause = next((line.name for line in self.attribution.causes[:1]), None)
         name = f"CASE WHEN {self.ledger.by} = {literal(cause)} THEN {self.ledger.by} END AS name"
         first = (self.month - 2).first_day
-        return Spend(self.attribution, self.billed, self.ledger.daily([name], first, self.data.scope.as_of))
+        return Spend(
+            self.attribution, self.billed, self.ledger.daily([name], first, self.data.scope.as_of), self.owned_share
+        )

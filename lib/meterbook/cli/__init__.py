@@ -6,12 +6,12 @@ import sys
 
 import typer
 
-from meterbook.cli import reports
+from meterbook.cli import reports, starting
 from meterbook.model.errors import MeterbookError
 from meterbook.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for verb in (reports.demo, reports.run, reports.new):
+for verb in (reports.demo, reports.run, starting.check, starting.init, reports.new, starting.schema):
     app.command()(verb)
 
 
@@ -34,6 +34,7 @@ def options(
 def main() -> None:
     # A scheduler's SIGTERM must stop the kernel as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     # Start-up is mostly imports, which leave no garbage to look for.
     gc.set_threshold(200_000)
     try:

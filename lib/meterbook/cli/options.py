@@ -4,9 +4,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from meterbook.model.parameters import Parameters
 
 ReportName = Annotated[str, typer.Argument(metavar="REPORT", help="A report's name, or the path of a notebook.")]
 Paths = Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="Files, folders or globs of exports.")]
@@ -29,3 +32,10 @@ def progress() -> Iterator[Callable[[str], None]]:
 
     with Console(stderr=True).status("Starting") as status:
         yield lambda step: status.update(Text(step))
+
+
+def parameters_from(paths: list[str] | None, file: Path | None, assignments: list[str] | None) -> "Parameters":
+    from meterbook.model.loading import gather, parse_overrides, validate
+    from meterbook.model.parameters import Parameters
+
+    return validate(Parameters, gather(paths or [], file, parse_overrides(assignments or [])))

@@ -11,6 +11,7 @@ from meterbook.demo.focus import write_bill
 from meterbook.demo.jobs_timeline import write_jobs_timeline
 from meterbook.demo.reservation import billed_slot_hours, share_slots
 from meterbook.demo.runs import all_runs, write_runs
+from meterbook.demo.units import write_units
 from meterbook.demo.workload import working_day
 
 __all__ = ["write_exports"]
@@ -25,4 +26,5 @@ def write_exports(folder: Path, seed: int = 7) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     write_bill(all_charges(runs, billed_slot_hours(usage), seed), folder / "billing")
     write_runs(runs, folder / "runs.csv")
+    write_units(folder / "orders.csv", seed)
     write_jobs_timeline(jobs, usage, folder / "jobs_timeline.parquet")

@@ -1,27 +1,21 @@
 """Runs and slot usage. Their rows have identities, so overlapping extracts count each once."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from typing import Any
 
 from meterbook.engine.database import Database
-from meterbook.engine.ledger import stated_team, within
-from meterbook.engine.reductions import daily_charges
-from meterbook.engine.scan import Export
+from meterbook.engine.ledger import within
+from meterbook.engine.names import Names, stated_team
+from meterbook.engine.scan import Export, union
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.parameters import Parameters
 from meterbook.model.periods import Month
 from meterbook.model.tables import TABLES
-from meterbook.sources import SOURCES
 
 
-def union(exports: Sequence[Export]) -> str:
-    return "(" + " UNION ALL ".join(f"SELECT *, {i} AS file FROM {e.sql}" for i, e in enumerate(exports)) + ")"
-
-
-def load_runs(db: Database, exports: Sequence[Export]) -> None:
+def load_runs(db: Database, exports: Sequence[Export], names: Names) -> None:
     """Builds the `runs` table. Of two records of a run, the finished one wins, then the fuller one."""
     backwards = f"SELECT file, pipeline, started_at FROM {union(exports)} WHERE finished_at < started_at LIMIT 1"
     for file, pipeline, started_at in db.rows(backwards):
@@ -29,9 +23,12 @@ def load_runs(db: Database, exports: Sequence[Export]) -> None:
             f"{exports[file].label}: finished_at is before started_at for the run of {quoted(pipeline)} "
             f"that started at {started_at} UTC. Check the dates and their time zones."
         )
+    db.run(f"CREATE TABLE runs AS FROM {union(exports)}")
+    names.unify("runs", "pipeline")
+    names.unify("runs", "team")
     fullness = " + ".join(f"({column} IS NOT NULL)::INT" for column in TABLES["runs"])
-    db.run(f"""CREATE TABLE runs AS
-        WITH records AS (SELECT *, epoch(finished_at - started_at) / 3600 AS hours FROM {union(exports)})
+    db.run(f"""CREATE OR REPLACE TABLE runs AS
+        WITH records AS (SELECT *, epoch(finished_at - started_at) / 3600 AS hours FROM runs)
         SELECT * EXCLUDE (file) REPLACE (coalesce(node_hours, nodes * hours) AS node_hours,
                                          coalesce(nodes, node_hours / nullif(hours, 0)) AS nodes),
             coalesce(started_at, finished_at, scheduled_at) AS happened_at
@@ -43,8 +40,11 @@ def load_runs(db: Database, exports: Sequence[Export]) -> None:
                  OR started_at IS NULL)""")
 
 
-def own_runs(db: Database, parameters: Parameters, node_hour_price: Decimal | None, billed: bool) -> None:
-    """Builds `company_runs`: each run with its team and cost. A run splits its pipeline's bill for the day."""
+def own_runs(db: Database, parameters: Parameters, node_hour_price: Decimal | None, cost: str, billed: bool) -> None:
+    """Builds `company_runs`: each run with its team and cost. A run splits its pipeline's bill for the day.
+
+    `cost` is SQL for a run's own cost in the report's currency.
+    """
     lines = (
         "company_ledger" if billed else "(SELECT '' AS pipeline, '' AS team, DATE '2000-01-01' AS day, 0 AS effective)"
     )
@@ -59,28 +59,18 @@ def own_runs(db: Database, parameters: Parameters, node_hour_price: Decimal | No
             LEFT JOIN days USING (pipeline, day) LEFT JOIN owners USING (pipeline))
         SELECT * EXCLUDE (day, day_cost, billed_team, billed_cost, estimate)
             REPLACE (coalesce({stated_team(parameters)}, team, billed_team) AS team,
-                     coalesce(cost::DOUBLE, billed_cost, estimate) AS cost),
-            CASE WHEN cost IS NOT NULL THEN 'recorded' WHEN billed_cost IS NOT NULL THEN 'bill'
+                     coalesce(({cost})::DOUBLE, billed_cost, estimate) AS cost),
+            CASE WHEN {cost} IS NOT NULL THEN 'recorded' WHEN billed_cost IS NOT NULL THEN 'bill'
                  WHEN estimate IS NOT NULL THEN 'estimate' END AS cost_basis
         FROM joined""")
 
 
-def runs_as_bill(db: Database, runs: Export, node_hour_price: Decimal | None) -> Export | None:
-    """Where there is no bill, runs stand in for one: at their own cost, else at the node-hour price."""
-    estimate = f"node_hours::DECIMAL(18, 8) * {node_hour_price}" if node_hour_price is not None else "NULL"
-    known = {
-        "starts": "happened_at",
-        "currency": "currency",
-        "billed": f"coalesce(cost, {estimate})",
-        "effective": f"coalesce(cost, {estimate})",
-        "quantity": "node_hours",
-        "tags": "to_json({'pipeline': pipeline, 'team': team})",
-    }
-    columns = ", ".join(f"({known.get(n, 'NULL')})::{kind} AS {n}" for n, kind in TABLES["charges"].items())
-    target = db.scratch / "runs-as-bill.parquet"
-    priced = f"SELECT {columns} FROM runs WHERE {known['billed']} IS NOT NULL"
-    db.write(daily_charges(priced, SOURCES["costs"]), target)
-    return replace(runs, reduced=target) if db.rows(f"{priced} LIMIT 1") else None
+def load_units(db: Database, exports: Sequence[Export], names: Names) -> None:
+    """Builds the `units` table. Where two files count the same thing on a day, the later one holds."""
+    db.run(f"""CREATE TABLE units AS SELECT * EXCLUDE (file) FROM {union(exports)}
+        QUALIFY file = max(file) OVER (PARTITION BY day, lower(unit), team, pipeline)""")
+    names.unify("units", "pipeline")
+    names.unify("units", "team")
 
 
 def days_of(db: Database, export: Export) -> list[date]:

@@ -46,6 +46,9 @@ class Database:
     def values(self, sql: str) -> list[Any]:
         return [row[0] for row in self.rows(sql)]
 
+    def has(self, table: str) -> bool:
+        return bool(self.rows(f"FROM duckdb_tables() WHERE table_name = '{table}'"))
+
     def frame(self, sql: str) -> Any:
         """A pandas frame in which decimals are floats."""
         return self.connection.execute(sql).df()
@@ -77,6 +80,19 @@ def literal(value: object) -> str:
 
 def literals(values: Iterable[object]) -> str:
     return ", ".join(map(literal, values)) or "NULL"
+
+
+def trimmed(text: str) -> str:
+    """SQL for text without the spaces, tabs and stray byte order marks around it, NULL where none is left."""
+    return f"nullif(trim({text}, ' \t\N{NO-BREAK SPACE}\ufeff'), '')"
+
+
+def like(text: str, pattern: str) -> str:
+    """SQL that matches lower-case text against a pattern with * and ?."""
+    escaped = "".join(f"^{c}" if c in "%_^" else c for c in pattern.lower()).replace("*", "%").replace("?", "_")
+    if pattern.startswith("*") and pattern.endswith("*") and not set("*?") & set(pattern[1:-1]):
+        return f"contains({text}, {literal(pattern.lower()[1:-1])})"
+    return f"{text} LIKE {literal(escaped)}" + " ESCAPE '^'" * ("^" in escaped)
 
 
 def identifier(name: str) -> str:

@@ -1,12 +1,13 @@
 """All of a report's inputs, scanned and checked against each other."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from meterbook.engine.cache import cached, prune
 from meterbook.engine.database import Database
-from meterbook.engine.paths import find_files, is_manifest
+from meterbook.engine.deliveries import current_files
+from meterbook.engine.paths import find_files
 from meterbook.engine.scan import Export, scan_file
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
@@ -17,11 +18,18 @@ MAX_PROBLEMS = 20
 
 @dataclass(frozen=True)
 class Inputs:
+    """`kinds` holds what manifests say of files: actual or amortized."""
+
     exports: list[Export]
     problems: list[str]
+    superseded: list[Path]
+    kinds: dict[Path, str]
 
     def of(self, table: str) -> list[Export]:
         return [export for export in self.exports if export.source.table == table and not export.is_empty]
+
+    def readable(self) -> "Inputs":
+        return replace(self, problems=[])
 
     def checked(self) -> "Inputs":
         if self.problems:
@@ -35,26 +43,30 @@ class Inputs:
         return self
 
 
-def scan_inputs(db: Database, parameters: Parameters, progress: Progress = lambda _: None) -> Inputs:
+def scan_inputs(
+    db: Database, parameters: Parameters, progress: Progress = lambda _: None, keep_lines: bool = False
+) -> Inputs:
     """Read every file, and collect all problems rather than stop at the first."""
     paths = [str(example_exports()) if p == EXAMPLE_INPUT else p for p in parameters.inputs]
-    files = [file for file in find_files(paths) if not is_manifest(file)]
-    exports, problems = [], []
-    for number, file in enumerate(files, 1):
-        progress(f"Reading {file.name} ({number} of {len(files)})")
+    files, problems = find_files(paths)
+    current = current_files(files)
+    exports: list[Export] = []
+    for number, file in enumerate(current.files, 1):
+        progress(f"Reading {file.name} ({number} of {len(current.files)})")
         try:
-            exports += scan_file(db, file, parameters)
+            found = scan_file(db, file, parameters, keep_lines)
+            exports += [replace(export, delivery=current.listed_by.get(file)) for export in found]
         except InputError as error:
             problems.append(str(error))
     prune()
-    return Inputs(exports, problems)
+    return Inputs(exports, problems + current.problems, current.superseded, current.kinds)
 
 
-def scan_ahead(parameters: Parameters, progress: Progress) -> None:
+def scan_ahead(parameters: Parameters, progress: Progress, keep_lines: bool) -> None:
     """Fill the cache for a notebook that is about to run, and give the memory back."""
     db = Database()
     try:
-        scan_inputs(db, parameters, progress).checked()
+        scan_inputs(db, parameters, progress, keep_lines).checked()
     finally:
         db.close()
 

@@ -6,88 +6,48 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from meterbook.engine.currencies import report_currency
-from meterbook.engine.database import Database, literal
-from meterbook.engine.feeds import find_coverage, name_feeds
-from meterbook.engine.overlaps import refuse_overlaps
-from meterbook.engine.scan import Export
-from meterbook.engine.tags import Tags
-from meterbook.model.errors import InputError, quoted, suggest
-from meterbook.model.money import SQL_DECIMAL, apportion, cents
-from meterbook.model.parameters import Parameters
+from meterbook.engine.charges import Charges
+from meterbook.engine.database import literal
+from meterbook.engine.names import Names
+from meterbook.engine.ownership import Ownership
+from meterbook.engine.sharing import portion, share_pools
+from meterbook.model.money import apportion, cents
 from meterbook.model.periods import Month
 
-AMOUNTS = ("billed", "effective")
-
-
-def portion(amount: str, start: str, end: str) -> str:
-    """SQL for the part of an amount between two cumulative shares. The parts from 0 to 1 sum exactly."""
-
-    def up_to(share: str) -> str:
-        return f"CASE WHEN {share} >= 1 THEN {amount} ELSE ({amount}::DOUBLE * {share})::{SQL_DECIMAL} END"
-
-    return f"({up_to(f'({end})')} - {up_to(f'({start})')})"
+KEPT = ("last_day", "invoice_month", "feed", "unit", "category", "commitment")
 
 
 def within(month: Month, column: str = "day") -> str:
     return f"{column} BETWEEN '{month.first_day}' AND '{month.last_day}'"
 
 
-def stated_team(parameters: Parameters) -> str:
-    """SQL for the team that the parameters give to a row's `pipeline`."""
-    owners = [f"WHEN {literal(n)} THEN {literal(p.team)}" for n, p in parameters.pipelines.items() if p.team]
-    return f"CASE pipeline {' '.join(owners)} END" if owners else "NULL"
-
-
 class Ledger:
-    """Builds the `ledger` view: one row for each day and kind of charge, for the report's team."""
+    """Builds `company_ledger`, with a row for each day, kind of charge and owner, and its view for the
+    report's team, `ledger`. A charge that spans days is spread over them."""
 
-    def __init__(self, db: Database, bills: Sequence[Export], parameters: Parameters) -> None:
-        self.db, self.parameters = db, parameters
-        refuse_overlaps(db, bills)
-        self.currency = report_currency(self._currencies(bills), parameters)
-        feeds = name_feeds(db, bills)
-        parts = [f"SELECT *, {literal(feed)} AS feed FROM {b.sql}" for b, feed in zip(bills, feeds, strict=True)]
-        db.run(f"CREATE VIEW charges AS {' UNION ALL '.join(parts)}")
-        self.coverage = find_coverage(db)
-        self.tags = Tags(db, "charges")
-        self._build()
-
-    def _currencies(self, bills: Sequence[Export]) -> dict[str, str]:
-        currency = f"coalesce(upper(currency), '{self.parameters.currency}')"
-        for condition in ("billed <> 0 OR effective <> 0", "true"):
-            found = {
-                code: bill.label
-                for bill in reversed(bills)
-                for code in self.db.values(f"SELECT DISTINCT {currency} FROM {bill.sql} WHERE {condition}")
-            }
-            if found:
-                return found
-        return {}
-
-    def _build(self) -> None:
-        by = self.parameters.by or ""
-        if by.startswith("tag:") and not self.tags.spellings(by[4:]):
-            raise InputError(f"by is {quoted(by)}, but the bill has no such tag. {suggest(by[4:], self.tags.keys)}")
-        tagged = f"""SELECT *, {self.tags.value("pipeline")} AS pipeline, {self.tags.value("team")} AS team,
-            {self.tags.value(by[4:]) if by.startswith("tag:") else "NULL::VARCHAR"} AS tag FROM charges"""
-        owned = f"""
-            SELECT day, last_day, invoice_month, feed, provider, service, sku, unit, pipeline, tag,
-                coalesce(account_name || ' (' || account || ')', account, account_name) AS account,
-                coalesce(lower(category), 'usage') AS category, lower(commitment) AS commitment,
-                coalesce({stated_team(self.parameters)}, team) AS team,
-                sum(billed) AS billed, sum(effective) AS effective, sum(quantity) AS quantity
-            FROM ({tagged}) GROUP BY ALL"""
-        spread = ", ".join(f"{portion(a, 'nth / days', '(nth + 1) / days')} AS {a}" for a in AMOUNTS)
-        self.db.run(f"""CREATE TABLE company_ledger AS
+    def __init__(self, charges: Charges, names: Names) -> None:
+        self.charges, self.db, self.parameters = charges, charges.db, charges.parameters
+        self.currency, self.coverage = charges.conversion.currency, charges.coverage
+        self.ownership = Ownership(charges, names)
+        self.ownership.place("charges", "company_ledger", KEPT, ("billed", "effective", "quantity"))
+        spread = ", ".join(f"{portion(a, 'nth / days', '(nth + 1) / days')} AS {a}" for a in ("billed", "effective"))
+        self.db.run(f"""CREATE OR REPLACE TABLE company_ledger AS
             SELECT * EXCLUDE (last_day, nth, days) REPLACE (day + nth::INT AS day, {spread},
-                   quantity / days AS quantity), days > 1 AS is_spread
-            FROM (SELECT *, last_day - day + 1 AS days, unnest(range(last_day - day + 1)) AS nth FROM ({owned}))""")
+                    quantity / days AS quantity, coalesce(lower(category), 'usage') AS category,
+                    lower(commitment) AS commitment),
+                days > 1 AS is_spread, coalesce(team, pipeline) IS NOT NULL AS is_owned
+            FROM (SELECT *, last_day - day + 1 AS days, unnest(range(last_day - day + 1)) AS nth
+                FROM company_ledger)""")
+        share_pools(self.db, "company_ledger", self.parameters, names)
+        self.team = names.spelt("team", self.parameters.team)
+        self.own_rows = f"team = {literal(self.team)}" if self.team else "true"
         self.db.run(f"CREATE VIEW ledger AS FROM company_ledger WHERE {self.own_rows}")
 
-    @property
-    def own_rows(self) -> str:
-        return f"team = {literal(self.parameters.team)}" if self.parameters.team else "true"
+    def resources(self, table: str, rows: str, period: str = "") -> None:
+        """Build `table`: the team's direct effective cost by resource, on the days where `rows` holds."""
+        lines = self.charges.resources(rows, ", ".join(filter(None, [period, self.ownership.era])))
+        self.ownership.place(lines, table, ["resource"], ["effective"])
+        self.db.run(f"DELETE FROM {table} WHERE ({self.own_rows}) IS NOT true")
 
     @cached_property
     def teams(self) -> list[str]:
@@ -123,7 +83,23 @@ class Ledger:
         if not teams:
             return None
         rounded = zip((team for team, _ in teams), apportion([total for _, total in teams]), strict=True)
-        return cents(sum(total for team, total in rounded if self.parameters.team in (None, team)))
+        return cents(sum(total for team, total in rounded if self.team in (None, team)))
+
+    def is_daily(self, month: Month) -> bool:
+        """Whether cost comes on most days, so that a daily rate means something."""
+        known = self.coverage.known & {*month.days, *(month - 1).days}
+        rows = f"({within(month)} OR {within(month - 1)}) AND NOT is_spread"
+        return 2 * self.db.values(f"SELECT count(DISTINCT day) FROM company_ledger WHERE {rows}")[0] > len(known)
+
+    def owned_shares(self, first: Month, last: Month) -> dict[str, float]:
+        """By month. Of absolute amounts, so that an unowned credit cannot push a share past 100%."""
+        return dict(
+            self.db.rows(f"""
+            SELECT month, coalesce(sum(amount) FILTER (is_owned), 0) / sum(amount)
+            FROM (SELECT strftime(day, '%Y-%m') AS month, is_owned, service, abs(sum(effective)) AS amount FROM ledger
+                  WHERE day BETWEEN '{first.first_day}' AND '{last.last_day}' GROUP BY ALL)
+            GROUP BY month HAVING sum(amount) > 0 ORDER BY month""")
+        )
 
     def comparable_rows(self, month: Month) -> str:
         """SQL that is true on the days which this month and the one before both have."""
@@ -138,7 +114,9 @@ class Ledger:
             SELECT {", ".join(columns)},
                 coalesce(sum(effective) FILTER ({before} AND {like}), 0) AS previous,
                 coalesce(sum(effective) FILTER ({now} AND {like}), 0) AS compared,
-                coalesce(sum(effective) FILTER ({now}), 0) AS current
+                coalesce(sum(effective) FILTER ({now}), 0) AS current,
+                sum(quantity) FILTER ({before} AND {like}) AS previous_quantity,
+                sum(quantity) FILTER ({now} AND {like}) AS compared_quantity
             FROM ledger WHERE {now} OR ({before} AND {like}) GROUP BY ALL ORDER BY ALL""")
 
     def daily(self, columns: Sequence[str], first: date, last: date, rows: str = "true") -> Any:

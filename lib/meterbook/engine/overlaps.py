@@ -46,7 +46,7 @@ CLASHES = (
 COPIES = """
     WITH repeats AS (
         SELECT min(file) AS first, max(file) AS second, day, max(abs(billed) + abs(effective)) AS amount
-        FROM suspect_lines
+        FROM suspect_lines WHERE NOT is_listed
         GROUP BY delivery, day, hash(account, service, sku, tags, resource_sample, invoice_month),
                  billed, effective, starts, ends, line_count
         HAVING min(file) <> max(file)
@@ -64,9 +64,9 @@ SAME_TOTALS = """
 
 
 def delivery(export: Export) -> str:
-    """Numbered files in one folder are parts of one delivery."""
-    if export.source.name == "costs":
-        return export.label
+    """The files of one manifest, or numbered files in one folder, are parts of one delivery."""
+    if export.delivery or export.source.name == "costs":
+        return export.delivery or export.label
     name = export.label.removeprefix(str(export.path.parent))
     return f"{export.source.name}:{export.path.parent}:{PART_NUMBER.sub('#', name)}"
 
@@ -82,6 +82,7 @@ def refuse_overlaps(db: Database, bills: Sequence[Export]) -> None:
         return
     lines = " UNION ALL ".join(
         f"""SELECT {i} AS file, {literal(delivery(bills[i]))} AS delivery, '{bills[i].source.name}' AS source,
+            {bills[i].delivery is not None} AS is_listed,
             * REPLACE (coalesce(ends, starts + INTERVAL 1 DAY) AS ends) FROM {bills[i].sql}"""
         for i in suspects
     )

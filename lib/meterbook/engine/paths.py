@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from meterbook.model.errors import InputError
@@ -22,21 +23,24 @@ def is_data(name: str) -> bool:
     return name.lower().endswith(DATA_ENDINGS + PACKED_ENDINGS) and not name.startswith((".", "~$"))
 
 
-def find_files(inputs: Sequence[str]) -> list[Path]:
-    """Each file once, however many paths lead to it."""
+def find_files(inputs: Sequence[str]) -> tuple[list[Path], list[str]]:
+    """Each file once, however many paths lead to it, and the problems with any path."""
     if not inputs:
         raise InputError("No input. Give a file or folder of exports, or try `meterbook demo`.")
     files: dict[Path, Path] = {}
+    problems = []
     for entry in inputs:
-        found = False
-        for file in _expand(entry):
-            found = True
-            files.setdefault(file.resolve(), file)
-            if len(files) > MAX_FILES:
-                raise InputError(f"{entry}: more than {MAX_FILES:,} files. Name the folders that you need.")
+        try:
+            found = list(islice(_expand(entry), MAX_FILES + 1))
+        except InputError as error:
+            problems.append(str(error))
+            continue
+        files |= {file.resolve(): file for file in found if file.resolve() not in files}
+        if len(files) > MAX_FILES:
+            raise InputError(f"{entry}: more than {MAX_FILES:,} files. Name the folders that you need.")
         if not found:
-            raise InputError(f"{entry}: no export there. Files must end in {', '.join(DATA_ENDINGS)}.")
-    return list(files.values())
+            problems.append(f"{entry}: no export there. Files must end in {', '.join(DATA_ENDINGS)}.")
+    return list(files.values()), problems
 
 
 def _expand(entry: str) -> Iterator[Path]:

@@ -1,7 +1,7 @@
 """Telling a file's format from its columns."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -21,13 +21,16 @@ class Place:
 class Header:
     """Column names, searched without regard to case or punctuation."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], own_names: Mapping[str, str]) -> None:
         self.names = list(names)
         self.positions: dict[str, list[int]] = {}
         for position, name in enumerate(names):
             # Localised Azure headers keep the English name in brackets.
             bracketed = re.fullmatch(r".*\S\s+\(([A-Z][a-z]+[A-Za-z0-9]*)\)\s*", name)
             self.positions.setdefault(plain_name(bracketed[1] if bracketed else name), []).append(position)
+        for own, known in own_names.items():
+            if plain_name(own) in self.positions:
+                self.positions[plain_name(known)] = self.positions[plain_name(own)]
 
     def places(self, field: Field) -> list[Place]:
         """Every place that may hold the field, best first."""
@@ -68,4 +71,7 @@ class Header:
             return f"Its columns are {shown}. The simplest input has the columns date, pipeline and cost."
         close = [quoted(c) for name in lacking for c in get_close_matches(name, self.names, n=1)]
         hint = f" (is it {' and '.join(close)}?)" if close else ""
-        return f"Its columns are {shown}. To be {nearest.title}, it needs {' and '.join(lacking)}{hint}."
+        return (
+            f"Its columns are {shown}. To be {nearest.title}, it needs {' and '.join(lacking)}{hint}. "
+            f"Rename it, or map it with `columns`."
+        )

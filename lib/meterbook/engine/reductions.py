@@ -1,8 +1,8 @@
 """How each canonical table shrinks before it is cached."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
-from meterbook.engine.database import identifier
+from meterbook.engine.database import identifier, like, trimmed
 from meterbook.model.tables import CHARGE_LABELS, TABLES
 from meterbook.sources.source import Source
 
@@ -10,38 +10,54 @@ LABELS = CHARGE_LABELS.split()
 
 
 def clean(column: str) -> str:
-    return f"nullif(trim({identifier(column)}), '') AS {identifier(column)}"
+    return f"nullif({trimmed(identifier(column))}, 'NULL') AS {identifier(column)}"
 
 
-def daily_charges(rows: str, source: Source) -> str:
+def daily_charges(rows: str, source: Source, patterns: Sequence[str] = ()) -> str:
     """A row for each day and kind of charge. `last_day` is later than `day` for a charge that spans days.
 
+    Resources are too many to keep, so `matches` lists the positions of the patterns that theirs matched.
     Text is cleaned and tags are parsed after grouping, when there are far fewer rows.
     """
     grouped = f"""
-        SELECT starts::DATE AS day, invoice_month::DATE AS invoice_month, {", ".join(LABELS)}, tags,
+        SELECT starts::DATE AS day, invoice_month::DATE AS invoice_month, {", ".join(LABELS)}, tags, matches,
             -- A day with a clock change has 25 hours.
             CASE WHEN epoch(ends) - epoch(starts) > 25 * 3600 THEN (ends - INTERVAL 1 SECOND)::DATE END AS last_day,
             coalesce(sum(billed), 0) AS billed, coalesce(sum(effective), 0) AS effective,
             sum(quantity) AS quantity, count(*) AS line_count, min(starts) AS starts, max(ends) AS ends,
             min(CASE WHEN resource <> '' THEN hash(resource) END) AS resource_sample
-        FROM ({rows}) GROUP BY ALL"""
+        FROM ({with_matches(rows, patterns)}) GROUP BY ALL"""
     return f"""
-        SELECT * REPLACE ({", ".join(map(clean, LABELS))}, {source.tags_json} AS tags,
-            date_trunc('month', coalesce(invoice_month, day))::DATE AS invoice_month,
-            least(coalesce(last_day, day), last_day(day)) AS last_day)
-        FROM (SELECT * REPLACE (
-            CASE WHEN typeof(tags) IN ('VARCHAR', 'JSON') THEN tags::VARCHAR ELSE to_json(tags)::VARCHAR END AS tags)
-            FROM ({grouped}))"""
+        SELECT * REPLACE (date_trunc('month', coalesce(invoice_month, day))::DATE AS invoice_month,
+                          least(coalesce(last_day, day), last_day(day)) AS last_day)
+        FROM ({cleaned(grouped, source)})"""
 
 
-def whole_rows(rows: str, source: Source) -> str:
+def cleaned(rows: str, source: Source) -> str:
+    as_text = "CASE WHEN typeof(tags) IN ('VARCHAR', 'JSON') THEN tags::VARCHAR ELSE to_json(tags)::VARCHAR END"
+    return f"""SELECT * REPLACE ({", ".join(map(clean, LABELS))}, {source.tags_json} AS tags)
+        FROM (SELECT * REPLACE ({as_text} AS tags) FROM ({rows}))"""
+
+
+def matches(patterns: Sequence[str]) -> str:
+    """SQL such as ',3,17,' for the patterns that a lower-case `name` matches."""
+    hits = [f"CASE WHEN {like('name', pattern)} THEN '{position},' END" for position, pattern in enumerate(patterns)]
+    return f"concat(',', {', '.join(hits)})" if hits else "NULL::VARCHAR"
+
+
+def with_matches(rows: str, patterns: Sequence[str]) -> str:
+    """Patterns are tried once for each resource, not for each row."""
+    if not patterns:
+        return f"SELECT *, NULL::VARCHAR AS matches FROM ({rows})"
+    resources = (
+        f"SELECT hash(resource) AS id, lower(trim(resource)) AS name FROM (SELECT DISTINCT resource FROM ({rows}))"
+    )
+    matched = f"SELECT id, {matches(patterns)} AS matches FROM ({resources})"
+    return f"SELECT * EXCLUDE (id) FROM ({rows}) LEFT JOIN ({matched}) ON id = hash(resource)"
+
+
+def reduction(rows: str, source: Source, patterns: Sequence[str] = ()) -> str:
+    if source.table == "charges":
+        return daily_charges(rows, source, patterns)
     texts = [name for name, sql_type in TABLES[source.table].items() if sql_type == "VARCHAR"]
     return f"SELECT * REPLACE ({', '.join(map(clean, texts))}) FROM ({rows})"
-
-
-REDUCTIONS: dict[str, Callable[[str, Source], str]] = {"charges": daily_charges}
-
-
-def reduction(rows: str, source: Source) -> str:
-    return REDUCTIONS.get(source.table, whole_rows)(rows, source)

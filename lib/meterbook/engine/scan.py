@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -19,80 +20,121 @@ from meterbook.engine.spelling import Spelling
 from meterbook.engine.typed import UNREADABLE, Reader
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.parameters import Parameters
+from meterbook.model.tables import TABLES
 from meterbook.sources import SOURCES
 from meterbook.sources.source import Source
+
+LINES = "copied"
+CHEAP_BYTES = 5_000_000
 
 
 @dataclass(frozen=True)
 class Export:
-    """A recognised table from one file, reduced."""
+    """A recognised table from one file. `sql` gives its reduction, and `lines` a bill's line items.
+
+    `lines` is None unless they were asked for or the file is columnar. `delivery` names the manifest that
+    lists the file.
+    """
 
     path: Path
     label: str
     source: Source
-    reduced: Path
+    sql: str
     is_empty: bool
-
-    @property
-    def sql(self) -> str:
-        return read_parquet(self.reduced)
+    lines: str | None = None
+    delivery: str | None = None
 
 
-def scan_file(db: Database, path: Path, parameters: Parameters) -> list[Export]:
-    def build(folder: Path) -> None:
-        tables: list[list[object]] = []
+def union(exports: Sequence[Export]) -> str:
+    """SQL for the rows of all, with each one's position as `file`."""
+    return "(" + " UNION ALL ".join(f"SELECT *, {i} AS file FROM {e.sql}" for i, e in enumerate(exports)) + ")"
+
+
+def scan_file(db: Database, path: Path, parameters: Parameters, keep_lines: bool = False) -> list[Export]:
+    patterns = parameters.resource_patterns
+
+    def build(folder: Path, keep: bool) -> None:
+        tables: list[dict[str, Any]] = []
         for file, label in unpack(path, str(path), db.scratch):
-            for sheet in open_sheets(db, file, label, parameters.reading):
-                target = folder / f"{len(tables)}.parquet"
-                source = _reduce(db, sheet, parameters, target).source
-                is_empty = not db.rows(f"FROM {read_parquet(target)} LIMIT 1")
-                tables.append([sheet.label.removeprefix(str(path)), source.name, target.name, is_empty])
+            for sheet in open_sheets(db, file, label, parameters):
+                scan = Scan(db, parameters, folder / f"{len(tables)}.parquet", keep)
+                source = scan.reduce(sheet)
+                is_empty = not db.rows(f"FROM {read_parquet(scan.target)} LIMIT 1")
+                part = sheet.label.removeprefix(str(path))
+                tables.append({"part": part, "source": source.name, "is_empty": is_empty, "lines": scan.lines})
         (folder / "tables.json").write_text(json.dumps(tables))
 
+    def exports(keep: bool) -> list[Export]:
+        key = (parameters.reading, parameters.columns, parameters.timezone, patterns, keep)
+        entry = cached_from(path, key, lambda folder: build(folder, keep))
+        found = []
+        for number, table in enumerate(json.loads((entry / "tables.json").read_text())):
+            lines = f"FROM {read_parquet(entry / f'{number}.lines')}" if table["lines"] == LINES else table["lines"]
+            reduced = read_parquet(entry / f"{number}.parquet")
+            found.append(
+                Export(path, f"{path}{table['part']}", SOURCES[table["source"]], reduced, table["is_empty"], lines)
+            )
+        return found
+
     with explained(path):
-        entry = cached_from(path, (parameters.reading, parameters.timezone), build)
-    tables = json.loads((entry / "tables.json").read_text())
-    return [Export(path, f"{path}{part}", SOURCES[name], entry / file, empty) for part, name, file, empty in tables]
+        is_cheap = path.suffix.lower() == ".parquet" or path.stat().st_size < CHEAP_BYTES
+        return exports(keep_lines or is_cheap or bool(patterns))
 
 
-def _reduce(db: Database, sheet: Sheet, parameters: Parameters, target: Path) -> Reader:
-    source = sheet.header.recognise(sheet.label)
+@dataclass
+class Scan:
+    """Writes one sheet's reduction to `target`."""
 
-    def attempt(reader: Reader) -> Reader:
+    db: Database
+    parameters: Parameters
+    target: Path
+    keep_lines: bool
+    lines: str | None = None
+
+    def reduce(self, sheet: Sheet) -> Source:
+        source = sheet.header.recognise(sheet.label)
+        is_month_first = source.month_first and self.parameters.reading.date_order != "day-first"
+        spelling = Spelling(date_order="month-first" if is_month_first else None)
+        reader = Reader(sheet, source, spelling, self.parameters.timezone)
+        try:
+            self._attempt(reader)
+        except (duckdb.InvalidInputException, InputError) as error:
+            # Blank lines shift DuckDB's row numbers and a repeated header is no value, so look closer.
+            look_closer = sheet.is_small if isinstance(error, InputError) else "CSV" in str(error)
+            if not (sheet.tidy and look_closer):
+                raise
+            self._attempt(replace(reader, sheet=sheet.tidy()))
+        if "tags" in TABLES[source.table]:
+            _check_tags(self.db, sheet.label, self.target)
+        return source
+
+    def _attempt(self, reader: Reader) -> None:
         # With semicolons, 1.234 is no safe bet, so the strict scan must not be trusted with it.
-        if reader.sheet.delimiter != ";" and _written(db, reader, target):
-            return reader
-        reader = learn_spelling(db, reader, parameters.reading)
-        if not _written(db, reader, target):
-            raise first_fault(db, reader)
-        return reader
+        if reader.sheet.delimiter == ";" or not self._written(reader):
+            reader = learn_spelling(self.db, reader, self.parameters.reading)
+            if not self._written(reader):
+                raise first_fault(self.db, reader)
 
-    reader = Reader(sheet, source, Spelling(), parameters.timezone)
-    try:
-        reader = attempt(reader)
-    except (duckdb.InvalidInputException, InputError) as error:
-        # Blank lines shift DuckDB's row numbers and a repeated header is no value, so look closer.
-        look_closer = sheet.is_small if isinstance(error, InputError) else "CSV" in str(error)
-        if not (sheet.tidy and look_closer):
-            raise
-        reader = attempt(replace(reader, sheet=sheet.tidy()))
-    if source.table == "charges":
-        _check_tags(db, sheet.label, target)
-    return reader
-
-
-def _written(db: Database, reader: Reader, target: Path) -> bool:
-    try:
-        db.write(reduction(reader.canonical(), reader.source), target)
-    except duckdb.InvalidInputException as error:
-        if UNREADABLE not in str(error):
-            raise
-        return False
-    return True
+    def _written(self, reader: Reader) -> bool:
+        rows = reader.canonical()
+        try:
+            if reader.source.table == "charges" and reader.sheet.is_columnar:
+                self.lines = rows
+            elif reader.source.table == "charges" and self.keep_lines:
+                # Questions about resources pass over the rows again, which is slow for text.
+                copy = self.target.with_suffix(".lines")
+                self.db.write(rows, copy)
+                self.lines, rows = LINES, f"FROM {read_parquet(copy)}"
+            self.db.write(reduction(rows, reader.source, self.parameters.resource_patterns), self.target)
+        except duckdb.InvalidInputException as error:
+            if UNREADABLE not in str(error):
+                raise
+            return False
+        return True
 
 
 def _check_tags(db: Database, label: str, reduced: Path) -> None:
-    broken = "tags NOT IN ('', 'NULL', 'null') AND NOT (json_valid(tags) AND ltrim(tags) LIKE '{%')"
+    broken = "trim(tags) NOT IN ('', 'NULL', 'null') AND NOT (json_valid(tags) AND ltrim(tags) LIKE '{%')"
     for text in db.values(f"SELECT tags FROM {read_parquet(reduced)} WHERE {broken} LIMIT 1"):
         raise InputError(f'{label}: tags {quoted(text)} cannot be read. Write them as {{"team": "analytics"}}.')
 
@@ -111,7 +153,7 @@ def explained(path: Path) -> Iterator[None]:
         cause = re.sub(r"^[\w ]+ Error: ", "", str(error).splitlines()[0])[:300].rstrip(".")
         if "No space left" in cause:
             raise OSError(cause) from None
-        if re.match(r"\w+ is '", cause):  # A mapping's own complaint about a value.
+        if re.match(r"[\w. ]+ is '", cause):  # A mapping's own complaint about a value.
             raise InputError(f"{path}: {cause}.") from None
         raise InputError(f"{path} is damaged or cut short ({cause}). Export or download it again.") from None
     except (PermissionError, FileNotFoundError) as error:

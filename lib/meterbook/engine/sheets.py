@@ -13,7 +13,7 @@ from meterbook.engine.archives import DUCKDB_COMPRESSION, check_archive, open_by
 from meterbook.engine.database import Database, file_literal, identifier, literal, literals, read_parquet
 from meterbook.engine.recognition import Header
 from meterbook.model.errors import InputError
-from meterbook.model.parameters import Reading
+from meterbook.model.parameters import Parameters
 
 DELIMITERS = ",;\t|"
 HEAD_BYTES = 1 << 17
@@ -37,33 +37,37 @@ class Sheet:
     first_row_number: int = 1
     tidy: Callable[[], "Sheet"] | None = None
     is_small: bool = True
+    is_columnar: bool = False
 
 
-def open_sheets(db: Database, path: Path, label: str, reading: Reading) -> list[Sheet]:
+def open_sheets(db: Database, path: Path, label: str, parameters: Parameters) -> list[Sheet]:
     with open_bytes(path) as stream:
         head = stream.read(HEAD_BYTES)
     start = head.removeprefix(b"\xef\xbb\xbf").lstrip()
     if not start:
         raise InputError(f"{label} is empty. Export it again, or leave it out.")
     if head.startswith(b"PAR1"):
-        return [_parquet(db, path, label)]
+        return [_parquet(db, path, label, parameters)]
     if path.suffix.lower() in WORKBOOK_ENDINGS:
-        return _workbook(db, path, label)
+        return _workbook(db, path, label, parameters)
     if start.startswith((b"{", b"[")) and not path.name.lower().endswith(".csv"):
-        return [_json(db, path, label, "array" if start.startswith(b"[") else "unstructured")]
-    return [_delimited(db, path, label, reading)]
+        return [_json(db, path, label, "array" if start.startswith(b"[") else "unstructured", parameters)]
+    return [_delimited(db, path, label, parameters)]
 
 
-def _numbered(label: str, names: list[str], types: list[str], scan: str) -> Sheet:
+def _numbered(label: str, header: Header, types: list[str], scan: str) -> Sheet:
+    names = header.names
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{label} has more than {MAX_COLUMNS:,} columns. Export fewer.")
     columns = ", ".join(f"{identifier(name)} AS c{i}" for i, name in enumerate(names))
-    return Sheet(label, Header(names), types, f"(SELECT {columns} FROM {scan})")
+    return Sheet(label, header, types, f"(SELECT {columns} FROM {scan})")
 
 
-def _parquet(db: Database, path: Path, label: str) -> Sheet:
+def _parquet(db: Database, path: Path, label: str, parameters: Parameters) -> Sheet:
     schema = db.rows(f"DESCRIBE FROM {read_parquet(path)}")
-    return _numbered(label, [row[0] for row in schema], [row[1] for row in schema], read_parquet(path))
+    header = Header([row[0] for row in schema], parameters.columns)
+    sheet = _numbered(label, header, [row[1] for row in schema], read_parquet(path.absolute()))
+    return replace(sheet, is_columnar=db.scratch not in path.parents)
 
 
 def _file_options(path: Path) -> str:
@@ -71,16 +75,17 @@ def _file_options(path: Path) -> str:
     return f"{file_literal(path)}, compression = '{compression}', hive_partitioning = false"
 
 
-def _json(db: Database, path: Path, label: str, layout: str) -> Sheet:
+def _json(db: Database, path: Path, label: str, layout: str, parameters: Parameters) -> Sheet:
     options = f"{_file_options(path)}, format = '{layout}'"
     # Exports leave out null fields, so a key may first appear on the last line.
     keys = f"SELECT DISTINCT unnest(json_keys(json)) AS key FROM read_json_objects({options})"
     names = db.values(f"SELECT key FROM ({keys}) WHERE key <> '' ORDER BY key LIMIT {MAX_COLUMNS + 1}")
     if not names:
         raise InputError(f"{label} holds no JSON objects. Export it again, or leave it out.")
-    Header(names).recognise(label)
+    header = Header(names, parameters.columns)
+    header.recognise(label)
     columns = ", ".join(f"{literal(name)}: 'VARCHAR'" for name in names)
-    return _numbered(label, names, ["VARCHAR"] * len(names), f"read_json({options}, columns = {{{columns}}})")
+    return _numbered(label, header, ["VARCHAR"] * len(names), f"read_json({options}, columns = {{{columns}}})")
 
 
 def _csv_sheet(path: Path, label: str, header: Header, delimiter: str, skip: int) -> Sheet:
@@ -91,12 +96,12 @@ def _csv_sheet(path: Path, label: str, header: Header, delimiter: str, skip: int
     return Sheet(label, header, ["VARCHAR"] * len(header.names), scan, delimiter, skip + 1)
 
 
-def _delimited(db: Database, path: Path, label: str, reading: Reading) -> Sheet:
+def _delimited(db: Database, path: Path, label: str, parameters: Parameters) -> Sheet:
     """DuckDB reads a regular file where it lies; any other goes through a tidied copy."""
 
     def rows(delimiter: str, strict: bool = False) -> Iterator[list[str]]:
         csv.field_size_limit(MAX_ROW_BYTES)
-        with io.TextIOWrapper(open_bytes(path), reading.encoding or "utf-8-sig", newline="") as text:
+        with io.TextIOWrapper(open_bytes(path), parameters.reading.encoding or "utf-8-sig", newline="") as text:
             reader = csv.reader(_lines(text, label), delimiter=delimiter, skipinitialspace=True, strict=strict)
             try:
                 yield from reader
@@ -109,7 +114,7 @@ def _delimited(db: Database, path: Path, label: str, reading: Reading) -> Sheet:
 
     candidates = []
     for delimiter in DELIMITERS:
-        position, header = _find_header(rows(delimiter))
+        position, header = _find_header(rows(delimiter), parameters)
         candidates.append((header.likeness(), len(header.names), delimiter, position, header))
         if header.source():
             break
@@ -119,7 +124,7 @@ def _delimited(db: Database, path: Path, label: str, reading: Reading) -> Sheet:
     def tidy() -> Sheet:
         return _tidy(db, rows(delimiter, strict=True), position, header, label, delimiter)
 
-    if position or reading.encoding:
+    if position or parameters.reading.encoding:
         return tidy()
     return replace(
         _csv_sheet(path, label, header, delimiter, skip=1),
@@ -135,15 +140,15 @@ def _lines(text: io.TextIOWrapper, label: str) -> Iterator[str]:
         yield line
 
 
-def _find_header(rows: Iterable[list[str]]) -> tuple[int, Header]:
+def _find_header(rows: Iterable[list[str]], parameters: Parameters) -> tuple[int, Header]:
     """The first row that names a format's columns, else the row that comes nearest."""
     seen = []
     for position, row in enumerate(islice(rows, MAX_TITLE_ROWS)):
-        header = Header(row[:MAX_COLUMNS])
+        header = Header(row[:MAX_COLUMNS], parameters.columns)
         if header.source():
             return position, header
         seen.append((position, header))
-    return max(seen, key=lambda pair: (pair[1].likeness(), len(pair[1].names)), default=(0, Header([])))
+    return max(seen, key=lambda pair: (pair[1].likeness(), len(pair[1].names)), default=(0, Header([], {})))
 
 
 def _tidy(db: Database, rows: Iterable[list[str]], position: int, header: Header, label: str, delimiter: str) -> Sheet:
@@ -165,7 +170,7 @@ def _tidy(db: Database, rows: Iterable[list[str]], position: int, header: Header
     return _csv_sheet(copy, label, header, delimiter, skip=0)
 
 
-def _workbook(db: Database, path: Path, label: str) -> list[Sheet]:
+def _workbook(db: Database, path: Path, label: str, parameters: Parameters) -> list[Sheet]:
     """Each worksheet that has a known header. Others are taken for notes."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -177,7 +182,7 @@ def _workbook(db: Database, path: Path, label: str) -> list[Sheet]:
         for name in workbook.sheet_names:
             cells = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             rows = [[_cell_text(cell) for cell in row] for row in cells]
-            position, header = _find_header(rows)
+            position, header = _find_header(rows, parameters)
             headers.append(header)
             if header.source():
                 where = label if len(workbook.sheet_names) == 1 else f"{label} (sheet {name})"

@@ -21,6 +21,7 @@ NUMERIC_DAYS = {"day-first": "%d/%m/", "month-first": "%m/%d/"}
 WORDED_DAYS = [f"{day} {year}" for day in ("%d %b", "%d %B", "%b %d", "%B %d") for year in ("%y", "%Y")]
 CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
 OFFSET = r"\d:\d\d[\d:.]* ?(Z|UTC|[-+]\d\d(:?\d\d)?)$"
+SPREADSHEET_EPOCH = "TIMESTAMP '1899-12-30'"
 NUMERIC_DATE = r"^\d{1,2}[-./]\d{1,2}[-./]\d{2,4}"
 
 
@@ -49,6 +50,9 @@ class Spelling:
         written = f"TRY_CAST({text} AS TIMESTAMP)"
         if self.learnt:
             written = f"coalesce(CASE WHEN {text} LIKE '____-%' THEN {written} END, {self._respelt(text)})"
+        elif self.date_order == "month-first":
+            slashed = f"try_strptime({text}, '%m/%d/%Y')"
+            written = f"CASE WHEN contains({text}, '/') THEN {slashed} ELSE {written} END"
         if zone is None:
             return written
         with_offset = f"TRY_CAST(regexp_replace({text}, ' ([-+][0-9:]+)$', '\\1') AS TIMESTAMPTZ)::TIMESTAMP"
@@ -67,6 +71,8 @@ class Spelling:
             WHEN regexp_matches({text}, '^\\d{{4}}[./]') THEN {_parse(slashed, ["%Y/%m/%d"])}
             WHEN regexp_matches({text}, {literal(NUMERIC_DATE)}) THEN {_parse(slashed, numeric)}
             WHEN regexp_full_match({text}, '(19|20)\\d{{6}}') THEN try_strptime({text}, '%Y%m%d')
+            WHEN regexp_full_match({text}, '[345]\\d{{4}}([.,]\\d+)?') THEN {SPREADSHEET_EPOCH}
+                + to_seconds(round(replace({text}, ',', '.')::DOUBLE * 86400))
             WHEN regexp_full_match({text}, '\\d{{4}}-\\d\\d') THEN try_strptime({text}, '%Y-%m')
             ELSE {_parse(worded, WORDED_DAYS)} END"""
 

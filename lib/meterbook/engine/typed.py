@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from meterbook.engine.database import identifier, literal
+from meterbook.engine.database import identifier, literal, trimmed
 from meterbook.engine.recognition import Place
 from meterbook.engine.sheets import Sheet
 from meterbook.engine.spelling import Spelling, in_utc
@@ -61,7 +61,7 @@ class Reader:
     def text(self, name: str) -> str:
         """SQL for a present field as text, NULL where it is blank."""
         text = f"{self.raw(name)[0]}::VARCHAR"
-        return f"nullif(trim({text}), '')" if self.spelling.learnt else text
+        return trimmed(text) if self.spelling.learnt else text
 
     def value(self, name: str) -> str:
         """SQL for a present field as its kind, NULL where it is blank or unreadable."""
@@ -96,7 +96,8 @@ class Reader:
     @property
     def filled(self) -> str:
         """SQL that is false for an empty row."""
-        needed = [name for name in self.present if self.source.fields[name].need]
+        fields = self.source.fields
+        needed = [name for name in self.present if fields[name].need or fields[name].kind == "number"]
         cells = [self.text(n) if self.raw(n)[1] == "VARCHAR" else self.raw(n)[0] for n in needed]
         return " OR ".join(f"{cell} IS NOT NULL" for cell in cells)
 

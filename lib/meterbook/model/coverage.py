@@ -66,8 +66,8 @@ class Coverage:
     def comparable(self, month: Month) -> dict[str, list[int]]:
         """For each feed, the days of the month that can be set against the month before."""
         days_of_month = {}
+        whole = not self.missing(month) and not self.missing(month - 1, due_in=month)
         for feed in self.feeds_due(month):
             now, before = ({day.day for day in m.days if day in self.days[feed]} for m in (month, month - 1))
-            whole = len(now) == month.length and len(before) == (month - 1).length
             days_of_month[feed] = list(range(1, 32)) if whole else sorted(now & before)
         return days_of_month

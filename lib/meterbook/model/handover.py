@@ -3,5 +3,7 @@
 MIME_TYPE = "application/vnd.meterbook+json"
 # Names a folder through which they pass what must not be stored in the notebook.
 FOLDER_VARIABLE = "METERBOOK_HANDOVER"
+# Set to 1 where the runner has kept the bills' line items, as the notebook's metadata asked.
+LINES_VARIABLE = "METERBOOK_LINE_ITEMS"
 PRIVATE_PARAMETERS = "private.json"
 TABLES = "tables"

@@ -10,7 +10,8 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from meterbook.model.errors import InputError, quoted
-from meterbook.model.parameters import EXAMPLE_INPUT, as_list
+from meterbook.model.group import as_list
+from meterbook.model.parameters import EXAMPLE_INPUT
 
 MAX_YAML_BYTES = 5_000_000
 MAX_YAML_VALUES = 500_000

@@ -2,27 +2,25 @@
 
 from datetime import date
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from meterbook.model.allocation import MAX_RULES, Pool, Rule, Spellings
 from meterbook.model.deadlines import Deadline
 from meterbook.model.errors import suggest
+from meterbook.model.group import Amount, Group, Texts, as_list
 from meterbook.model.periods import Month
 
 DIMENSIONS = ("pipeline", "team", "service", "account", "provider")
 EXAMPLE_INPUT = "demo:"
 LIST_PRICES_USD = {
-    "bigquery_tib": Decimal("6.25"),
-    "slot_hour": Decimal("0.06"),
-    "node_hour": Decimal("2.304"),
-    "snowflake_credit": Decimal("3.00"),
+    "bigquery_tib": ("bigquery", "6.25"),
+    "slot_hour": ("bigquery", "0.06"),
+    "node_hour": (None, "2.304"),
+    "snowflake_credit": ("snowflake", "3.00"),
 }
-
-
-def as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
 
 
 def _timezone(name: str) -> str:
@@ -63,27 +61,15 @@ def _encoding(name: str) -> str:
 MonthText = Annotated[str, AfterValidator(lambda text: str(Month.parse(text)))]
 DeadlineText = Annotated[str, AfterValidator(_deadline)]
 Currency = Annotated[str, AfterValidator(_currency)]
-Amount = Annotated[Decimal, Field(ge=0, lt=10**15)]
+Percent = Annotated[
+    Decimal,
+    BeforeValidator(lambda value: str(value).rstrip("% "), json_schema_input_type=float | str),
+    Field(ge=0, le=100),
+]
 Weekday = Annotated[
     Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"],
     BeforeValidator(lambda day: str(day).lower()[:3]),
 ]
-
-
-class Group(BaseModel):
-    """Parameters that belong together. An unknown name is an error."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_names_only(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        if unknown := [str(name) for name in given if name not in known]:
-            raise ValueError(" ".join(f"{name} is not a parameter. {suggest(name, known)}" for name in unknown))
-        return {name: value for name, value in given.items() if value is not None}
 
 
 class Pipeline(Group):
@@ -103,6 +89,10 @@ class Prices(Group):
     )
     snowflake_credit: Amount | None = Field(
         None, description="A Snowflake credit. List: 3.00 USD (Enterprise, US regions)."
+    )
+    databricks: dict[str, Amount] = Field({}, description="A DBU, by SKU name. These override `list_prices`.")
+    discounts: dict[Literal["databricks", "snowflake", "bigquery"], Percent] = Field(
+        {}, description="Percent off the list prices of `databricks`, `snowflake` or `bigquery`."
     )
 
 
@@ -126,7 +116,7 @@ class Reading(Group):
 class Parameters(Group):
     """What a report reads, and the questions that it asks."""
 
-    inputs: Annotated[list[str], BeforeValidator(as_list)] = Field(
+    inputs: Texts = Field(
         [], description="Files, folders or globs, relative to the parameter file. `demo:` is the example."
     )
     month: MonthText | None = Field(
@@ -136,7 +126,7 @@ class Parameters(Group):
     timezone: Annotated[str, AfterValidator(_timezone)] = Field(
         "UTC", description="Of deadlines, and of plain runs' times that state no offset."
     )
-    currency: Currency = Field("USD", description="For inputs that state none.")
+    currency: Currency = Field("USD", description="For inputs that state none, and the one that `rates` convert to.")
     by: Annotated[str, AfterValidator(_dimension)] | None = Field(
         None,
         description="`pipeline`, `team`, `service`, `account`, `provider` or `tag:KEY`. "
@@ -147,15 +137,49 @@ class Parameters(Group):
         None, description='For every pipeline without its own: "06:00", or `2h30m` after the schedule.'
     )
     pipelines: dict[str, Pipeline] = Field({}, description="Facts about each pipeline, by name.")
+    rules: list[Rule] = Field(
+        [], max_length=MAX_RULES, description="[Who owns what](allocation.md). The first match wins."
+    )
+    shared: dict[str, Pool] = Field({}, description="Pools of shared cost, by name.")
+    spellings: Spellings = Field(Spellings(), description="Tag keys and names that mean the same.")
+    budget: Amount | None = Field(None, description="The company's budget for a month.")
+    budgets: dict[str, Amount] = Field({}, description="Each team's budget for a month.")
+    rates: dict[Currency, Annotated[Decimal, Field(gt=0, lt=10**7)]] = Field(
+        {}, description="What one unit of each other currency is worth in `currency`."
+    )
     prices: Prices = Field(Prices(), description="Your prices, in the report's currency.")
     capacity: Capacity = Field(Capacity(), description="Your BigQuery reservation.")
     reading: Reading = Field(Reading(), description="How to read files that are ambiguous.")
+
+    columns: dict[str, str] = Field({}, description="Your own column names, each with the name that it stands for.")
+
+    @model_validator(mode="after")
+    def _pools_exist(self) -> Self:
+        for number, rule in enumerate(self.rules, 1):
+            if rule.pool and rule.pool not in self.shared:
+                hint = suggest(rule.pool, self.shared) or "Add it there."
+                raise ValueError(f"rules.{number}.pool is {rule.pool!r}, which is not under shared. {hint}")
+        return self
+
+    @property
+    def resource_patterns(self) -> list[str]:
+        return sorted({pattern.lower() for rule in self.rules for pattern in rule.resource})
+
+    def list_factor(self, vendor: Any) -> Decimal:
+        """What is left of a list price after the user's discount."""
+        return 1 - self.prices.discounts.get(vendor, Decimal(0)) / 100
 
     def pipeline(self, name: str) -> Pipeline:
         return self.pipelines.get(name) or Pipeline()
 
     def price(self, name: str, currency: str) -> tuple[Decimal | None, bool]:
-        """A unit price, and whether it is a list price. List prices exist in dollars only."""
+        """A unit price, and whether it is a list price. List prices are in dollars, and need a rate otherwise."""
         if (given := getattr(self.prices, name)) is not None:
             return given, False
-        return (LIST_PRICES_USD[name] if currency == "USD" else None), True
+        vendor, dollars = LIST_PRICES_USD[name]
+        rate = Decimal(1) if currency == "USD" else self.rates.get("USD") if currency == self.currency else None
+        return (None if rate is None else Decimal(dollars) * rate * self.list_factor(vendor)), True
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Parameters.model_json_schema()}

@@ -17,6 +17,25 @@ TABLES: dict[str, dict[str, str]] = {
         **_typed(SQL_DECIMAL, "billed effective"),
         "quantity": "DOUBLE",
     },
+    # A warehouse's hour. `cloud_credits` is before the daily allowance.
+    "metering": {
+        **_typed("VARCHAR", "account warehouse"),
+        "starts": "TIMESTAMP",
+        **_typed(SQL_DECIMAL, "compute_credits cloud_credits"),
+    },
+    # Databricks usage, with corrections as further rows, and its list prices from `starts` up to `ends`.
+    "dbu_usage": {
+        **_typed("VARCHAR", "record billing_account account sku cloud unit product resource tags"),
+        **_typed("TIMESTAMP", "starts ends"),
+        "quantity": SQL_DECIMAL,
+    },
+    "dbu_prices": {
+        **_typed("VARCHAR", "sku cloud unit currency"),
+        **_typed("TIMESTAMP", "starts ends"),
+        "price": SQL_DECIMAL,
+    },
+    # A count of something that the business does, for the company, a team or a pipeline.
+    "units": {**_typed("VARCHAR", "unit team pipeline"), "day": "DATE", "quantity": "DOUBLE"},
     # An attempt at a pipeline. `status` is success, failed or running.
     "runs": {
         **_typed("VARCHAR", "pipeline team status currency"),
@@ -31,4 +50,12 @@ TABLES: dict[str, dict[str, str]] = {
         "slot_ms": "BIGINT",
         "running": "BOOLEAN",
     },
+}
+
+# The column that dates a row of each table's reduction.
+TIME_COLUMNS = {
+    **dict.fromkeys(TABLES, "starts"),
+    "runs": "coalesce(finished_at, started_at)",
+    "slot_usage": "second",
+    "units": "day",
 }

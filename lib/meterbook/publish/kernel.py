@@ -33,7 +33,7 @@ class ThisInterpreter(KernelSpecManager):
 
 
 @contextmanager
-def started_kernel(folder: Path) -> Iterator[KernelManager]:
+def started_kernel(folder: Path, keeps_lines: bool) -> Iterator[KernelManager]:
     """`folder` holds the kernel's sockets, temporary files and log, so nothing outlives it."""
     manager = KernelManager(
         kernel_name="python3",
@@ -46,6 +46,7 @@ def started_kernel(folder: Path) -> Iterator[KernelManager]:
     if os.name == "posix" and len(os.fsencode(folder)) < MAX_SOCKET_PATH:
         manager.transport, manager.ip = "ipc", str(folder / "socket")
     private = {handover.FOLDER_VARIABLE: str(folder), "IPYTHONDIR": str(folder), "TMPDIR": str(folder)}
+    private[handover.LINES_VARIABLE] = str(int(keeps_lines))
     with (folder / "kernel.log").open("wb") as log:
         try:
             manager.start_kernel(env={**os.environ, **private}, stdout=log, stderr=subprocess.STDOUT)

@@ -13,10 +13,14 @@ from meterbook.model.shipped import REPORTS
 
 @dataclass(frozen=True)
 class Notebook:
-    """`defaults` holds what its `parameters` cell assigns; a value that is no literal is None."""
+    """`defaults` holds what its `parameters` cell assigns; a value that is no literal is None.
+
+    `needs_lines` lets the runner keep line items in its one scan, for questions about resources.
+    """
 
     path: Path
     defaults: dict[str, Any]
+    needs_lines: bool
 
     @property
     def name(self) -> str:
@@ -36,7 +40,8 @@ def find_notebook(report: str) -> Notebook:
         hint = "Check the path." if report.endswith(".ipynb") else suggest(report, built_in())
         raise InputError(f"{quoted(report)} is neither a report nor a notebook. {hint}")
     try:
-        cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
+        document = json.loads(path.read_text(encoding="utf-8"))
+        cells, needs_lines = document["cells"], document["metadata"].get("meterbook", {}).get("line_items", False)
         sources = ["".join(c["source"]) for c in cells if "parameters" in c["metadata"].get("tags", [])]
         statements = ast.parse(sources[0]).body if sources else None
     except SyntaxError as error:
@@ -53,7 +58,7 @@ def find_notebook(report: str) -> Notebook:
             with suppress(ValueError):
                 value = ast.literal_eval(statement.value)
             defaults |= {target.id: value for target in targets if isinstance(target, ast.Name)}
-    return Notebook(path, defaults)
+    return Notebook(path, defaults, needs_lines)
 
 
 def copy_notebook(report: str, name: str) -> Path:

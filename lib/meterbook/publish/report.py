@@ -59,7 +59,10 @@ class Request:
 def build(request: Request, progress: Callable[[str], None] = lambda _: None) -> Report:
     notebook = find_notebook(request.report)
     arguments = arguments_for(notebook, gather(request.paths, request.file, request.overrides))
-    with tempfile.TemporaryDirectory(prefix="meterbook-") as scratch, started_kernel(Path(scratch)) as kernel:
+    with (
+        tempfile.TemporaryDirectory(prefix="meterbook-") as scratch,
+        started_kernel(Path(scratch), notebook.needs_lines) as kernel,
+    ):
         # These load while the kernel starts, not before it.
         from meterbook.engine.inputs import scan_ahead
         from meterbook.publish import folders
@@ -71,7 +74,7 @@ def build(request: Request, progress: Callable[[str], None] = lambda _: None) ->
         (Path(scratch) / handover.PRIVATE_PARAMETERS).write_text(json.dumps(arguments.private))
         with ThreadPoolExecutor(1) as pool:
             pool.map(import_module, ["meterbook.publish.execution", "meterbook.publish.page"])
-            scan_ahead(arguments.parameters, progress)
+            scan_ahead(arguments.parameters, progress, notebook.needs_lines)
         from meterbook.publish.execution import execute
 
         progress("Working out the findings")

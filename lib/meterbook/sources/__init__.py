@@ -1,6 +1,6 @@
 """The formats that Meterbook reads. A file is taken for the first whose telltale columns it has."""
 
-from meterbook.sources import aws, bigquery, focus, plain
+from meterbook.sources import aws, azure, bigquery, databricks, focus, gcp, plain, snowflake
 from meterbook.sources.source import Source
 
 SOURCES: dict[str, Source] = {
@@ -8,8 +8,14 @@ SOURCES: dict[str, Source] = {
     for source in (
         focus.FOCUS,
         aws.CUR,
+        azure.COST_DETAILS,
+        gcp.BILLING,
+        snowflake.METERING,
+        databricks.USAGE,
+        databricks.LIST_PRICES,
         bigquery.JOBS_TIMELINE,
         plain.RUNS,
         plain.COSTS,
+        plain.UNITS,
     )
 }

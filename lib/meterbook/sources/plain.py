@@ -1,6 +1,10 @@
-"""The two formats that anyone can keep in a spreadsheet."""
+"""Formats that anyone can keep in a spreadsheet."""
 
 from meterbook.sources.source import Source, field
+
+NOT_A_TOTAL = """CASE WHEN regexp_full_match(pipeline, '(?i) *(grand |sub-?)?totals?:? *')
+    THEN error('pipeline is ''' || pipeline || '''. Remove rows of totals, which would count twice')
+    ELSE pipeline END"""
 
 COSTS = Source(
     name="costs",
@@ -14,7 +18,7 @@ COSTS = Source(
         "service": field("text", "service"),
         "currency": field("text", "currency"),
     },
-    mapping={"effective": "billed", "tags": "{'pipeline': pipeline, 'team': team}"},
+    mapping={"effective": "billed", "tags": f"{{'pipeline': {NOT_A_TOTAL}, 'team': team}}"},
 )
 
 # A row without a status finished, since it has a finish time.
@@ -57,4 +61,18 @@ RUNS = Source(
         "status": STATUS,
         "started_at": "coalesce(started_at, finished_at - to_microseconds((duration_s * 1e6)::BIGINT))",
     },
+)
+
+UNITS = Source(
+    name="units",
+    title="plain units",
+    table="units",
+    fields={
+        "day": field("date", "date", "month", need="value"),
+        "unit": field("text", "unit", need="value"),
+        "quantity": field("number", "quantity", need="value"),
+        "team": field("text", "team"),
+        "pipeline": field("text", "pipeline"),
+    },
+    mapping={},
 )

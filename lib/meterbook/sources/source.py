@@ -57,3 +57,14 @@ def plain_name(header: str) -> str:
     True
     """
     return re.sub(r"[\W_]", "", header).casefold()
+
+
+def key_value_json(column: str) -> str:
+    """SQL that turns Google's [{key, value}, ...], as JSON or a Python literal, into a JSON object."""
+
+    def part(name: str) -> str:
+        return f"""to_json(regexp_extract(pair, '["'']{name}["'']\\s*:\\s*["'']([^"'']*)', 1))"""
+
+    pairs = f"regexp_extract_all({column}, '\\{{[^{{}}]*\\}}')"
+    members = f"list_transform({pairs}, lambda pair: {part('key')} || ':' || {part('value')})"
+    return f"CASE WHEN {column} LIKE '[%' THEN '{{' || array_to_string({members}, ',') || '}}' ELSE {column} END"

@@ -1,5 +1,6 @@
 """Who spent what."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 
 import pandas as pd
@@ -7,7 +8,8 @@ import pandas as pd
 from meterbook.analysis.attribution import Attribution, Line
 from meterbook.model.findings import Finding
 from meterbook.model.money import ZERO
-from meterbook.views import words
+from meterbook.model.prices import Unpriced
+from meterbook.views import basis, words
 from meterbook.views.blocks import Block, Chart, Column, Scope, Section, Table, Text, words_column
 from meterbook.views.charts import ranked_bars
 
@@ -30,9 +32,13 @@ def name_of(line: Line, by: str) -> str:
 def moved(line: Line, scope: Scope) -> str:
     """What happened to a line, to follow its name."""
     amount = scope.money.exact(abs(line.change or ZERO))
-    if line.is_gone:
+    if line.is_gone and (line.change or 0) < 0:
         return f"disappeared, a fall of {amount}"
-    return f"is new, at {amount}" if line.is_new else f"{'rose' if (line.change or 0) > 0 else 'fell'} by {amount}"
+    return (
+        f"is new, at {scope.money.exact(line.change)}"
+        if line.is_new
+        else f"{'rose' if (line.change or 0) > 0 else 'fell'} by {amount}"
+    )
 
 
 def explanation(result: Attribution) -> str | None:
@@ -69,27 +75,36 @@ def table(result: Attribution) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["name", "previous", "current", "change", "compared", "owner"], dtype=object)
 
 
-def section(result: Attribution, scope: Scope, like_for_like: bool) -> Section:
-    blocks: list[Block] = [Text(_conclusion(result, scope), "lead")]
+def section(result: Attribution, scope: Scope, like_for_like: bool, owned_share: float | None) -> Section:
+    blocks: list[Block] = [Text(_conclusion(result, scope, owned_share), "lead")]
     movers = [line for line in result.lines if line.change][:SHOWN_BARS]
     if len(movers) > 1:
         blocks.append(_chart(movers, result.by, scope))
     method = "Effective cost: commitments are spread over the usage they cover, and charges count when used."
-    if like_for_like:
+    if like_for_like and result.total.change is not None:
         method += " The change compares only the days that both months have."
     blocks += [_table(result, scope, like_for_like), Text(method, "method")]
     return Section(blocks, tables={"attribution": table(result)}, findings=findings(result, scope))
 
 
-def _conclusion(result: Attribution, scope: Scope) -> str:
+def with_unpriced(section: Section, unpriced: Sequence[Unpriced], scope: Scope) -> Section:
+    if not unpriced:
+        return section
+    warning = basis.unpriced(unpriced, scope)
+    table = {} if scope.team else {"unpriced": pd.DataFrame(unpriced)}
+    findings = [*section.findings, Finding("unpriced", "Databricks", warning)]
+    return Section([*section.blocks, Text(warning, "warning")], {}, {**section.tables, **table}, findings)
+
+
+def _conclusion(result: Attribution, scope: Scope, owned_share: float | None) -> str:
     first = result.lines[0]
     name = name_of(first, result.by)
     if first.change:
         text = f"Of all {noun(result.by)}s, {name} changed most: it {moved(first, scope)}."
     else:
         text = f"{name} cost the most, at {scope.money.exact(first.current)}."
-    if result.owned_share is not None and result.owned_share < 1:
-        text += f" Spend without an owner: {words.percent(1 - result.owned_share)}."
+    if owned_share is not None and owned_share < 1 and result.by != "team":
+        text += f" Spend without an owner: {words.percent(1 - owned_share)}."
     return text
 
 

@@ -30,7 +30,9 @@ SHOWN_JOBS = 3
 
 def overhead_section(result: Overhead, scope: Scope, price: Decimal | None, is_list: bool, baseline: int) -> Section:
     used, billed = result.used_slot_hours, result.billed_slot_hours
-    headline = f"BigQuery billed {result.ratio:,.1%} more slot time than jobs used"
+    headline = (
+        f"By the autoscaler's rule, BigQuery bills {result.ratio:,.1%} more slot time than the recorded jobs used"
+    )
     if abs(result.ratio) < 0.0005:
         headline = "BigQuery billed only the slot time that jobs used"
     elif result.ratio < 0:
@@ -43,14 +45,10 @@ def overhead_section(result: Overhead, scope: Scope, price: Decimal | None, is_l
             f"{used:,.1f}" if used >= 1 else words.number(used),
             f"in {recorded} of records",
         ),
-        Stat(
-            "Slot-hours billed",
-            f"{billed:,.1f}" if billed >= 1 else words.number(billed),
-            "by the autoscaler's rule",
-        ),
+        Stat("Slot-hours billed", f"{billed:,.1f}" if billed >= 1 else words.number(billed), "modelled"),
     ]
     if price is not None and billed > used:
-        basis = f"estimate at {'the list' if is_list else 'your'} price, {scope.money.symbol}{price}"
+        basis = f"in that time, at {'the list' if is_list else 'your'} price of {scope.money.price(price)}"
         stats.append(Stat("Paid for unused slots", scope.money.exact((billed - used) * float(price)), basis))
     method = (
         "Modelled second by second from the jobs' timeline: slots come in steps of 50, and each rise is held "

@@ -107,3 +107,38 @@ def absent(text: str) -> Section:
 
 def words_column(label: str, minor: bool = False) -> Column:
     return Column(label, numeric=False, minor=minor)
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column of a frame, and how a table shows it."""
+
+    column: Column
+    name: str
+    show: Callable[[Any], str]
+
+
+def text_field(label: str, name: str, show: Callable[[Any], str] = str, minor: bool = False) -> Field:
+    return Field(words_column(label, minor), name, lambda value: "" if value is None else show(value))
+
+
+def number_field(label: str, name: str, show: Callable[[Any], str], minor: bool = False) -> Field:
+    return Field(Column(label, minor=minor), name, show)
+
+
+def table_of(frame: pd.DataFrame, fields: Sequence[Field], most: int, summed: Sequence[str] = ()) -> Table:
+    """The first rows, then one for all the others, so that the summed columns still add up to their total."""
+
+    def sums(label: str, rows: pd.DataFrame) -> list[str]:
+        return [label, *(f.show(rows[f.name].dropna().sum()) if f.name in summed else "" for f in fields[1:])]
+
+    most += len(frame) == most + 1
+    shown = frame.head(most).to_dict("records")
+    rows = [[f.show(None if pd.isna(row[f.name]) else row[f.name]) for f in fields] for row in shown]
+    if len(frame) > most:
+        rows.append(sums(f"{len(frame) - most:,} others", frame.iloc[most:]))
+    return Table([f.column for f in fields], rows, sums("Total", frame) if summed and len(frame) > 1 else None)
+
+
+def folded(texts: Sequence[str], most: int) -> str:
+    return "; ".join([*texts[:most], *[f"and {len(texts) - most:,} more"] * (len(texts) > most)])

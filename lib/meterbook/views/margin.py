@@ -30,6 +30,8 @@ def date_range(margin: Margin) -> str:
 def verdict(margin: Margin) -> str:
     if margin.outlook is None:
         return "No successful run" if margin.due else "No run was due"
+    if margin.down_since:
+        return "Not running"
     if margin.outlook.status == "already breaching":
         return "Already breaching"
     if margin.breach_date:
@@ -44,10 +46,15 @@ def finding(margin: Margin, scope: Scope) -> Finding | None:
         if not margin.due:
             return None
         headline, action = f"{name} had no successful run in {scope.month.name}", f"Repair or retire {name}"
+    elif margin.down_since:
+        headline, action = (
+            f"{name} has had no successful run from {words.day(margin.down_since)} on",
+            f"Repair or retire {name}",
+        )
     elif outlook.status == "already breaching":
         headline = f"{name} already misses {deadline}, typically by {words.minutes(-outlook.margin_minutes)}"
     elif margin.breach_date:
-        headline = f"{name} will miss {deadline} around {words.day(margin.breach_date, year=True)}"
+        headline = f"{name} is on course to miss {deadline} around {words.day(margin.breach_date, year=True)}"
         action += f" before {words.day(outlook.earliest or margin.breach_date, year=True)}"
         urgent = (margin.breach_date - scope.as_of).days <= URGENT_DAYS
     elif margin.is_tight:

@@ -24,6 +24,8 @@ class Spend:
     attribution: Attribution | None
     billed: Decimal | None
     daily: pd.DataFrame | None = None
+    owned_share: float | None = None
+    invoice_differs_by: str = ""
     outlook: Sequence[Stat] = ()
 
 
@@ -43,7 +45,7 @@ def title(spend: Spend, scope: Scope, assurance: Trust, findings: Sequence[Findi
     moved = f"{'up' if change > 0 else 'down'} {scope.money.rough(abs(change))}"
     if assurance.like_for_like:
         return f"{opening}, {moved} on the same days; {attribution.explanation(result) or 'no one cause'}"
-    reason = _calendar_reason(result, scope) or attribution.explanation(result)
+    reason = (assurance.is_daily and _calendar_reason(result, scope)) or attribution.explanation(result)
     return f"{opening}, {moved}" + (f"; {reason}" if reason else "")
 
 
@@ -76,14 +78,15 @@ def stats(spend: Spend, scope: Scope, assurance: Trust) -> list[Stat]:
         if previous is None or compared is None:
             found.append(Stat(against, words.UNKNOWN, "no data to compare"))
         else:
-            note = "on the same days"
-            if not assurance.like_for_like and previous > 0 and compared >= 0:
+            note = "on the same days" if assurance.like_for_like else f"from {money.rough(previous)}"
+            if assurance.is_daily and not assurance.like_for_like and previous > 0 and compared >= 0:
                 rate = compared / scope.month.length / (previous / (scope.month - 1).length) - 1
                 note = f"{words.percent(abs(rate))} {'more' if rate > 0 else 'less'} a day"
                 note = note if abs(rate) >= Decimal("0.001") else "the same a day"
             found.append(Stat(against, money.signed(result.total.change), note))
     if spend.billed is not None:
-        found.append(Stat("Billed", money.exact(spend.billed), f"on {scope.month.name}'s invoice"))
+        note = f"differs through {spend.invoice_differs_by}" if spend.invoice_differs_by else f"for {scope.month.name}"
+        found.append(Stat("Invoiced", money.exact(spend.billed), note))
     return [*found, *spend.outlook]
 
 
@@ -91,7 +94,7 @@ def why(result: Attribution, scope: Scope, assurance: Trust) -> list[Block]:
     money = scope.money
 
     def owner(line: Line) -> str:
-        return "" if result.by == "team" else f"Owner: {line.owner}." if line.owner else "No owner."
+        return "" if result.by == "team" else f"Owner: {line.owner}." if line.owner else "No team."
 
     if result.total.change is None:
         top = result.lines[:3]
@@ -106,22 +109,35 @@ def why(result: Attribution, scope: Scope, assurance: Trust) -> list[Block]:
         items.append(Item(attribution.name_of(line, result.by), f"{span} {owner(line)}", money.signed(line.change)))
     days = scope.month.length - (scope.month - 1).length
     note = f"{scope.month.name} is {words.count(abs(days), 'day')} {'longer' if days > 0 else 'shorter'}."
-    items.append(Item(REST, note if days and not assurance.like_for_like else "", money.signed(result.remainder)))
+    items.append(
+        Item(
+            REST,
+            note if days and assurance.is_daily and not assurance.like_for_like else "",
+            money.signed(result.remainder),
+        )
+    )
+    if uncompared := result.total.current - (result.total.compared or 0):
+        items.append(
+            Item("Not compared", "Spent on days for which one of the months has no full data.", money.exact(uncompared))
+        )
     return [Text("Why it moved", "label"), Items(items)]
 
 
-def chart(spend: Spend, scope: Scope) -> list[Block]:
+def chart(spend: Spend, scope: Scope, assurance: Trust) -> list[Block]:
     daily = spend.daily
-    if daily is None or daily.day.nunique() < 3:
+    if daily is None or not assurance.is_daily or daily.day.nunique() < 3:
         return []
     names = [*daily.name.dropna().unique(), REST]
     frame = daily.assign(name=daily.name.astype(object).fillna(REST))
     totals = frame.groupby("day").cost.sum()
     in_month = totals.index >= pd.Timestamp(scope.month.first_day)
     before = totals[~in_month & (totals.index >= pd.Timestamp((scope.month - 1).first_day))]
-    text = f"A day cost {scope.money.rough(totals[in_month].mean())} in {scope.month.name}"
-    if len(before):
-        text += f", against {scope.money.rough(before.mean())} in {(scope.month - 1).name}"
+    if not in_month.any():
+        return []
+    days = len(totals[in_month]) if assurance.missing else scope.month.length
+    text = f"A day cost {scope.money.rough(totals[in_month].sum() / days)} in {scope.month.name}"
+    if len(before) and not assurance.like_for_like:
+        text += f", against {scope.money.rough(before.sum() / (scope.month - 1).length)} in {(scope.month - 1).name}"
     alt_text = f"Bar chart of daily cost since {words.day(totals.index[0])}. {text}."
     palette = [charts.ORANGE, charts.GREY]
     return [
@@ -148,42 +164,35 @@ def decisions(findings: Sequence[Finding], scope: Scope, blind_spot: str) -> lis
 
 
 def section(
-    spend: Spend,
-    margins: list[Margin] | str,
-    findings: Sequence[Finding],
-    scope: Scope,
-    assurance: Trust,
-    blind_spot: str,
+    report: str, spend: Spend, sides: Sequence[Block], findings: Sequence[Finding], scope: Scope, assurance: Trust
 ) -> Section:
-    """`margins` is a sentence where there are none."""
+    """`sides` stand beside why the month moved."""
     result = spend.attribution
     headline = title(spend, scope, assurance, findings)
-    left = [*why(result, scope, assurance), *chart(spend, scope)] if result else []
-    breaks = [("Not known", margins)] if isinstance(margins, str) else margin.conclusions(margins, scope)
-    right = [
-        Text("What breaks next", "label"),
-        Items([Item(*pair) for pair in breaks[:2]]),
-        *decisions(findings, scope, blind_spot),
-    ]
-    blocks = masthead(
-        "Monthly report",
-        headline,
-        scope,
-        trust.warning(assurance, bool(result and result.total.change is not None)),
-    )
-    blocks += [Stats(figures)] if (figures := stats(spend, scope, assurance)) else []
-    blocks += [Columns([left, right])] if left else right
+    warning = trust.warning(assurance, comparable=bool(result and result.total.change is not None))
+    blocks = masthead(report, headline, scope, warning)
+    if figures := stats(spend, scope, assurance):
+        blocks.append(Stats(figures))
+    left = [*why(result, scope, assurance), *chart(spend, scope, assurance)] if result else []
+    blocks += [Columns([left, sides])] if left else sides
     blocks += [
         Text("Whether to trust it", "label"),
-        Text(trust.statement(assurance, scope, result.owned_share if result else None), "absent"),
+        Text(trust.statement(assurance, scope, spend.owned_share), "absent"),
     ]
     return Section(blocks, {"title": headline}, findings=findings)
 
 
+def what_breaks(margins: list[Margin] | str, scope: Scope) -> list[Block]:
+    """`margins` is a sentence where there are none."""
+    breaks = [("Not known", margins)] if isinstance(margins, str) else margin.conclusions(margins, scope)
+    return [Text("What breaks next", "label"), Items([Item(*pair) for pair in breaks[:2]])]
+
+
+def worth_knowing(findings: Sequence[Finding]) -> list[Block]:
+    items = [Item(finding.headline) for finding in findings if not finding.action and finding.kind != "change"]
+    return [Text("Worth knowing", "label"), Items(items[:5])] if items else []
+
+
 def masthead(report: str, headline: str, scope: Scope, warning: str | None = None) -> list[Block]:
     eyebrow = " · ".join(filter(None, [report, scope.team, scope.month.title]))
-    return [
-        Text(eyebrow, "eyebrow"),
-        Text(headline, "title"),
-        *([Text(warning, "warning")] if warning else []),
-    ]
+    return [Text(eyebrow, "eyebrow"), Text(headline, "title"), *([Text(warning, "warning")] if warning else [])]

@@ -17,6 +17,8 @@ class Trust:
     missing_before: dict[str, list[date]] = field(default_factory=dict)
     is_estimate: bool = False
     notes: list[str] = field(default_factory=list)
+    alerts: list[str] = field(default_factory=list)
+    is_daily: bool = False
 
     @property
     def like_for_like(self) -> bool:
@@ -28,7 +30,7 @@ def gaps(missing: dict[str, list[date]]) -> str:
         month = Month.of(days[0])
         return f"all of {month.name}" if len(days) == month.length else words.day_ranges(days)
 
-    shown = [f"{gap(days)} ({feed})" for feed, days in list(missing.items())[:3]]
+    shown = [f"{gap(days)} ({feed})" if feed else gap(days) for feed, days in list(missing.items())[:3]]
     return words.listed(shown + [f"days of {len(missing) - 3} more bills"] * (len(missing) > 3))
 
 
@@ -37,18 +39,18 @@ def warning(trust: Trust, comparable: bool) -> str | None:
     parts = []
     if trust.missing:
         parts.append(f"Provisional: there is no full data for {gaps(trust.missing)}.")
-    elif not trust.is_complete:
+    elif not trust.is_complete and not trust.alerts:
         parts.append("Provisional: the data does not cover the whole month.")
     if comparable and trust.missing_before:
         parts.append(f"Last month lacks {gaps(trust.missing_before)}.")
     if comparable and trust.like_for_like:
         parts.append("Changes compare only the days that both months have.")
-    return " ".join(parts) or None
+    return " ".join(parts + trust.alerts) or None
 
 
 def statement(trust: Trust, scope: Scope, owned_share: float | None) -> str:
     state = "the month is complete" if trust.is_complete else "the month is provisional"
     parts = [f"Data through {words.day(scope.as_of, year=True)}; {state}."]
     if owned_share is not None:
-        parts.append(f"{words.percent(owned_share).capitalize()} of spend has an owner.")
+        parts.append(f"{words.percent(owned_share).capitalize()} of spend has an owner: a team or a pipeline.")
     return " ".join(parts + trust.notes)

@@ -37,11 +37,22 @@ class Money:
             return self.exact(amount)
         return self._written(cents(amount).quantize(Decimal(1), ROUND_HALF_UP))
 
+    def price(self, amount: Number | None) -> str:
+        """A unit price, to three figures where cents are too coarse."""
+        if amount is None or abs(float(amount)) >= 1:
+            return self.exact(amount)
+        figures = Decimal(f"{amount:.3g}").normalize()
+        return self._written(cents(figures) if figures == cents(figures) else figures)
+
+    def about(self, amount: float) -> str:
+        """Three figures, for a forecast."""
+        return self.rough(float(f"{amount:.3g}"))
+
     def signed(self, amount: Number | None) -> str:
         return ("+" if amount is not None and cents(amount) > 0 else "") + self.exact(amount)
 
     def _written(self, amount: Decimal) -> str:
-        return f"{'−' if amount < 0 else ''}{self.symbol}{abs(amount):,}"
+        return f"{'−' if amount < 0 else ''}{self.symbol}{abs(amount):,f}"
 
 
 def day(when: date | None, year: bool = False) -> str:
@@ -75,6 +86,10 @@ def percent(share: Number | None) -> str:
     if share is None:
         return UNKNOWN
     return "over 99%" if 0.995 <= share < 1 else "under 1%" if 0 < share < 0.005 else f"{share:,.0%}"
+
+
+def signed_percent(share: float | None) -> str:
+    return UNKNOWN if share is None else f"{share:+,.0%}".replace("-", "−") if abs(share) >= 0.005 else "0%"
 
 
 def number(value: Number | None) -> str:

@@ -1,0 +1,104 @@
+"""What `meterbook init` writes: a commented parameter file, from the data."""
+
+import json
+import os
+from pathlib import Path
+
+from meterbook.book.data import Data
+from meterbook.book.explanation import Explanation
+from meterbook.book.owners import Owners
+from meterbook.book.spend import Spending
+from meterbook.engine.ledger import within
+from meterbook.engine.tags import TagKey, survey, tag_name
+from meterbook.model.errors import InputError
+from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
+from meterbook.views import words
+
+SHOWN_KEYS = 10
+PROPOSED_RULES = 8
+SYNONYMS = {
+    "team": ("owner", "squad", "department", "businessunit", "costcenter", "group"),
+    "pipeline": ("dag", "dagid", "job", "jobname", "workflow", "workload", "application", "app", "project"),
+}
+
+
+def text(value: object) -> str:
+    """A YAML string that stays on its line, so that a name cannot leave a comment."""
+    written = json.dumps(str(value), ensure_ascii=False)
+    return written if written.isprintable() else json.dumps(str(value))
+
+
+def write_starter(parameters: Parameters, path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} exists. Choose another name with --out.")
+    data = Data(parameters)
+    inputs = [
+        p if p == EXAMPLE_INPUT or Path(p).is_absolute() else os.path.relpath(p, path.parent) for p in parameters.inputs
+    ]
+    given = parameters.model_dump(
+        mode="json", exclude_unset=True, by_alias=True, exclude={"inputs", "currency", "month"}
+    )
+    lines = [
+        "# Meterbook parameters. Remove the # from the lines that you want, then:",
+        f"#     meterbook run monthly -f {path}",
+        f"inputs: [{', '.join(map(text, inputs))}]",
+        f"currency: {data.currency}",
+        *(f"{name}: {json.dumps(value)}" for name, value in given.items()),
+        f"# month: {data.scope.month}  # without it, each run takes the last complete month",
+    ]
+    spending = Spending(data)
+    if spending.attribution:
+        owners = Owners(Explanation(spending))
+        lines += _tags(survey(data.db, within(data.scope.month)), "spellings" in given) + _rules(owners)
+        if budgets := [f"#   {text(cost.team)}: {cost.total:.0f}" for cost in owners.teams[:20] if cost.team]:
+            lines += [
+                "",
+                f"# Budgets for a month. These figures are the spend of {data.scope.month.title}.",
+                "# budgets:",
+                *budgets,
+            ]
+    if not data.runs.empty:
+        lines += ["", "# When runs must be done.", "# timezone: UTC", '# deadline: "06:00"', "# pipelines:"]
+        example = '{deadline: "06:00", consequence: Who is hurt when it is late}'
+        lines += [f"#   {text(name)}: {example}" for name in sorted(set(data.runs.pipeline))[:20]]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _tags(keys: list[TagKey], is_given: bool) -> list[str]:
+    if not keys:
+        return ["", "# The bill has no tags, so rules must give each cost its owner."]
+    lines = ["", "# Tag keys, by the share of cost that they cover:"]
+    for key in keys[:SHOWN_KEYS]:
+        remark = (
+            "identifiers or times; not for grouping" if key.holds_identifiers else f"such as {text(key.example[:40])}"
+        )
+        lines.append(
+            f"#   {text(key.key)}: {words.percent(key.share)}, {words.count(key.distinct_values, 'value')}, {remark}"
+        )
+    usable = [key.key for key in keys if not key.holds_identifiers]
+    proposed = {field: [key for key in usable if tag_name(key) in others] for field, others in SYNONYMS.items()}
+    if any(proposed.values()) and not is_given:
+        lines += ["# These keys look as if they name a team or a pipeline:", "# spellings:", "#   keys:"]
+        lines += [f"#     {field}: [{', '.join(map(text, found))}]" for field, found in proposed.items() if found]
+    return lines
+
+
+def _rules(owners: Owners) -> list[str]:
+    """A rule for each of the dearest unowned services, or for one resource where that is most of its cost."""
+    items, money = owners.unowned, owners.scope.money
+    if items.empty:
+        return ["", "# All cost has an owner."]
+    lines = [
+        "",
+        f"# {money.exact(owners.unowned_total)} has no owner. Its largest parts; the first rule that matches holds.",
+        "# rules:",
+    ]
+    services = sorted(items.groupby(items.service.fillna("")), key=lambda pair: -sum(pair[1].amount))
+    for service, own in services[:PROPOSED_RULES]:
+        top, amount = own.iloc[0], sum(own.amount)
+        match = f"service: {text(service)}, untagged: true" if service else "untagged: true"
+        if top.resource and top.amount * 10 >= amount * 9:
+            match, amount = f"resource: {text(top.resource)}", top.amount
+        lines.append(f"#   - {{{match}, team: TEAM}}  # {money.exact(amount)}")
+    return lines

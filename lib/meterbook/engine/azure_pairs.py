@@ -1,0 +1,69 @@
+"""Azure's actual and amortized exports: two views of one spend, of which each gives one measure."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from meterbook.engine.database import Database, literals
+from meterbook.engine.overlaps import delivery
+from meterbook.engine.scan import Export
+
+MONTH = "concat(billing_account, ' ', invoice_month)"
+EVIDENCE = """SELECT
+    CASE WHEN bool_or(commitment IS NOT NULL AND effective <> 0) THEN 'amortized'
+         WHEN bool_or(commitment IS NOT NULL OR (category = 'Purchase' AND billed <> effective)) THEN 'actual' END"""
+
+
+@dataclass(frozen=True)
+class Paired:
+    """`billed_only` is SQL for each actual export's rows that give billed cost alone.
+
+    `lone` names the kinds that lack their partner although commitments make the two differ.
+    """
+
+    bills: list[Export]
+    billed_only: dict[str, str]
+    amortized: set[str]
+    lone: set[str]
+
+
+def pair(db: Database, bills: Sequence[Export], stated: Mapping[Path, str]) -> Paired:
+    azure = [bill for bill in bills if bill.source.name == "azure"]
+    shown = {bill.label: db.values(f"{EVIDENCE} FROM {bill.sql}")[0] for bill in azure}
+    kinds = {bill.label: stated.get(bill.path) or shown[bill.label] or _named(bill.path) for bill in azure}
+    months = {bill.label: set(db.values(f"SELECT DISTINCT {MONTH} FROM {bill.sql}")) for bill in azure}
+
+    def months_of(kind: str) -> set[str]:
+        return {month for label in kinds if kinds[label] == kind for month in months[label]}
+
+    # One part of a delivery may hold no commitment, and so show nothing.
+    for bill in azure:
+        siblings = {kinds[other.label] for other in azure if other.path.parent == bill.path.parent} - {None}
+        if not kinds[bill.label] and len(siblings) == 1 and any(_same_delivery(bill, other) for other in azure):
+            kinds[bill.label] = siblings.pop()
+    both = months_of("actual") & months_of("amortized")
+    rows = f"({MONTH} IN ({literals(sorted(both))}))"
+    paired, amortized = [], set()
+    billed_only: dict[str, str] = {}
+    for bill in bills:
+        kind = kinds.get(bill.label)
+        if kind and months[bill.label] & both:
+            dropped = ("effective", "quantity") if kind == "actual" else ("billed",)
+            zeroed = ", ".join(f"CASE WHEN {rows} THEN 0 ELSE {column} END AS {column}" for column in dropped)
+            bill = replace(bill, sql=f"(SELECT * REPLACE ({zeroed}) FROM {bill.sql})")
+            billed_only |= {bill.label: rows} if kind == "actual" else {}
+            amortized |= {bill.label} if kind == "amortized" else set()
+        paired.append(bill)
+    lone = {kind for label, kind in shown.items() if kind and months[label] - both}
+    return Paired(paired, billed_only, amortized, lone)
+
+
+def _named(path: Path) -> str | None:
+    for part in reversed(path.parts):
+        if "amorti" in part.lower() or "actual" in part.lower():
+            return "amortized" if "amorti" in part.lower() else "actual"
+    return None
+
+
+def _same_delivery(bill: Export, other: Export) -> bool:
+    return other is not bill and delivery(other) == delivery(bill)

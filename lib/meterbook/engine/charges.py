@@ -1,0 +1,57 @@
+"""All bills as one `charges` view, in one currency, with no spend counted twice."""
+
+from collections.abc import Sequence
+
+from meterbook.engine.azure_pairs import pair
+from meterbook.engine.currencies import conversion_for
+from meterbook.engine.database import Database, literal
+from meterbook.engine.feeds import find_coverage, name_feeds
+from meterbook.engine.inputs import Inputs
+from meterbook.engine.overlaps import refuse_overlaps
+from meterbook.engine.reductions import LABELS, cleaned, matches
+from meterbook.engine.scan import Export, scan_file
+from meterbook.engine.tags import Tags
+from meterbook.model.parameters import Parameters
+
+
+class Charges:
+    def __init__(self, db: Database, bills: Sequence[Export], inputs: Inputs, parameters: Parameters) -> None:
+        self.db, self.parameters = db, parameters
+        self.azure = azure = pair(db, bills, inputs.kinds)
+        refuse_overlaps(db, [bill for bill in bills if bill.label not in azure.billed_only])
+        if azure.billed_only:
+            refuse_overlaps(db, [bill for bill in bills if bill.label not in azure.amortized])
+        self.conversion = conversion_for(db, bills, parameters)
+        amounts = ", ".join(f"{self.conversion.of(amount)} AS {amount}" for amount in ("billed", "effective"))
+        parts = [
+            f"""SELECT * REPLACE ({amounts}), {literal(feed)} AS feed,
+                {azure.billed_only.get(bill.label, "false")} AS is_billed_only FROM {bill.sql}"""
+            for bill, feed in zip(azure.bills, name_feeds(db, bills), strict=True)
+        ]
+        db.run(f"CREATE VIEW charges AS {' UNION ALL '.join(parts)}")
+        self.coverage = find_coverage(db)
+        self.tags = Tags(db, "charges", parameters.spellings.keys)
+
+    def resources(self, rows: str, period: str) -> str:
+        """SQL for effective cost by resource, from the line items on which `rows` holds.
+
+        Days with the same value of `period` are summed, and `day` is the first of them.
+        """
+        parts = []
+        for bill in self.azure.bills:
+            billed_only = self.azure.billed_only.get(bill.label, "false")
+            lines = f"""SELECT * REPLACE (date_trunc('month', coalesce(invoice_month, starts))::DATE AS invoice_month),
+                starts::DATE AS day FROM ({bill.lines or self._lines(bill)})"""
+            grouped = f"""
+                SELECT min(day) AS day, resource, {", ".join(LABELS)}, tags, sum(effective) AS effective
+                FROM ({lines}) WHERE {rows} AND NOT {billed_only} GROUP BY {period}, resource,
+                    {", ".join(LABELS)}, tags"""
+            parts.append(cleaned(grouped, bill.source))
+        named = " UNION ALL ".join(f"SELECT *, lower(trim(resource)) AS name FROM ({part})" for part in parts)
+        return f"""(SELECT * EXCLUDE (name) REPLACE ({self.conversion.of("effective")} AS effective,
+            nullif(trim(resource), '') AS resource), {matches(self.parameters.resource_patterns)} AS matches
+                FROM ({named}))"""
+
+    def _lines(self, bill: Export) -> str | None:
+        kept = scan_file(self.db, bill.path, self.parameters, keep_lines=True)
+        return next(export.lines for export in kept if export.label == bill.label)

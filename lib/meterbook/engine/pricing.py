@@ -1,0 +1,131 @@
+"""Usage that comes without money, priced into a bill: Snowflake credits, Databricks DBUs, and runs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from meterbook.engine.database import Database, literal, read_parquet
+from meterbook.engine.inputs import Inputs
+from meterbook.engine.reductions import daily_charges
+from meterbook.engine.scan import Export, union
+from meterbook.model.money import SQL_DECIMAL
+from meterbook.model.parameters import Parameters
+from meterbook.model.prices import PriceUsed, Unpriced
+from meterbook.model.tables import TABLES
+
+FREE_CLOUD_SHARE = "0.1"
+
+
+@dataclass
+class Priced:
+    bills: list[Export] = field(default_factory=list)
+    prices: list[PriceUsed] = field(default_factory=list)
+    unpriced: list[Unpriced] = field(default_factory=list)
+
+
+def times(quantity: str, price: object) -> str:
+    return f"(({quantity})::DECIMAL(24, 10) * ({price})::DECIMAL(18, 10)::DECIMAL(24, 10))::{SQL_DECIMAL}"
+
+
+def as_bill(db: Database, origin: Export, rows: str, known: Mapping[str, str], parameters: Parameters) -> list[Export]:
+    """A bill from other rows. `known` gives SQL for its columns, with `cost` for billed and effective."""
+    known = {**known, "billed": known["cost"], "effective": known["cost"]}
+    columns = ", ".join(f"({known.get(name, 'NULL')})::{kind} AS {name}" for name, kind in TABLES["charges"].items())
+    lines = f"SELECT {columns} FROM {rows} WHERE {known['cost']} IS NOT NULL"
+    target = db.scratch / f"{origin.source.name}.parquet"
+    db.write(daily_charges(lines, origin.source, parameters.resource_patterns), target)
+    bill = replace(origin, sql=read_parquet(target), lines=lines)
+    return [bill] if db.rows(f"FROM {bill.sql} LIMIT 1") else []
+
+
+def price_usage(db: Database, inputs: Inputs, parameters: Parameters) -> Priced:
+    priced = Priced()
+    if metering := inputs.of("metering"):
+        _snowflake(db, metering, parameters, priced)
+    if usage := inputs.of("dbu_usage"):
+        _databricks(db, usage, inputs.of("dbu_prices"), parameters, priced)
+    return priced
+
+
+def _snowflake(db: Database, exports: Sequence[Export], parameters: Parameters, priced: Priced) -> None:
+    """Cloud services are billed only beyond a tenth of the account's compute on that UTC day."""
+    db.run(f"""CREATE TABLE metering AS SELECT * EXCLUDE (file) FROM {union(exports)}
+        QUALIFY row_number() OVER (PARTITION BY account, warehouse, starts ORDER BY compute_credits DESC,
+            file DESC) = 1""")
+    credits = f"""(
+        SELECT account, warehouse, starts, 'Compute' AS sku, compute_credits AS credits FROM metering UNION ALL
+        SELECT account, warehouse, starts, 'Cloud services', cloud_credits / sum(cloud_credits) OVER day
+            * greatest(sum(cloud_credits - {FREE_CLOUD_SHARE} * compute_credits) OVER day, 0)
+        FROM metering WINDOW day AS (PARTITION BY account, starts::DATE) QUALIFY cloud_credits > 0)"""
+    price, is_list = parameters.price("snowflake_credit", "USD")
+    known = {
+        **{name: name for name in ("starts", "account", "sku")},
+        "ends": "starts + INTERVAL 1 HOUR",
+        "currency": literal("USD" if is_list else parameters.currency),
+        "provider": "'Snowflake'",
+        "service": "concat_ws(' ', 'Snowflake', warehouse)",
+        "resource": "warehouse",
+        "unit": "'Credits'",
+        "quantity": "credits",
+        "cost": times("credits", price),
+    }
+    priced.bills += as_bill(db, exports[0], credits, known, parameters)
+    discount = parameters.prices.discounts.get("snowflake") if is_list else None
+    priced.prices.append(PriceUsed("Snowflake", "list" if is_list else "contract", price, discount))
+
+
+def _databricks(
+    db: Database, exports: Sequence[Export], lists: Sequence[Export], parameters: Parameters, priced: Priced
+) -> None:
+    """Each record takes the one list price that held when it started, in the report's currency if there is one."""
+    nothing = ", ".join(f"NULL::{kind} AS {name}" for name, kind in TABLES["dbu_prices"].items())
+    prices = union(lists) if lists else f"(SELECT {nothing})"
+    own = [f"WHEN {literal(sku.upper())} THEN {price}" for sku, price in parameters.prices.databricks.items()]
+    contract = f"CASE upper(u.sku) {' '.join(own)} END" if own else "NULL::DECIMAL"
+    db.run(f"""CREATE TABLE dbu_rates AS
+        SELECT u.*, {contract} IS NOT NULL AS is_contract,
+            coalesce(({contract})::{SQL_DECIMAL}, {times("p.price", parameters.list_factor("databricks"))}) AS price,
+            CASE WHEN is_contract THEN '{parameters.currency}' ELSE coalesce(p.currency, 'USD') END AS currency
+        FROM (SELECT DISTINCT sku, cloud, unit, starts FROM {union(exports)}) u
+        LEFT JOIN {prices} p ON upper(u.sku) = upper(p.sku) AND u.starts >= p.starts
+            AND coalesce(u.starts < p.ends, true) AND coalesce(upper(u.cloud) = upper(p.cloud), true)
+            AND coalesce(upper(u.unit) = upper(p.unit), true)
+        QUALIFY row_number() OVER (PARTITION BY u.sku, u.cloud, u.unit, u.starts
+            ORDER BY p.currency = '{parameters.currency}' DESC, p.currency = 'USD' DESC, p.starts DESC) = 1""")
+    # Without an id, a record is known by its content, and counts as often as any one file holds it.
+    identity = "coalesce(record, hash(account, sku, starts, resource, tags, quantity)::VARCHAR)"
+    unique = (
+        f"""(FROM (SELECT *, {identity} AS id FROM {union(exports)})
+        QUALIFY file = max(file) OVER (PARTITION BY id))"""
+        if len(exports) > 1
+        else exports[0].sql
+    )
+    usage = f"""(SELECT u.*, price, currency FROM {unique} u JOIN dbu_rates r ON u.sku = r.sku AND u.starts = r.starts
+        AND u.cloud IS NOT DISTINCT FROM r.cloud AND u.unit IS NOT DISTINCT FROM r.unit)"""
+    same = "starts ends currency billing_account account sku unit quantity resource tags"
+    known = {
+        **{name: name for name in same.split()},
+        "provider": "'Databricks'",
+        "service": "concat_ws(' ', 'Databricks', product)",
+        "cost": times("quantity", "price"),
+    }
+    priced.bills += as_bill(db, exports[0], usage, known, parameters)
+    unpriced = f"""SELECT starts::DATE, sku, coalesce(unit, 'DBU'), sum(quantity) FROM {usage}
+        WHERE price IS NULL GROUP BY ALL HAVING sum(quantity) <> 0 ORDER BY ALL"""
+    priced.unpriced += [Unpriced(*row) for row in db.rows(unpriced)]
+    for is_contract in db.values("SELECT DISTINCT is_contract FROM dbu_rates WHERE price IS NOT NULL ORDER BY 1"):
+        discount = None if is_contract else parameters.prices.discounts.get("databricks")
+        priced.prices.append(PriceUsed("Databricks", "contract" if is_contract else "list", discount=discount))
+
+
+def runs_as_bill(db: Database, runs: Export, parameters: Parameters) -> list[Export]:
+    """Where there is no bill, runs stand in for one: at their own cost, else at the node-hour price."""
+    stated = db.values("SELECT DISTINCT upper(currency) FROM runs WHERE currency IS NOT NULL")
+    price, _ = parameters.price("node_hour", (stated or [parameters.currency])[0])
+    known = {
+        "starts": "happened_at",
+        "currency": "currency",
+        "quantity": "node_hours",
+        "tags": "to_json({'pipeline': pipeline, 'team': team})",
+        "cost": f"coalesce(cost, {times('node_hours', literal(price))})",
+    }
+    return as_bill(db, runs, "runs", known, parameters)

@@ -1,0 +1,44 @@
+"""Sentences on what a report's figures rest on: prices, exchange rates, and what is left out."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+
+from meterbook.model.prices import PriceUsed, Unpriced
+from meterbook.views import words
+from meterbook.views.blocks import Scope
+
+
+def prices(used: Sequence[PriceUsed], scope: Scope) -> list[str]:
+    vendors: dict[str, list[str]] = {}
+    for price in used:
+        text = "your contract price" if price.basis == "contract" else "list price"
+        if price.discount:
+            text += f" less {price.discount}%"
+        if price.unit_price is not None:
+            money = scope.money if price.basis == "contract" else words.Money("USD")
+            text += f" ({money.price(price.unit_price)} a credit)"
+        vendors.setdefault(price.vendor, []).insert(0, text)
+    return [f"{vendor} is at {', else '.join(texts)}." for vendor, texts in vendors.items()]
+
+
+def rates(used: Mapping[str, Decimal], scope: Scope) -> list[str]:
+    given = [f"1 {code} = {rate:f} {scope.money.currency}" for code, rate in used.items()]
+    return [f"Converted at your rates: {words.listed(given)}."] if given else []
+
+
+def unpriced(usage: Sequence[Unpriced], scope: Scope) -> str:
+    what = "Some Databricks usage"
+    if not scope.team:
+        units = {unit: sum(u.quantity for u in usage if u.unit == unit) for unit in sorted({u.unit for u in usage})}
+        skus = sorted({u.sku for u in usage})
+        what = words.listed([f"{words.number(quantity)} {unit}" for unit, quantity in units.items()])
+        what += f" of {words.listed(skus) if len(skus) <= 3 else words.count(len(skus), 'SKU')}"
+    return f"{what} is unpriced, and in no total here. Add Databricks' list_prices, or set prices.databricks."
+
+
+def lone_azure(kinds: set[str]) -> list[str]:
+    texts = {
+        "actual": "Azure's effective cost lacks the use of commitments. Add its amortized export.",
+        "amortized": "Azure's billed cost lacks purchases of commitments. Add its actual export.",
+    }
+    return [texts[kind] for kind in sorted(kinds)]
