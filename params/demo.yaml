@@ -20,3 +20,8 @@ shared:
 budget: 52000
 budgets: {analytics: 18000, data-eng: 16000, ml: 11500, finance-data: 7000}
 prices: {bigquery_tib: 6.25, slot_hour: 0.054, node_hour: 2.40, snowflake_credit: 2.00}
+# In real use, name a file here and keep it in version control: verdicts: verdicts.yaml
+verdicts:
+  - {name: inventory_sync, started_on: 2026-03-12, verdict: fixed, note: Retries are now capped at three}
+  - {name: fraud_features, started_on: 2026-06-15, verdict: planned}
+  - {name: clickstream_sessions, started_on: 2026-07-14, verdict: planned, note: Backfill of 2025}

@@ -2,9 +2,10 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from meterbook.analysis.detector import Episode
 from meterbook.analysis.series import Series
 from meterbook.model.money import ZERO, cents
 from meterbook.model.periods import Month
+from meterbook.model.verdicts import Verdict
 
 KINDS = ("spike", "step", "ramp", "drop", "new")
 # Providers deliver up to two days late, and until then a fall may only be missing rows.
@@ -38,6 +40,11 @@ class Trace:
     def excess(self) -> np.ndarray:
         return np.nan_to_num(self.own - self.expected)
 
+    def ratio(self, days: slice) -> float | None:
+        """The median of actual over expected, on some of the days on which anything was expected."""
+        judged = np.flatnonzero(self.expected > 0)[days]
+        return float(np.median(self.actual[judged] / self.expected[judged])) if len(judged) else None
+
     def frame(self) -> pd.DataFrame:
         days = pd.date_range(self.first_day, periods=len(self.actual))
         return pd.DataFrame({"day": days, "actual": self.actual, "expected": self.expected})
@@ -48,7 +55,10 @@ class Trace:
 
 @dataclass(frozen=True)
 class Incident:
-    """`expected` and `actual` are sums over the incident's days. It is open while `ended_on` is None."""
+    """`expected` and `actual` are sums over the incident's days. It is open while `ended_on` is None.
+
+    `also` holds the same cause as other signals showed it.
+    """
 
     name: str
     signal: str
@@ -59,11 +69,23 @@ class Incident:
     trace: Trace
     owner: str | None = None
     cost_trace: Trace | None = None
+    also: tuple["Incident", ...] = ()
+    verdict: Verdict | None = None
+    causes: tuple[Any, ...] = ()
+
+    @property
+    def cost_name(self) -> str | None:
+        """The name of its series on the bill, if it shows there."""
+        return next((one.name for one in (self, *self.also) if one.signal == "cost"), None)
+
+    @property
+    def days_to_detect(self) -> int:
+        return (self.detected_on - self.started_on).days
 
     @property
     def id(self) -> str:
         """The kind is left out, since a spike can mature into a step."""
-        return hashlib.sha256(f"{self.name}|{self.signal}|{self.started_on}".encode()).hexdigest()[:8]
+        return hashlib.sha256(f"{self.name.lower()}|{self.signal}|{self.started_on}".encode()).hexdigest()[:8]
 
     @property
     def expected(self) -> float:
@@ -79,10 +101,12 @@ class Incident:
 
     @property
     def opening_ratio(self) -> float | None:
-        """The size of the jump: the median over the first few days."""
-        trace = self.trace
-        judged = np.flatnonzero(trace.expected > 0)[:OPENING_DAYS]
-        return float(np.median(trace.actual[judged] / trace.expected[judged])) if len(judged) else None
+        """The size of the jump."""
+        return self.trace.ratio(slice(OPENING_DAYS))
+
+    @property
+    def latest_ratio(self) -> float | None:
+        return self.trace.ratio(slice(-7, None))
 
     @property
     def excess_cost(self) -> Decimal | None:
@@ -108,10 +132,12 @@ class Incident:
         return None if pace is None else cents(pace * 365)
 
     def is_listed(self, since: date) -> bool:
-        """A rise stays listed until it ends. A stop or a newcomer is news only once."""
+        """A rise stays listed until it ends or is accepted. A stop or a newcomer is news only once."""
         if self.detected_on >= since:
             return True
-        is_rise = self.kind not in ("drop", "new") and (self.ratio or 0) > 1
+        if self.verdict and self.verdict.verdict in ("accepted", "not real"):
+            return False
+        is_rise = self.kind not in ("drop", "new") and self.actual > self.expected
         return self.ended_on >= since if self.ended_on and self.kind != "new" else is_rise
 
 
@@ -125,7 +151,10 @@ def incidents_of(series: Series, episodes: list[Episode], owners: Mapping[str, s
         for position, episode in enumerate(own):
             trace = _trace(series, episode, own[position + 1 :])
             detected = episode.detected
-            if trace.excess[episode.started - (trace.first_day - series.first_day).days] < 0:
+            if (
+                series.signal == "cost"
+                and trace.excess[episode.started - (trace.first_day - series.first_day).days] < 0
+            ):
                 detected = max(detected, episode.started + SETTLING_DAYS)
             by_then = trace.excess[: (series.day(detected) - trace.first_day).days + 1]
             is_small_change = series.signal == "cost" and np.abs(by_then).max() < LEAST_DAILY_COST
@@ -133,9 +162,18 @@ def incidents_of(series: Series, episodes: list[Episode], owners: Mapping[str, s
                 continue
             ended_on = None if episode.ended is None else series.day(episode.ended)
             dates = series.day(episode.started), series.day(detected), ended_on
-            cost_trace = trace if series.signal == "cost" else None
+            cost_trace = _in_money(series, row, trace)
             found.append(Incident(name, series.signal, episode.kind, *dates, trace, owners.get(name), cost_trace))
     return found
+
+
+def _in_money(series: Series, row: int, trace: Trace) -> Trace | None:
+    if series.signal != "run_cost" or series.runs is None:
+        return trace if series.signal == "cost" else None
+    runs = series.runs[row, (trace.first_day - series.first_day).days :][: len(trace.actual)]
+    return replace(
+        trace, actual=np.nan_to_num(trace.actual) * runs, own=trace.own * runs, expected=trace.expected * runs
+    )
 
 
 def _trace(series: Series, episode: Episode, later: list[Episode]) -> Trace:
@@ -152,22 +190,25 @@ def _trace(series: Series, episode: Episode, later: list[Episode]) -> Trace:
 
 
 def by_money(incidents: list[Incident], since: date) -> list[Incident]:
-    """Overspending first, dearest first; then savings."""
+    """Unexplained overspending first, dearest first; then the rest."""
 
-    def rank(incident: Incident) -> tuple[bool, Decimal, date, str]:
+    def rank(incident: Incident) -> tuple[bool, bool, Decimal, date, str]:
         excess = incident.excess_since(since) or ZERO
-        return excess < 0, -abs(excess), incident.started_on, incident.name
+        return incident.verdict is not None, excess <= 0, -abs(excess), incident.started_on, incident.name
 
     return sorted(incidents, key=rank)
 
 
 def counts_by_month(incidents: list[Incident], months: list[Month]) -> pd.DataFrame:
-    """A row for each month and kind. An incident counts in the month in which it was raised."""
+    """A row for each month and kind. An incident counts in the month in which it was raised.
+
+    A drop is no credit against overspending, so only rises add to the excess.
+    """
     groups: dict[tuple[Month, str], list[Incident]] = {(m, kind): [] for m in months for kind in KINDS}
     for incident in incidents:
         groups.get((Month.of(incident.detected_on), incident.kind), []).append(incident)
     rows = [
-        (str(month), kind, len(own), sum((incident.excess_cost or ZERO for incident in own), ZERO))
+        (str(month), kind, len(own), sum((max(i.excess_cost or ZERO, ZERO) for i in own), ZERO))
         for (month, kind), own in groups.items()
     ]
     return pd.DataFrame(rows, columns=["month", "kind", "incidents", "excess_cost"])

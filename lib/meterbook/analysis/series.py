@@ -19,12 +19,16 @@ PARTIAL_SHARE = 0.6
 
 @dataclass(frozen=True)
 class Series:
-    """`values` has a row for each name and a column for each day. NaN is unknown."""
+    """`values` has a row for each name and a column for each day. NaN is unknown.
+
+    For a per-run signal, `runs` counts the runs behind each value.
+    """
 
     signal: str
     names: list[str]
     first_day: date
     values: np.ndarray
+    runs: np.ndarray | None = None
 
     def day(self, index: int) -> date:
         return self.first_day + timedelta(int(index))
@@ -68,3 +72,25 @@ def partial_days(values: np.ndarray) -> np.ndarray:
         fallen = (steady & (values[:, reach:] < PARTIAL_RATIO * usual)).sum(axis=0)
         partial[reach:] = (fallen >= 2) & (fallen >= PARTIAL_SHARE * steady.sum(axis=0))
     return partial
+
+
+def run_series(runs: pd.DataFrame, last: date, with_cost: bool) -> list[Series]:
+    """Each day's median successful run, for each signal that the runs record. A day without one is unknown."""
+    done = runs[(runs.status == "success") & (runs.happened_at < pd.Timestamp(last + timedelta(1)))]
+    if done.empty:
+        return []
+    # A share of the day's bill would only repeat the bill's own series.
+    own_cost = done.cost.where(done.cost_basis != "bill") if with_cost else np.nan
+    signals = done[["rows_in", "rows_out"]].assign(duration=done.hours * 3600, run_cost=own_cost)
+    first = done.happened_at.min().date()
+    row, names = pd.factorize(done.pipeline, sort=True)
+    shape = len(names), (last - first).days + 1
+    by_cell = signals.groupby(row * shape[1] + day_index(done.happened_at, first))
+    medians, counts = by_cell.median(), np.zeros(shape)
+    counts.flat[medians.index] = by_cell.size().to_numpy()
+    found = []
+    for signal in medians.columns[medians.notna().any()]:
+        values = np.full(shape, np.nan)
+        values.flat[medians.index] = medians[signal].to_numpy(float)
+        found.append(Series(signal, list(names), first, values, counts))
+    return found

@@ -1,66 +1,123 @@
-"""Incidents, from the ledger."""
+"""Incidents, from the ledger and the runs."""
 
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
-from meterbook.analysis.detector import detect
+import pandas as pd
+
+from meterbook.analysis.detector import Episode, detect, plain_rule
 from meterbook.analysis.incidents import Incident, by_money, counts_by_month, incidents_of
-from meterbook.analysis.series import Series, cost_series
+from meterbook.analysis.series import Series, cost_series, run_series
+from meterbook.analysis.triage import judged, matches, merge_signals
+from meterbook.book.causes import causes_of, resources_of
 from meterbook.book.data import Data
-from meterbook.book.spend import NO_BILL
 from meterbook.engine.database import literal
+from meterbook.model.loading import read_yaml, validate
 from meterbook.model.periods import Month
-from meterbook.views import attribution, incidents
+from meterbook.model.verdicts import Verdict, Verdicts
+from meterbook.views import attribution, incident_report, incidents
 from meterbook.views.blocks import Section, absent
 
 COUNTED_MONTHS = 12
 LEAST_DAYS = 8
 # Fees, taxes and credits land on one day or change with the month, which is no incident.
 USAGE = "category = 'usage' AND NOT is_spread"
+TOO_SHORT = f"Too little history to judge anomalies. Add at least {LEAST_DAYS} days of daily costs or runs."
 
 
 class Anomalies:
-    def __init__(self, data: Data) -> None:
-        self.data, self.scope = data, data.scope
-
-    @cached_property
-    def _name(self) -> str:
-        """SQL for a series' name. Cost that has no group is watched service by service."""
-        assert self.data.ledger
-        by = self.data.ledger.by
-        unassigned = literal(attribution.unassigned(self.data.parameters.by or by))
-        return f"coalesce(pool || ' (shared)', {by}, concat_ws(' ', service, {unassigned}))"
-
-    @cached_property
-    def costs(self) -> Series | None:
-        ledger = self.data.ledger
-        if not ledger or ledger.span[0] > self.scope.as_of:
-            return None
-        first, last = ledger.span[0], self.scope.as_of
+    def __init__(self, data: Data, spend: float) -> None:
+        self.data, self.scope, self.spend = data, data.scope, spend
+        self.name = "NULL"
+        if data.ledger:
+            # Cost that has no group is watched service by service.
+            unassigned = literal(attribution.unassigned(data.parameters.by or data.ledger.by))
+            self.name = f"coalesce(pool || ' (shared)', {data.ledger.by}, concat_ws(' ', service, {unassigned}))"
         # A team's share of a pool moves with the other teams, so a pool is watched whole or not at all.
-        rows = USAGE + " AND pool IS NULL" * bool(self.data.team)
-        daily = ledger.daily([f"{self._name} AS name", "feed"], first, last, rows)
-        return cost_series(daily, ledger.coverage, first, last) if daily.day.nunique() >= LEAST_DAYS else None
+        self.rows = USAGE + " AND pool IS NULL" * bool(data.team)
+
+    @cached_property
+    def series(self) -> list[Series]:
+        ledger, last, found = self.data.ledger, self.scope.as_of, []
+        if ledger and (first := ledger.span[0]) <= last:
+            daily = ledger.daily([f"{self.name} AS name", "feed"], first, last, self.rows)
+            found += [cost_series(daily, ledger.coverage, first, last)] if daily.day.nunique() >= LEAST_DAYS else []
+        if not self.data.runs.empty:
+            found += run_series(self.data.runs, self.data.runs_as_of, with_cost=not self.data.is_estimate)
+        return [series for series in found if series.values.shape[1] >= LEAST_DAYS]
+
+    def _episodes(self, series: Series) -> list[Episode]:
+        settings = self.data.parameters.anomalies
+        if settings.detector == "default":
+            return detect(series.values, series.first_day, sensitivity=settings.sensitivity)
+        return plain_rule(settings.detector, series.values, series.first_day, threshold=settings.threshold)
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        given = self.data.parameters.verdicts
+        if not isinstance(given, str):
+            return given
+        document = read_yaml(Path(given)) or []
+        return validate(Verdicts, document if isinstance(document, dict) else {"verdicts": document}, given).verdicts
 
     @cached_property
     def history(self) -> list[Incident]:
-        if not self.costs:
-            return []
-        owners = self.data.db.rows(f"""
-            SELECT name, arg_max_null(team, (month, cost)) FROM (
-                SELECT {self._name} AS name, team, last_day(day) AS month, sum(effective) AS cost
-                FROM ledger WHERE day <= '{self.scope.as_of}' GROUP BY ALL) GROUP BY name""")
-        return incidents_of(self.costs, detect(self.costs.values, self.costs.first_day), dict(owners))
+        data, billed, teams = self.data, {}, {}
+        if data.ledger:
+            months = f"""SELECT {self.name} AS name, CASE WHEN pool IS NULL THEN team END AS team,
+                last_day(day) AS month, sum(effective) AS cost FROM ledger WHERE day <= '{self.scope.as_of}'
+                    GROUP BY ALL"""
+            billed = dict(data.db.rows(f"SELECT name, arg_max_null(team, (month, cost)) FROM ({months}) GROUP BY name"))
+        if not data.runs.empty:
+            teams = data.runs.dropna(subset="team").groupby("pipeline").team.last().to_dict()
+        found = [
+            incident
+            for series in self.series
+            for incident in incidents_of(series, self._episodes(series), billed if series.signal == "cost" else teams)
+        ]
+        merged = merge_signals(found, teams if data.ledger and data.ledger.by == "team" else {})
+        return judged(merged, self.verdicts, self.scope.as_of)
 
     @cached_property
     def listed(self) -> list[Incident]:
-        return by_money([i for i in self.history if i.is_listed(self.scope.since)], self.scope.since)
+        listed = by_money([i for i in self.history if i.is_listed(self.scope.since)], self.scope.since)
+        causes = causes_of(listed, self.data, self.name, self.rows)
+        return [replace(incident, causes=tuple(own)) for incident, own in zip(listed, causes, strict=True)]
 
-    def section(self, spend: float | None) -> Section:
-        if spend is None:
-            return absent(NO_BILL)
-        if not self.costs:
-            text = f"Too little history to judge. Add at least {LEAST_DAYS} days of daily costs."
-            return Section(absent(text).blocks, tables={"incidents": incidents.table([])})
-        months = [self.scope.month - back for back in reversed(range(COUNTED_MONTHS))]
-        counts = counts_by_month(self.history, [m for m in months if m >= Month.of(self.costs.first_day)])
-        return incidents.section(self.listed, counts, self.scope, spend)
+    @cached_property
+    def months(self) -> list[Month]:
+        first = Month.of(min(series.first_day for series in self.series))
+        wanted = min(self.scope.month - (COUNTED_MONTHS - 1), Month.of(self.scope.since))
+        return Month.between(max(first, wanted), self.scope.month)
+
+    @cached_property
+    def counts(self) -> pd.DataFrame:
+        return counts_by_month(self.history, self.months)
+
+    def section(self) -> Section:
+        if not self.series:
+            return replace(absent(TOO_SHORT), tables={"incidents": incidents.table([], self.scope)})
+        return incidents.section(self.listed, self.counts, self.scope, self.spend)
+
+    def overview(self) -> Section:
+        listed, trust = (self.listed if self.series else None), self.data.trust
+        unmatched = [v for v in self.verdicts if not v.until and not any(matches(v, i) for i in self.history)]
+        unmatched = [
+            v for v in unmatched if not self.data.team and (v.started_on or self.scope.as_of) <= self.scope.as_of
+        ]
+        section = incident_report.opening(listed, unmatched, self.scope, trust, self.spend)
+        return replace(section, tables=self.section().tables)
+
+    def details(self) -> Section:
+        if not self.series:
+            return absent(TOO_SHORT)
+        shown = self.listed[: incident_report.CHARTED]
+        resources = resources_of(shown, self.data, self.name)
+        return incident_report.details(self.listed, resources, self.scope)
+
+    def statistics(self) -> Section:
+        if not self.series:
+            return absent(TOO_SHORT)
+        counted = [incident for incident in self.history if incident.detected_on >= self.months[0].first_day]
+        return incident_report.statistics(counted, self.counts, self.scope)

@@ -38,7 +38,8 @@ class Book:
 
     def __init__(self, parameters: Parameters) -> None:
         self._data = data = Data(parameters)
-        self._spending, self._anomalies, self._deadlines = Spending(data), Anomalies(data), Deadlines(data)
+        self._spending, self._deadlines = Spending(data), Deadlines(data)
+        self._anomalies = Anomalies(data, abs(float(self._spending.effective or 0)))
         self._explanation = Explanation(self._spending)
         self._owners = Owners(self._explanation)
         self._answers: dict[object, Answer] = {}
@@ -91,7 +92,7 @@ class Book:
         """The first screen of `monthly`."""
         data, margins = self._data, self._deadlines.margins
         findings = self._findings(self.incidents(), self.margin(), self.hidden_work(), self.autoscale())
-        unseen = ["anomalies"] * (self._anomalies.costs is None) + ["deadlines"] * isinstance(margins, str)
+        unseen = ["anomalies"] * (not self._anomalies.series) + ["deadlines"] * isinstance(margins, str)
         blind_spot = f"There is too little data to judge {' or '.join(unseen)}." if unseen else ""
         sides = [*opening.what_breaks(margins, data.scope), *opening.decisions(findings, data.scope, blind_spot)]
         trust = replace(data.trust, alerts=data.trust.alerts + self._deadlines.gaps)
@@ -159,8 +160,22 @@ class Book:
     @question
     def incidents(self) -> Section:
         """Anomalies, each counted once."""
-        spend = self._spending.effective
-        return self._anomalies.section(None if spend is None else float(spend))
+        return self._anomalies.section()
+
+    @question
+    def anomalies_overview(self) -> Section:
+        """The first screen of `anomalies`."""
+        return self._anomalies.overview()
+
+    @question
+    def incident_details(self) -> Section:
+        """Each incident with its chart, cause and id."""
+        return self._anomalies.details()
+
+    @question
+    def incident_statistics(self) -> Section:
+        """Incidents by month, kind, team and verdict."""
+        return self._anomalies.statistics()
 
     @question
     def autoscale(self) -> Section:

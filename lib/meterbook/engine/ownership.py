@@ -63,7 +63,15 @@ class Ownership:
 
     def _owned(self, ruled: str) -> str:
         """A pool's rows have no owner until it is split."""
-        return f"""SELECT * EXCLUDE (rule_team, account_name, matches) REPLACE (
+        spent = [
+            "number",
+            "rule_team",
+            "account_name",
+            "matches",
+            *self.tag_columns.values(),
+            *["kind"] * bool(self.rules),
+        ]
+        return f"""SELECT * EXCLUDE ({", ".join(spent)}) REPLACE (
             coalesce(account_name || ' (' || account || ')', account, account_name) AS account,
             CASE WHEN pool IS NULL THEN pipeline END AS pipeline,
             CASE WHEN pool IS NULL THEN coalesce(rule_team, {stated_team(self.parameters)}, team) END AS team)

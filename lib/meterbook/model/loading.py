@@ -71,6 +71,8 @@ def read_parameter_file(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} must hold `name: value` lines, such as `month: 2026-11`.")
     if values.get("inputs"):
         values["inputs"] = [_beside(path, entry) for entry in as_list(values["inputs"])]
+    if isinstance(values.get("verdicts"), str):
+        values["verdicts"] = str(path.parent / Path(values["verdicts"]).expanduser())
     return values
 
 
@@ -125,7 +127,7 @@ def validate(model: type[Model], values: Any, where: str = "Parameters") -> Mode
 
 
 def _describe(problem: Any) -> str:
-    name = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
+    name = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"] if part != "list")
     fix = problem["msg"].removeprefix("Value error, ")
     if problem["type"] in ("model_type", "dict_type"):
         fix = "expected `name: value` pairs"

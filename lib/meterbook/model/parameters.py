@@ -5,13 +5,14 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from meterbook.model.allocation import MAX_RULES, Pool, Rule, Spellings
 from meterbook.model.deadlines import Deadline
 from meterbook.model.errors import suggest
 from meterbook.model.group import Amount, Group, Texts, as_list
 from meterbook.model.periods import Month
+from meterbook.model.verdicts import Anomalies, Verdict
 
 DIMENSIONS = ("pipeline", "team", "service", "account", "provider")
 EXAMPLE_INPUT = "demo:"
@@ -56,6 +57,10 @@ def _encoding(name: str) -> str:
     except LookupError:
         raise ValueError("name an encoding, such as cp1252 or utf-16") from None
     return name
+
+
+def _file_or_list(value: Any) -> str:
+    return "file" if isinstance(value, str) else "list"
 
 
 MonthText = Annotated[str, AfterValidator(lambda text: str(Month.parse(text)))]
@@ -147,6 +152,10 @@ class Parameters(Group):
     rates: dict[Currency, Annotated[Decimal, Field(gt=0, lt=10**7)]] = Field(
         {}, description="What one unit of each other currency is worth in `currency`."
     )
+    anomalies: Anomalies = Field(Anomalies(), description="How [incidents](anomalies.md) are looked for.")
+    verdicts: Annotated[
+        Annotated[str, Tag("file")] | Annotated[list[Verdict], Tag("list")], Discriminator(_file_or_list)
+    ] = Field([], description="A YAML file that lists verdicts on incidents, or that list itself.")
     prices: Prices = Field(Prices(), description="Your prices, in the report's currency.")
     capacity: Capacity = Field(Capacity(), description="Your BigQuery reservation.")
     reading: Reading = Field(Reading(), description="How to read files that are ambiguous.")

@@ -30,6 +30,10 @@ class Month:
     def of(cls, day: date) -> "Month":
         return cls(day.year, day.month)
 
+    @staticmethod
+    def between(first: "Month", last: "Month") -> list["Month"]:
+        return [first + n for n in range((last.year - first.year) * 12 + last.number - first.number + 1)]
+
     def __add__(self, months: int) -> "Month":
         year, index = divmod(self.year * 12 + self.number - 1 + months, 12)
         return Month(year, index + 1)

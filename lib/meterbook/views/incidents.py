@@ -1,5 +1,8 @@
 """Which anomalies happened."""
 
+from collections.abc import Sequence
+from decimal import Decimal
+
 import pandas as pd
 
 from meterbook.analysis.incidents import KINDS, Incident
@@ -7,9 +10,11 @@ from meterbook.model.findings import Finding
 from meterbook.model.money import ZERO, cents
 from meterbook.model.periods import DAYS_PER_MONTH, Month
 from meterbook.views import words
-from meterbook.views.blocks import Block, Column, Item, Items, Scope, Section, Table, Text, words_column
+from meterbook.views.blocks import Block, Column, Item, Items, Scope, Section, Table, Text, folded, words_column
+from meterbook.views.incident_words import details, likely_cause, money_so_far, what_happened
 
 SHOWN_INCIDENTS = 10
+LINE_SHARE = 0.001
 # An open incident asks for a decision when it adds this share to the month's spend.
 DECISION_SHARE = 0.01
 METHOD = (
@@ -18,95 +23,98 @@ METHOD = (
 )
 
 
-def what_happened(incident: Incident, scope: Scope) -> str:
-    name, ratio = incident.name, incident.ratio or 0
-    when = words.day(incident.started_on, year=incident.started_on.year != scope.month.year)
-    if incident.kind == "new":
-        return f"{name} began to spend on {when}"
-    if incident.kind == "drop":
-        return f"{name} dropped to nothing on {when}"
-    if incident.kind == "ramp":
-        return f"{name} began a steady {'climb' if ratio > 1 else 'fall'} on {when}"
-    if not ratio:
-        return f"{name} spent on {when}, when it usually does not"
-    ratio = incident.opening_ratio or ratio
-    if ratio < 1:
-        return f"{name} fell by {words.percent(1 - ratio)} on {when}"
-    if incident.kind == "spike":
-        return f"{name} spiked to {words.times(ratio)} its usual cost on {when}"
-    if 1.85 <= ratio <= 2.25:
-        return f"{name} doubled on {when}"
-    return f"{name} rose to {words.times(ratio)} its usual cost on {when}"
+def findings(listed: list[Incident], scope: Scope, spend: float) -> list[Finding]:
+    """Explained incidents are no longer findings."""
+    return [_finding(incident, scope, spend) for incident in listed if not incident.verdict]
 
 
-def money_so_far(incident: Incident, scope: Scope) -> str:
-    excess = incident.excess_cost or ZERO
-    so_far = "" if incident.ended_on else " so far"
-    if incident.kind == "new":
-        return f"{scope.money.exact(excess)}{so_far}"
-    return f"{scope.money.exact(abs(excess))} {'in excess' if excess >= 0 else 'less than expected'}{so_far}"
-
-
-def finding(incident: Incident, scope: Scope, spend: float) -> Finding:
+def _finding(incident: Incident, scope: Scope, spend: float) -> Finding:
     pace = incident.daily_excess_cost or 0
-    is_decision = incident.kind in ("step", "ramp") and pace * DAYS_PER_MONTH > DECISION_SHARE * spend
+    is_decision = incident.kind != "spike" and pace * DAYS_PER_MONTH > DECISION_SHARE * spend
+    headline = what_happened(incident, scope) + (f": {money_so_far(incident, scope)}" if incident.cost_trace else "")
+    if cause := likely_cause(incident, scope, most=1):
+        headline += f". Likely cause: {cause}"
+    action = (
+        (f"Confirm that {incident.name} is meant to run")
+        if incident.kind == "new"
+        else f"Fix or accept the rise in {incident.name}"
+    )
     return Finding(
         "incident",
         incident.name,
-        f"{what_happened(incident, scope)}: {money_so_far(incident, scope)}",
+        headline,
         incident.owner,
         incident.started_on,
         cents(pace * scope.month.length) if is_decision else incident.excess_since(scope.month.first_day),
         incident.yearly_cost,
-        f"Fix or accept the rise in {incident.name}" if is_decision else None,
-        "A fix gives up the extra work" if is_decision else None,
+        action if is_decision else None,
+        "Stopping it gives up the extra work" if is_decision else None,
         urgent=is_decision,
     )
 
 
-def table(incidents: list[Incident]) -> pd.DataFrame:
+def table(listed: list[Incident], scope: Scope) -> pd.DataFrame:
     columns = ["name", "signal", "kind", "started_on", "detected_on", "ended_on", "excess_cost"]
     columns += ["yearly_cost", "expected", "actual", "owner", "id"]
-    return pd.DataFrame([[getattr(i, column) for column in columns] for i in incidents], columns=columns)
+    frame = pd.DataFrame([[getattr(i, column) for column in columns] for i in listed], columns=columns)
+    return frame.assign(
+        signal=frame.signal.replace("run_cost", "cost"),
+        period_excess_cost=[i.excess_since(scope.since) for i in listed],
+        also_in=[" ".join(one.signal for one in i.also) for i in listed],
+        cause=[likely_cause(i, scope) for i in listed],
+        verdict=[i.verdict and i.verdict.verdict for i in listed],
+    )
+
+
+def period(scope: Scope) -> str:
+    is_month = scope.since == scope.month.first_day
+    return f"in {scope.month.name}" if is_month else f"since {words.day(scope.since, year=True)}"
+
+
+def excess(listed: Sequence[Incident], scope: Scope) -> Decimal:
+    """Overspending within the period."""
+    return sum((max(incident.excess_since(scope.since) or ZERO, ZERO) for incident in listed), ZERO)
+
+
+def total_excess(counted: Sequence[Incident]) -> Decimal:
+    return sum((max(incident.excess_cost or ZERO, ZERO) for incident in counted), ZERO)
 
 
 def conclusion(listed: list[Incident], scope: Scope) -> str:
-    is_month = scope.since == scope.month.first_day
-    period = f"in {scope.month.name}" if is_month else f"since {words.day(scope.since, year=True)}"
-    raised = sum(incident.detected_on >= scope.since for incident in listed)
-    text = f"{words.count(raised, 'incident was', 'incidents were') if raised else 'No incident was'} raised {period}"
-    if earlier := len(listed) - raised:
-        text += f", and {earlier} carried over from before"
-    excess = sum((max(incident.excess_since(scope.since) or ZERO, ZERO) for incident in listed), ZERO)
-    return f"{text}. Excess cost {period}: {scope.money.exact(excess)}." if excess else f"{text}."
-
-
-def item(incident: Incident, scope: Scope) -> Item:
-    state = f"ended {words.day(incident.ended_on)}" if incident.ended_on else "still open"
-    parts = [f"{incident.kind.capitalize()}, {state}"]
-    if incident.yearly_cost and incident.yearly_cost > 0:
-        parts.append(f"{scope.money.rough(incident.yearly_cost)} a year if it goes on")
-    if incident.started_on < scope.since:
-        parts.append(f"{scope.money.signed(incident.excess_cost)} since it began")
-    if incident.owner:
-        parts.append(f"Owner: {incident.owner}")
-    detail = " ".join(map(words.sentence, parts))
-    return Item(what_happened(incident, scope), detail, scope.money.signed(incident.excess_since(scope.since)))
+    unexplained = [incident for incident in listed if not incident.verdict]
+    raised = sum(incident.detected_on >= scope.since for incident in unexplained)
+    explained = len(listed) - len(unexplained)
+    noun = "unexplained incident" if explained else "incident"
+    text = (
+        f"{words.count(raised, f'{noun} was', f'{noun}s were') if raised else f'No {noun} was'} raised {period(scope)}"
+    )
+    if earlier := len(unexplained) - raised:
+        text += f", and {earlier} carried over"
+    amount = excess(unexplained, scope)
+    return f"{text}: {scope.money.exact(amount)} in excess." if amount else f"{text}."
 
 
 def section(listed: list[Incident], counts: pd.DataFrame, scope: Scope, spend: float) -> Section:
-    items = [item(incident, scope) for incident in listed[:SHOWN_INCIDENTS]]
-    if rest := listed[SHOWN_INCIDENTS:]:
-        excess = sum((incident.excess_since(scope.since) or ZERO for incident in rest), ZERO)
-        items.append(Item(f"{len(rest):,} more", "All are in incidents.csv.", scope.money.signed(excess)))
+    def is_worth_a_line(incident: Incident) -> bool:
+        amount = incident.excess_since(scope.since)
+        return incident.detected_on >= scope.since if amount is None else abs(amount) >= LINE_SHARE * spend
+
+    shown = [incident for incident in listed if is_worth_a_line(incident)][:SHOWN_INCIDENTS] or listed[:3]
+    items = [Item(what_happened(i, scope), details(i, scope), _amount([i], scope)) for i in shown]
+    ids = {incident.id for incident in shown}
+    if rest := [incident for incident in listed if incident.id not in ids]:
+        names = folded(list(dict.fromkeys(incident.name for incident in rest)), 4)
+        items.append(Item(f"{len(rest):,} smaller or older", f"In {names}.", _amount(rest, scope)))
     blocks: list[Block] = [Text(conclusion(listed, scope), "lead"), *([Items(items)] if items else [])]
     if counts.incidents.sum():
         blocks += [Text(counts_title(counts), "heading"), counts_table(counts, scope)]
-    return Section(
-        [*blocks, Text(METHOD, "method")],
-        tables={"incidents": table(listed), "incident_counts": counts},
-        findings=[finding(incident, scope, spend) for incident in listed],
-    )
+    tables = {"incidents": table(listed, scope), "incident_counts": counts}
+    return Section([*blocks, Text(METHOD, "method")], tables=tables, findings=findings(listed, scope, spend))
+
+
+def _amount(listed: list[Incident], scope: Scope) -> str:
+    amounts = [amount for incident in listed if (amount := incident.excess_since(scope.since)) is not None]
+    return scope.money.signed(sum(amounts, ZERO)) if amounts else ""
 
 
 def counts_title(counts: pd.DataFrame) -> str:
