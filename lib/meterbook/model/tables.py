@@ -36,9 +36,26 @@ TABLES: dict[str, dict[str, str]] = {
     },
     # A count of something that the business does, for the company, a team or a pipeline.
     "units": {**_typed("VARCHAR", "unit team pipeline"), "day": "DATE", "quantity": "DOUBLE"},
-    # An attempt at a pipeline. `status` is success, failed or running.
+    # An attempt at one task of a run, with a run's statuses.
+    "tasks": {
+        **_typed("VARCHAR", "pipeline run_id task status"),
+        **_typed("TIMESTAMP", "started_at finished_at"),
+        **_typed("DOUBLE", "attempt rows_out bytes_billed slot_ms"),
+    },
+    # A node of dbt's graph. `kind` is its resource type, and `parents` a JSON array of nodes.
+    "models": {**_typed("VARCHAR", "node kind table_name materialized owner parents"), "observed_at": "TIMESTAMP"},
+    # A table as it was seen at one time. `columns` and `upstream` are comma-separated lists.
+    "snapshots": {
+        **_typed("VARCHAR", "table_name team columns upstream metric"),
+        **_typed("TIMESTAMP", "observed_at updated_at"),
+        **_typed("DOUBLE", "row_count value max_age_hours"),
+    },
+    "reads": {**_typed("VARCHAR", "table_name"), "read_at": "TIMESTAMP", "reads": "DOUBLE"},
+    "alerts": {**_typed("VARCHAR", "rule team"), "fired_at": "TIMESTAMP", **_typed("BOOLEAN", "acknowledged acted_on")},
+    # An attempt at a pipeline. `status` is success, failed or running. `trigger` is scheduled, manual or
+    # backfill; a run that was cleared and run again counts as a backfill.
     "runs": {
-        **_typed("VARCHAR", "pipeline team status currency"),
+        **_typed("VARCHAR", "pipeline run_id trigger team status currency"),
         **_typed("TIMESTAMP", "scheduled_at started_at finished_at"),
         **_typed("DOUBLE", "peak_rss_mb memory_limit_mb rows_in rows_out nodes node_hours"),
         "cost": SQL_DECIMAL,
@@ -58,4 +75,9 @@ TIME_COLUMNS = {
     "runs": "coalesce(finished_at, started_at)",
     "slot_usage": "second",
     "units": "day",
+    "tasks": "coalesce(finished_at, started_at)",
+    "models": "observed_at",
+    "snapshots": "observed_at",
+    "reads": "read_at",
+    "alerts": "fired_at",
 }

@@ -1,6 +1,6 @@
 """The formats that Meterbook reads. A file is taken for the first whose telltale columns it has."""
 
-from meterbook.sources import aws, azure, bigquery, databricks, focus, gcp, plain, snowflake
+from meterbook.sources import aws, azure, bigquery, databricks, focus, gcp, observations, plain, snowflake
 from meterbook.sources.source import Source
 
 SOURCES: dict[str, Source] = {
@@ -17,5 +17,8 @@ SOURCES: dict[str, Source] = {
         plain.RUNS,
         plain.COSTS,
         plain.UNITS,
+        observations.READS,
+        observations.SNAPSHOTS,
+        observations.ALERTS,
     )
 }
