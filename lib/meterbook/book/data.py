@@ -24,7 +24,8 @@ from meterbook.views.trust import Trust
 
 
 class Data:
-    def __init__(self, parameters: Parameters, inputs: Inputs | None = None) -> None:
+    def __init__(self, parameters: Parameters, inputs: Inputs | None = None, latest: bool = False) -> None:
+        """With `latest`, the default month is the last with any data, complete or not."""
         self.parameters = parameters
         self.db = Database()
         keep_lines = os.environ.get(handover.LINES_VARIABLE) == "1"
@@ -33,6 +34,8 @@ class Data:
         self.has_runs = bool(self.inputs.of("runs"))
         if self.has_runs:
             activity.load_runs(self.db, self.inputs.of("runs"), self.names)
+        if tasks := self.inputs.of("tasks"):
+            activity.load_tasks(self.db, tasks, self.names)
         if units := self.inputs.of("units"):
             activity.load_units(self.db, units, self.names)
         self.priced = pricing.price_usage(self.db, self.inputs, parameters)
@@ -47,7 +50,7 @@ class Data:
             cost = run_cost(self.currency, parameters)
             activity.own_runs(self.db, parameters, price, cost, billed=not self.is_estimate)
         self.team = self._known_team()
-        self.scope = self._scope()
+        self.scope = self._scope(latest)
         self.unpriced = [usage for usage in self.priced.unpriced if usage.day in self.scope.month]
 
     def _known_team(self) -> str | None:
@@ -65,11 +68,18 @@ class Data:
             return sorted(set(to_local(ended.to_numpy(), self.parameters.timezone).astype("datetime64[D]").tolist()))
         return []
 
-    def _scope(self) -> Scope:
+    def _days_of(self, *tables: str) -> list[date]:
+        exports = [export for table in tables for export in self.inputs.of(table)]
+        return [day for export in exports for day in activity.days_of(self.db, export)]
+
+    def _scope(self, takes_latest: bool) -> Scope:
         parameters = self.parameters
         days = self._run_days
-        others = [day for export in self.inputs.of("slot_usage") for day in activity.days_of(self.db, export)]
-        others += [usage.day for usage in self.priced.unpriced]
+        others = self._days_of("slot_usage") + [usage.day for usage in self.priced.unpriced]
+        if takes_latest:
+            others += self._days_of("snapshots")
+        if not (self.ledger or days or others):
+            others = self._days_of("tasks", "models", "snapshots", "reads", "alerts")
         if self.ledger and not self.is_estimate:
             first, last = self.ledger.span
         elif not days and not others:
@@ -79,7 +89,7 @@ class Data:
             first, last = min(days or others), max(days or others)
         month = Month.parse(parameters.month) if parameters.month else default_month(first, last)
         months = sorted({*(self.ledger.months if self.ledger else ()), *map(Month.of, days + others)})
-        if month not in months and not parameters.month:
+        if (takes_latest or month not in months) and not parameters.month:
             month = months[-1]
         if month not in months:
             listed = ", ".join(map(str, months)) if len(months) <= 6 else f"{months[0]} to {months[-1]}"

@@ -42,11 +42,11 @@ def inspect(parameters: Parameters, progress: Callable[[str], None]) -> Inspecti
 
 def _describe(db: Database, export: Export, parameters: Parameters) -> str:
     if export.is_empty:
-        return f"{export.source.title}; a header but no rows"
+        return f"{export.source.title}; {export.why_empty}"
     is_bill, time = export.source.table == "charges", TIME_COLUMNS[export.source.table]
     counted = "sum(line_count)" if is_bill else "count(*)"
     count, first, last = db.rows(f"SELECT {counted}, min({time})::DATE, max({time})::DATE FROM {export.sql}")[0]
-    parts = [export.source.title, words.count(count, "row"), f"{first} to {last}"]
+    parts = [export.source.title, words.count(count, "row"), f"{first} to {last}" if first else "no dates"]
     if is_bill:
         totals = f"SELECT upper(currency), sum(billed), sum(effective) FROM {export.sql} GROUP BY 1 ORDER BY 1"
         for code, billed, effective in db.rows(totals):

@@ -44,7 +44,9 @@ def unpack(path: Path, label: str, scratch: Path) -> Iterator[tuple[Path, str]]:
     if ending == ".zip":
         check_archive(path, label)
         with zipfile.ZipFile(path) as archive:
-            names = [n for n in archive.namelist() if is_data(Path(n).name) and not is_manifest(Path(n))]
+            names = [
+                n for n in archive.namelist() if is_data(Path(n).name) and not is_manifest(zipfile.Path(archive, n))
+            ]
             if not names:
                 raise InputError(f"{label}: the archive holds no export. Check what was zipped.")
             for name in names:

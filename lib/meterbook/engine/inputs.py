@@ -1,12 +1,14 @@
 """All of a report's inputs, scanned and checked against each other."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from meterbook.engine.airflow_database import is_database, scan_database
 from meterbook.engine.cache import cached, prune
 from meterbook.engine.database import Database
 from meterbook.engine.deliveries import current_files
+from meterbook.engine.folding import fold
 from meterbook.engine.paths import find_files
 from meterbook.engine.scan import Export, scan_file
 from meterbook.model.errors import InputError
@@ -18,15 +20,16 @@ MAX_PROBLEMS = 20
 
 @dataclass(frozen=True)
 class Inputs:
-    """`kinds` holds what manifests say of files: actual or amortized."""
+    """`kinds` holds what manifests say of files: actual or amortized. `folded` derives from `exports`."""
 
     exports: list[Export]
     problems: list[str]
     superseded: list[Path]
     kinds: dict[Path, str]
+    folded: list[Export] = field(default_factory=list)
 
     def of(self, table: str) -> list[Export]:
-        return [export for export in self.exports if export.source.table == table and not export.is_empty]
+        return [export for export in self.exports + self.folded if export.source.table == table and not export.is_empty]
 
     def readable(self) -> "Inputs":
         return replace(self, problems=[])
@@ -38,8 +41,8 @@ class Inputs:
         if not self.exports:
             raise InputError("The inputs hold only manifests. Give the exports that they list.")
         if all(export.is_empty for export in self.exports):
-            names = ", ".join(export.label for export in self.exports[:5])
-            raise InputError(f"{names}: a header but no rows. Export a period that has data.")
+            reasons = "; ".join(f"{export.label}: {export.why_empty}" for export in self.exports[:5])
+            raise InputError(f"{reasons}. Export a period that has data.")
         return self
 
 
@@ -47,8 +50,9 @@ def scan_inputs(
     db: Database, parameters: Parameters, progress: Progress = lambda _: None, keep_lines: bool = False
 ) -> Inputs:
     """Read every file, and collect all problems rather than stop at the first."""
-    paths = [str(example_exports()) if p == EXAMPLE_INPUT else p for p in parameters.inputs]
-    files, problems = find_files(paths)
+    addresses = list(dict.fromkeys(filter(is_database, parameters.inputs)))
+    paths = [str(example_exports()) if p == EXAMPLE_INPUT else p for p in parameters.inputs if p not in addresses]
+    files, problems = find_files(paths) if paths or not addresses else ([], [])
     current = current_files(files)
     exports: list[Export] = []
     for number, file in enumerate(current.files, 1):
@@ -58,8 +62,14 @@ def scan_inputs(
             exports += [replace(export, delivery=current.listed_by.get(file)) for export in found]
         except InputError as error:
             problems.append(str(error))
+    for address in addresses:
+        progress("Reading Airflow's database")
+        try:
+            exports += scan_database(db, address, parameters)
+        except InputError as error:
+            problems.append(str(error))
     prune()
-    return Inputs(exports, problems + current.problems, current.superseded, current.kinds)
+    return Inputs(exports, problems + current.problems, current.superseded, current.kinds, fold(db, exports))
 
 
 def scan_ahead(parameters: Parameters, progress: Progress, keep_lines: bool) -> None:

@@ -2,20 +2,34 @@
 
 import glob
 import os
+import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 from meterbook.model.errors import InputError
+from meterbook.sources import dbt
 
 DATA_ENDINGS = (".csv", ".tsv", ".parquet", ".pq", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods")
 PACKED_ENDINGS = (".gz", ".zip", ".bz2", ".xz", ".zst")
 OUTPUT_MARKER = ".meterbook.json"
 MAX_FILES = 20_000
+JSON_HEAD_BYTES = 1 << 17
 
 
-def is_manifest(path: Path) -> bool:
-    return path.name.lower().endswith("manifest.json")
+def json_head(stream: IO[bytes]) -> bytes:
+    return stream.read(JSON_HEAD_BYTES).removeprefix(b"\xef\xbb\xbf").lstrip()
+
+
+def is_manifest(path: Path | zipfile.Path) -> bool:
+    """Whether a file lists a bill's parts. dbt's manifest has the same name, and is an input."""
+    if not path.name.lower().endswith("manifest.json"):
+        return False
+    with suppress(OSError, RuntimeError), path.open("rb") as stream:  # Unreadable or encrypted: reported later.
+        return not dbt.is_artifact(json_head(stream))
+    return True
 
 
 def is_data(name: str) -> bool:
@@ -45,7 +59,10 @@ def find_files(inputs: Sequence[str]) -> tuple[list[Path], list[str]]:
 
 def _expand(entry: str) -> Iterator[Path]:
     if "://" in entry:
-        raise InputError(f"{entry.split('://')[0]}:// addresses cannot be read. Copy the files to this machine.")
+        raise InputError(
+            f"{entry.split('://')[0]}:// addresses cannot be read. Copy the files to this machine. "
+            "For Airflow, give a sqlite, postgresql or mysql URL."
+        )
     path = Path(entry).expanduser()
     if path.is_file():
         yield path

@@ -14,6 +14,7 @@ from meterbook.engine.archives import DAMAGE, unpack
 from meterbook.engine.cache import cached_from
 from meterbook.engine.database import Database, read_parquet
 from meterbook.engine.diagnosis import first_fault, learn_spelling
+from meterbook.engine.documents import read_document, write_part
 from meterbook.engine.reductions import reduction
 from meterbook.engine.sheets import Sheet, open_sheets
 from meterbook.engine.spelling import Spelling
@@ -21,10 +22,11 @@ from meterbook.engine.typed import UNREADABLE, Reader
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.parameters import Parameters
 from meterbook.model.tables import TABLES
-from meterbook.sources import SOURCES
+from meterbook.sources import DOCUMENTS, SOURCES
 from meterbook.sources.source import Source
 
 LINES = "copied"
+NO_ROWS = "a header but no rows"
 CHEAP_BYTES = 5_000_000
 
 
@@ -43,6 +45,7 @@ class Export:
     is_empty: bool
     lines: str | None = None
     delivery: str | None = None
+    why_empty: str = NO_ROWS
 
 
 def union(exports: Sequence[Export]) -> str:
@@ -56,7 +59,12 @@ def scan_file(db: Database, path: Path, parameters: Parameters, keep_lines: bool
     def build(folder: Path, keep: bool) -> None:
         tables: list[dict[str, Any]] = []
         for file, label in unpack(path, str(path), db.scratch):
-            for sheet in open_sheets(db, file, label, parameters):
+            parts = read_document(file, label)
+            for rows in parts:
+                write_part(db, rows, folder / f"{len(tables)}.parquet")
+                about = {"source": rows.source.name, "is_empty": not rows.rows, "why_empty": rows.why_empty}
+                tables.append({"part": label.removeprefix(str(path)), "lines": None, **about})
+            for sheet in [] if parts else open_sheets(db, file, label, parameters):
                 scan = Scan(db, parameters, folder / f"{len(tables)}.parquet", keep)
                 source = scan.reduce(sheet)
                 is_empty = not db.rows(f"FROM {read_parquet(scan.target)} LIMIT 1")
@@ -71,9 +79,9 @@ def scan_file(db: Database, path: Path, parameters: Parameters, keep_lines: bool
         for number, table in enumerate(json.loads((entry / "tables.json").read_text())):
             lines = f"FROM {read_parquet(entry / f'{number}.lines')}" if table["lines"] == LINES else table["lines"]
             reduced = read_parquet(entry / f"{number}.parquet")
-            found.append(
-                Export(path, f"{path}{table['part']}", SOURCES[table["source"]], reduced, table["is_empty"], lines)
-            )
+            label, source = f"{path}{table['part']}", (SOURCES | DOCUMENTS)[table["source"]]
+            why_empty = table.get("why_empty") or NO_ROWS
+            found.append(Export(path, label, source, reduced, table["is_empty"], lines, why_empty=why_empty))
         return found
 
     with explained(path):
@@ -140,7 +148,7 @@ def _check_tags(db: Database, label: str, reduced: Path) -> None:
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def explained(path: Path | str) -> Iterator[None]:
     """Turn a library's complaint about a file into a message that names the file and the fix."""
     try:
         yield

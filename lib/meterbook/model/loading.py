@@ -1,6 +1,7 @@
 """Parameters from a YAML file and NAME=VALUE overrides, validated before any work starts."""
 
 import glob
+import re
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -15,6 +16,8 @@ from meterbook.model.parameters import EXAMPLE_INPUT
 
 MAX_YAML_BYTES = 5_000_000
 MAX_YAML_VALUES = 500_000
+PASSWORD_VARIABLE = "METERBOOK_DATABASE_PASSWORD"
+URL_WITH_PASSWORD = re.compile(r"(?is)://(?:[^:/]*:.*@|.*[?&;][\w.-]*(?:password|passwd|pwd|secret|token)\w*=)")
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -82,7 +85,14 @@ def gather(
     """A file's values under the overrides. Paths take the place of its inputs."""
     values = merge(read_parameter_file(Path(file)) if file else {}, overrides)
     inputs = list(paths) or as_list(values.get("inputs") or [])
+    refuse_passwords(inputs)
     return {**values, "inputs": [str(p) if isinstance(p, PathLike) else p for p in inputs]} if inputs else values
+
+
+def refuse_passwords(inputs: Iterable[Any]) -> None:
+    """Inputs are stored in the notebook and shown in messages, so a URL must not hold a secret."""
+    if any(URL_WITH_PASSWORD.search(str(entry)) for entry in inputs):
+        raise InputError(f"An input's URL holds a password. Take it out, and set {PASSWORD_VARIABLE} instead.")
 
 
 def _beside(file: Path, entry: Any) -> Any:

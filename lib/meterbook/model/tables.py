@@ -36,7 +36,7 @@ TABLES: dict[str, dict[str, str]] = {
     },
     # A count of something that the business does, for the company, a team or a pipeline.
     "units": {**_typed("VARCHAR", "unit team pipeline"), "day": "DATE", "quantity": "DOUBLE"},
-    # An attempt at one task of a run, with a run's statuses.
+    # An attempt at one task of a run, with a run's statuses. A task that did not run has no status and no times.
     "tasks": {
         **_typed("VARCHAR", "pipeline run_id task status"),
         **_typed("TIMESTAMP", "started_at finished_at"),
@@ -67,6 +67,34 @@ TABLES: dict[str, dict[str, str]] = {
         "slot_ms": "BIGINT",
         "running": "BOOLEAN",
     },
+    # The rest are orchestrators' own records, which the engine folds across files into runs, tasks and snapshots.
+    "dag_runs": {
+        **_typed("VARCHAR", "pipeline run_id run_type status"),
+        **_typed("TIMESTAMP", "logical_at scheduled_at started_at finished_at"),
+        "clear_number": "DOUBLE",
+    },
+    "job_slices": {
+        **_typed("VARCHAR", "workspace job run_id run_name trigger status"),
+        **_typed("TIMESTAMP", "starts ends"),
+    },
+    "job_names": {**_typed("VARCHAR", "workspace job name"), "changed_at": "TIMESTAMP"},
+    "run_events": {
+        **_typed("VARCHAR", "run job parent parent_job status dag_run_id run_type"),
+        **_typed("TIMESTAMP", "seen_at scheduled_at"),
+        **_typed("DOUBLE", "clear_number attempt"),
+        "is_start": "BOOLEAN",
+    },
+    "run_datasets": {
+        **_typed("VARCHAR", "run table_name columns"),
+        "seen_at": "TIMESTAMP",
+        "is_output": "BOOLEAN",
+        "row_count": "DOUBLE",
+    },
+    "freshness": {
+        **_typed("VARCHAR", "node table_name"),
+        **_typed("TIMESTAMP", "observed_at updated_at"),
+        "max_age_hours": "DOUBLE",
+    },
 }
 
 # The column that dates a row of each table's reduction.
@@ -80,4 +108,9 @@ TIME_COLUMNS = {
     "snapshots": "observed_at",
     "reads": "read_at",
     "alerts": "fired_at",
+    "dag_runs": "coalesce(finished_at, started_at, scheduled_at, logical_at)",
+    "job_names": "changed_at",
+    "run_events": "seen_at",
+    "run_datasets": "seen_at",
+    "freshness": "observed_at",
 }

@@ -1,6 +1,19 @@
 """The formats that Meterbook reads. A file is taken for the first whose telltale columns it has."""
 
-from meterbook.sources import aws, azure, bigquery, databricks, focus, gcp, observations, plain, snowflake
+from meterbook.sources import (
+    airflow,
+    aws,
+    azure,
+    bigquery,
+    databricks,
+    dbt,
+    focus,
+    gcp,
+    observations,
+    openlineage,
+    plain,
+    snowflake,
+)
 from meterbook.sources.source import Source
 
 SOURCES: dict[str, Source] = {
@@ -14,6 +27,10 @@ SOURCES: dict[str, Source] = {
         databricks.USAGE,
         databricks.LIST_PRICES,
         bigquery.JOBS_TIMELINE,
+        databricks.JOB_RUNS,
+        databricks.JOBS,
+        airflow.TASK_INSTANCES,
+        airflow.DAG_RUNS,
         plain.RUNS,
         plain.COSTS,
         plain.UNITS,
@@ -21,4 +38,10 @@ SOURCES: dict[str, Source] = {
         observations.SNAPSHOTS,
         observations.ALERTS,
     )
+}
+
+# Nested JSON, which is recognised by its opening and not by columns.
+DOCUMENTS: dict[str, Source] = {
+    source.name: source
+    for source in (dbt.RUNS, dbt.TASKS, dbt.MODELS, dbt.FRESHNESS, dbt.OTHER, openlineage.EVENTS, openlineage.DATASETS)
 }

@@ -49,3 +49,42 @@ LIST_PRICES = Source(
     },
     mapping={"price": "coalesce(effective, promotional, standard)"},
 )
+
+JOB_RUNS = Source(
+    name="databricks_job_runs",
+    title="Databricks lakeflow.job_run_timeline",
+    table="job_slices",
+    fields={
+        "job": field("text", "job_id", need="value"),
+        "run_id": field("text", "run_id", need="value"),
+        "starts": field("time", "period_start_time", need="value"),
+        "ends": field("time", "period_end_time", need="value"),
+        "result": field("text", "result_state", need="column"),
+        "workspace": field("text", "workspace_id"),
+        "run_name": field("text", "run_name"),
+        "trigger_type": field("text", "trigger_type"),
+        "task_key": field("text", "task_key"),
+    },
+    mapping={
+        "status": """CASE WHEN upper(trim(result)) IN ('SUCCEEDED', 'SUCCESS') THEN 'success'
+            WHEN trim(result) <> '' THEN 'failed' END""",
+        "trigger": """CASE WHEN regexp_matches(trigger_type, '(?i)one_?time') THEN 'manual'
+            WHEN trigger_type IS NOT NULL THEN 'scheduled' END""",
+    },
+    # The timeline of tasks has the same columns, and would count each task as a run.
+    where="""CASE WHEN task_key IS NULL THEN true ELSE
+        error('task_key is ''' || left(task_key, 60) || '''. Export job_run_timeline, which has whole runs') END""",
+)
+
+JOBS = Source(
+    name="databricks_jobs",
+    title="Databricks lakeflow.jobs",
+    table="job_names",
+    fields={
+        "job": field("text", "job_id", need="value"),
+        "name": field("text", "name", need="column"),
+        "changed_at": field("time", "change_time", need="value"),
+        "workspace": field("text", "workspace_id"),
+    },
+    mapping={},
+)

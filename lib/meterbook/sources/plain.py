@@ -31,6 +31,10 @@ STATUS = """CASE
         THEN 'failed'
     ELSE error('status is ''' || left(status, 60) || '''. Write success, failed or running') END"""
 
+TRIGGER = """CASE WHEN coalesce(trim(trigger), '') = '' THEN NULL
+    WHEN lower(trim(trigger)) IN ('scheduled', 'manual', 'backfill') THEN lower(trim(trigger))
+    ELSE error('trigger is ''' || left(trigger, 60) || '''. Write scheduled, manual or backfill') END"""
+
 RUNS = Source(
     name="runs",
     title="plain runs",
@@ -41,6 +45,8 @@ RUNS = Source(
         "started_at": field("local", "started_at"),
         "scheduled_at": field("local", "scheduled_at"),
         "status": field("text", "status"),
+        "run_id": field("text", "run_id"),
+        "trigger": field("text", "trigger"),
         "team": field("text", "team"),
         "currency": field("text", "currency"),
         **{
@@ -59,6 +65,7 @@ RUNS = Source(
     },
     mapping={
         "status": STATUS,
+        "trigger": TRIGGER,
         "started_at": "coalesce(started_at, finished_at - to_microseconds((duration_s * 1e6)::BIGINT))",
     },
 )
