@@ -25,3 +25,10 @@ verdicts:
   - {name: inventory_sync, started_on: 2026-03-12, verdict: fixed, note: Retries are now capped at three}
   - {name: fraud_features, started_on: 2026-06-15, verdict: planned}
   - {name: clickstream_sessions, started_on: 2026-07-14, verdict: planned, note: Backfill of 2025}
+changes:
+  - {date: 2025-06-10, pipeline: gold_daily, note: Added returns by store}
+  - {date: 2025-10-07, pipeline: gold_daily, note: Now waits for the supplier feeds}
+  - {date: 2026-05-26, pipeline: gold_daily, note: Added the basket affinity trial}
+health:
+  mutes:
+    - {subject: churn_scoring, signal: duration, since: 2026-08-03, reason: Varies with the size of the campaign}

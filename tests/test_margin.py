@@ -81,3 +81,30 @@ def test_a_missing_section_names_what_would_fill_it():
     assert "deadline" in repr(book.margin())
     assert "JOBS_TIMELINE" in repr(book.autoscale())
     assert book.totals["effective_cost"] is None
+
+
+def test_manual_runs_and_backfills_do_not_bend_the_margin():
+    rows = [{**row, "scheduled_at": row["started_at"]} for row in nightly("2026-06-01", "2026-06-30")]
+    rows[9] |= {"trigger": "backfill", "started_at": "2026-06-20 10:00Z", "finished_at": "2026-06-20 11:00Z"}
+    rows[19] |= {"status": "failed"}
+    found = forecast(rows + nightly("2026-06-20", "2026-06-22", "14:00", "15:00", trigger="manual"))
+    assert (found.due, found.met, found.margin_minutes) == (29, 28, pytest.approx(60))
+
+
+def test_a_deadline_can_hold_on_given_days_only():
+    found = forecast(nightly("2026-06-01", "2026-06-30"), pipelines={"gold": {"days": ["Mon", "Tuesday"]}})
+    assert (found.due, found.met) == (10, 10)
+
+
+def test_an_hourly_job_is_judged_run_by_run():
+    rows = [row for hour in range(24) for row in nightly("2026-06-01", "2026-06-30", f"{hour:02}:00", f"{hour:02}:20")]
+    assert forecast(rows, deadline="30m").margin_minutes == pytest.approx(10)
+
+
+def test_a_pipeline_that_is_down_asks_for_repair():
+    rows = nightly("2026-05-01", "2026-06-20") + nightly("2026-06-21", "2026-06-30", status="failed")
+    (finding,) = meterbook.load(write("runs.csv", rows), deadline="06:00").margin().findings
+    assert (finding.headline, finding.action) == (
+        ("gold has had no successful run from 21 June on"),
+        "Repair or retire gold",
+    )

@@ -12,13 +12,15 @@ if TYPE_CHECKING:
     from meterbook.book import Book, from_notebook, load
     from meterbook.model.errors import InputError, MeterbookError
     from meterbook.publish.report import Report, run
+    from meterbook.recording import record
 
-__all__ = ["Book", "InputError", "MeterbookError", "Report", "__version__", "from_notebook", "load", "run"]
+__all__ = ["Book", "InputError", "MeterbookError", "Report", "__version__", "from_notebook", "load", "record", "run"]
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
     "book": ("Book", "from_notebook", "load"),
     "model.errors": ("InputError", "MeterbookError"),
+    "recording": ("record",),
     "publish.report": ("Report", "run"),
 }
 

@@ -46,6 +46,10 @@ def nights(
     `outcome` is met, late, failed or absent. `margin_minutes` is the deadline minus the successful finish,
     and `window_minutes` the deadline minus the start; each is NaN where unknown.
     """
+    # A manual run serves no deadline. A backfill or a cleared run hides how its night first went.
+    trigger = runs.trigger.fillna("scheduled").to_numpy()
+    redone = runs.scheduled_at[trigger == "backfill"].dropna().to_numpy("datetime64[us]")
+    runs = runs if (trigger == "scheduled").all() else runs[trigger == "scheduled"]
     scheduled, started, finished = (
         runs[column].to_numpy("datetime64[us]") for column in ("scheduled_at", "started_at", "finished_at")
     )
@@ -55,11 +59,10 @@ def nights(
     is_frequent = len(gaps) > 2 and np.median(gaps) < 12 * HOUR and not np.isnat(started).any()
     inferred = started if is_frequent else _usual_slot(started, finished, deadline, timezone)
     slot = np.where(np.isnat(scheduled), inferred, scheduled)
+    day = _deadline_day(slot, deadline, timezone)
     if deadline.relative:
         due = slot + deadline.minutes * MINUTE
-        day = to_local(due, timezone).astype("datetime64[D]")
     else:
-        day = (to_local(slot, timezone) - deadline.minutes * MINUTE).astype("datetime64[D]") + DAY
         due = to_utc((day + deadline.minutes * MINUTE).astype("datetime64[us]"), timezone)
     margin = np.where(status == "success", (due - finished) / MINUTE, np.nan)
     # A slot is done at its first success. A day is judged by its last slot, or by its worst if each has
@@ -70,7 +73,7 @@ def nights(
     best = best[np.lexsort((rank, day[best]))]
     best = best[np.unique(day[best], return_index=True)[1]]
     best = best[day[best] <= np.datetime64(as_of)]
-    absent = _absent_days(day[best], as_of, weekdays)
+    absent = np.setdiff1d(_absent_days(day[best], as_of, weekdays), _deadline_day(redone, deadline, timezone))
     # A run that was still going when the export was taken has not missed yet.
     best = best[(status[best] != "running") | (day[best] < np.datetime64(as_of))]
     if weekdays:
@@ -84,9 +87,17 @@ def nights(
         "day": days,
         "outcome": np.concatenate([outcome, np.full(len(absent), "absent")]),
         "margin_minutes": np.concatenate([margin[best], unknown]),
+        "finished_at": np.concatenate([finished[best], np.full(len(absent), np.datetime64("NaT", "us"))]),
+        "has_start": np.concatenate([~np.isnat(started[best]), np.zeros(len(absent), bool)]),
         "window_minutes": np.concatenate([(due - began)[best] / MINUTE, unknown]),
     }
     return pd.DataFrame({name: values[by_day] for name, values in columns.items()})
+
+
+def _deadline_day(slot: np.ndarray, deadline: Deadline, timezone: str) -> np.ndarray:
+    if deadline.relative:
+        return to_local(slot + deadline.minutes * MINUTE, timezone).astype("datetime64[D]")
+    return (to_local(slot, timezone) - deadline.minutes * MINUTE).astype("datetime64[D]") + DAY
 
 
 def _usual_slot(started: np.ndarray, finished: np.ndarray, deadline: Deadline, timezone: str) -> np.ndarray:

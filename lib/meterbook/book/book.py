@@ -6,12 +6,13 @@ from functools import wraps
 
 import pandas as pd
 
-from meterbook.book import scaling
+from meterbook.book import review, scaling
 from meterbook.book.anomalies import Anomalies
 from meterbook.book.answer import Answer
 from meterbook.book.data import Data
 from meterbook.book.deadlines import Deadlines
 from meterbook.book.explanation import Explanation
+from meterbook.book.health import health_section
 from meterbook.book.owners import Owners
 from meterbook.book.spend import Spending
 from meterbook.book.unit_costs import unit_cost_section
@@ -19,6 +20,7 @@ from meterbook.model.findings import Finding
 from meterbook.model.parameters import Parameters
 from meterbook.views import bridges, opening, outlook, words
 from meterbook.views.blocks import Section
+from meterbook.views.review import opening as review_opening
 
 
 def question(answer: Callable[["Book"], Section]) -> Callable[["Book"], Answer]:
@@ -36,8 +38,8 @@ def question(answer: Callable[["Book"], Section]) -> Callable[["Book"], Answer]:
 class Book:
     """A month of a data platform. Each question gives an answer that displays in a notebook cell."""
 
-    def __init__(self, parameters: Parameters) -> None:
-        self._data = data = Data(parameters)
+    def __init__(self, parameters: Parameters, latest: bool = False) -> None:
+        self._data = data = Data(parameters, latest=latest)
         self._spending, self._deadlines = Spending(data), Deadlines(data)
         self._anomalies = Anomalies(data, abs(float(self._spending.effective or 0)))
         self._explanation = Explanation(self._spending)
@@ -186,3 +188,34 @@ class Book:
     def hidden_work(self) -> Section:
         """Jobs that absorbed more work by taking more machines."""
         return scaling.hidden_work(self._data)
+
+    @question
+    def margin_overview(self) -> Section:
+        """The first screen of `margin`."""
+        return self._deadlines.overview()
+
+    @question
+    def erosion(self) -> Section:
+        """What took each margin, and how its date has moved."""
+        return self._deadlines.erosion()
+
+    @question
+    def health(self) -> Section:
+        """Today's state of each pipeline and table."""
+        return health_section(self._data)
+
+    @question
+    def review_overview(self) -> Section:
+        """The title of `review`."""
+        parts, scope = [self.alert_rules().section, self.unread_models().section], self._data.scope
+        return review_opening(review.quarter_name(scope.month), parts, scope)
+
+    @question
+    def alert_rules(self) -> Section:
+        """The quarter's alerts by rule, with a proposal for each."""
+        return review.alerts_section(self._data)
+
+    @question
+    def unread_models(self) -> Section:
+        """Models that nobody reads."""
+        return review.models_section(self._data)

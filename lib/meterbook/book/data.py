@@ -91,6 +91,8 @@ class Data:
         months = sorted({*(self.ledger.months if self.ledger else ()), *map(Month.of, days + others)})
         if (takes_latest or month not in months) and not parameters.month:
             month = months[-1]
+            if takes_latest and parameters.as_of:
+                month = max((m for m in months if m <= Month.of(parameters.as_of)), default=month)
         if month not in months:
             listed = ", ".join(map(str, months)) if len(months) <= 6 else f"{months[0]} to {months[-1]}"
             raise InputError(f"month is {month}, but there is no data for it. The inputs have data for {listed}.")

@@ -5,12 +5,13 @@ from functools import cached_property
 
 import pandas as pd
 
+from meterbook.analysis.erosion_causes import earlier_forecasts, explain
 from meterbook.analysis.margin import Margin, margins
 from meterbook.analysis.nights import to_local
 from meterbook.book.data import Data
 from meterbook.model.errors import suggest
-from meterbook.views import margin, words
-from meterbook.views.blocks import Section, Text, absent
+from meterbook.views import margin, margin_report, words
+from meterbook.views.blocks import Scope, Section, Text, absent
 
 
 class Deadlines:
@@ -22,7 +23,7 @@ class Deadlines:
         """Or, where there are none, a sentence that says what would give some."""
         data, month = self.data, self.data.scope.month
         if not data.has_runs:
-            return "No runs. Add a table with pipeline and finished_at, and set a deadline."
+            return "No runs. Add an orchestrator's export or a table with pipeline and finished_at, and set a deadline."
         if data.runs.empty or data.runs_as_of < month.first_day:
             return f"No runs in {month.title}. Add a newer export of runs."
         finished = pd.Series(to_local(data.runs.finished_at.dropna().to_numpy(), data.parameters.timezone))
@@ -34,9 +35,31 @@ class Deadlines:
     def section(self) -> Section:
         if isinstance(self.margins, str):
             return absent(self.margins)
-        scope = replace(self.data.scope, as_of=self.data.runs_as_of)
-        section = margin.section(self.margins, scope)
+        section = margin.section(self.margins, self._scope)
         return replace(section, blocks=[*section.blocks, *(Text(gap, "warning") for gap in self.gaps)])
+
+    def overview(self) -> Section:
+        return margin_report.opening(self.margins, self.gaps, self._scope)
+
+    def erosion(self) -> Section:
+        if isinstance(self.margins, str):
+            return absent(self.margins)
+        data, known = self.data, [m for m in self.margins if m.outlook and len(m.outlook.typical) > 1]
+        tasks = {}
+        if data.db.has("tasks"):
+            # Mapped tasks and retries overlap or follow each other, so a task lasts from first start to last finish.
+            spans = data.db.frame("""SELECT pipeline, split_part(task, '[', 1) AS task, max(finished_at) AS finished_at,
+                epoch(max(finished_at) - min(started_at)) / 60 AS minutes FROM tasks
+                GROUP BY 1, 2, coalesce(run_id, started_at::VARCHAR) HAVING minutes IS NOT NULL""")
+            tasks = dict(list(spans.groupby("pipeline")))
+        erosions = {m.pipeline: explain(m, tasks.get(m.pipeline), data.parameters.changes) for m in known}
+        notable = [m for m in known if m.breach_date or m.is_tight or erosions[m.pipeline].steps] or known[:1]
+        histories = {m.pipeline: earlier_forecasts(m, data.scope.month) for m in notable[: margin_report.DETAILED]}
+        return margin_report.erosion_section(known, erosions, histories, self._scope)
+
+    @property
+    def _scope(self) -> Scope:
+        return self.data.scope if self.data.runs.empty else replace(self.data.scope, as_of=self.data.runs_as_of)
 
     @cached_property
     def gaps(self) -> list[str]:

@@ -20,15 +20,18 @@ from meterbook.model.shipped import EXAMPLE_PARAMETERS
 from meterbook.views import charts, html
 
 
-def load(*paths: str | os.PathLike[str], file: str | os.PathLike[str] | None = None, **parameters: Any) -> Book:
+def load(
+    *paths: str | os.PathLike[str], file: str | os.PathLike[str] | None = None, latest: bool = False, **parameters: Any
+) -> Book:
     """Read exports. `file` is a parameter file; paths and keywords override it."""
-    return Book(validate(Parameters, gather(paths, file, parameters)))
+    return Book(validate(Parameters, gather(paths, file, parameters)), latest)
 
 
-def from_notebook(namespace: Mapping[str, Any]) -> Book:
+def from_notebook(namespace: Mapping[str, Any], latest: bool = False) -> Book:
     """Open the Book that a notebook's parameters describe. Pass `globals()`.
 
     With no inputs, and no parameters injected by papermill, it is the example company's.
+    With `latest`, the default month is the last with any data, complete or not.
     """
     injected = _check_injected(namespace.get("In", []))
     values = {name: namespace[name] for name in Parameters.model_fields if namespace.get(name) not in (None, [], {})}
@@ -39,7 +42,7 @@ def from_notebook(namespace: Mapping[str, Any]) -> Book:
     # A user's own charts get the report's look, and load nothing from the network.
     alt.theme.register("meterbook", enable=True)(lambda: {"config": charts.CONFIG})  # type: ignore[typeddict-item]
     alt.renderers.enable("svg")
-    return Book(validate(Parameters, values))
+    return Book(validate(Parameters, values), latest)
 
 
 def _check_injected(cells: list[str]) -> bool:

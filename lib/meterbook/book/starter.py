@@ -33,7 +33,8 @@ def write_starter(parameters: Parameters, path: Path) -> None:
         raise InputError(f"{path} exists. Choose another name with --out.")
     data = Data(parameters)
     inputs = [
-        p if p == EXAMPLE_INPUT or Path(p).is_absolute() else os.path.relpath(p, path.parent) for p in parameters.inputs
+        p if p == EXAMPLE_INPUT or "://" in p or Path(p).is_absolute() else os.path.relpath(p, path.parent)
+        for p in parameters.inputs
     ]
     given = parameters.model_dump(
         mode="json", exclude_unset=True, by_alias=True, exclude={"inputs", "currency", "month"}

@@ -1,5 +1,6 @@
 """Verbs that build reports. Each imports its work when called, so that --help is instant."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -15,17 +16,26 @@ def run(
     parameter: Overrides = None,
     out: Out = None,
     timeout: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="The longest that a cell may run.")] = 1800,
+    fail_on: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND", help="Exit 1 on a finding of this kind; `alert` is any that asks for action."),
+    ] = None,
 ) -> None:
     """Build a report from exports.
 
     Example: meterbook run monthly exports/ -p month=2026-11
     """
+    from meterbook.model.findings import gates_from
     from meterbook.model.loading import parse_overrides
     from meterbook.publish.report import Request, build
 
+    gates = gates_from(fail_on or [])
     with progress() as step:
         built = build(Request(report, paths or [], file, parse_overrides(parameter or []), out, timeout), step)
     print(built)
+    if tripped := [f for f in built.summary["findings"] if f["kind"] in gates or ("alert" in gates and f["action"])]:
+        print(*(f"Gate tripped: {finding['headline']}" for finding in tripped[:20]), sep="\n", file=sys.stderr)
+        raise typer.Exit(1)
 
 
 def demo(

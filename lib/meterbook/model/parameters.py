@@ -1,6 +1,6 @@
 """Every parameter, with its type, default and meaning."""
 
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -13,6 +13,7 @@ from meterbook.model.errors import suggest
 from meterbook.model.group import Amount, Group, Texts, as_list
 from meterbook.model.periods import Month
 from meterbook.model.verdicts import Anomalies, Verdict
+from meterbook.model.watching import Change, Health, Link, TableFacts
 
 DIMENSIONS = ("pipeline", "team", "service", "account", "provider")
 EXAMPLE_INPUT = "demo:"
@@ -59,6 +60,10 @@ def _encoding(name: str) -> str:
     return name
 
 
+def _end_of_day(value: Any) -> Any:
+    return f"{value}T23:59:59" if len(str(value)) == len("2026-11-30") else value
+
+
 def _file_or_list(value: Any) -> str:
     return "file" if isinstance(value, str) else "list"
 
@@ -83,6 +88,7 @@ class Pipeline(Group):
         None, description="Weekdays on which the deadline holds. Default: the days on which it usually runs."
     )
     team: str | None = Field(None, description="Its owner. This overrides the `team` tag.")
+    runbook: Link | None = Field(None, description="Where its alerts link to.")
     consequence: str | None = Field(None, description="Who is hurt, and how, when it is late.")
 
 
@@ -156,6 +162,12 @@ class Parameters(Group):
     verdicts: Annotated[
         Annotated[str, Tag("file")] | Annotated[list[Verdict], Tag("list")], Discriminator(_file_or_list)
     ] = Field([], description="A YAML file that lists verdicts on incidents, or that list itself.")
+    changes: list[Change] = Field([], description="Notes on what changed, shown beside steps in margin.")
+    as_of: Annotated[datetime, BeforeValidator(_end_of_day, json_schema_input_type=str)] | None = Field(
+        None, description="The moment that `health` judges; a day alone is its end. Default: the latest in the data."
+    )
+    health: Health = Field(Health(), description="The limits of the [health report](health.md).")
+    tables: dict[str, TableFacts] = Field({}, description="Facts about each table, by name.")
     prices: Prices = Field(Prices(), description="Your prices, in the report's currency.")
     capacity: Capacity = Field(Capacity(), description="Your BigQuery reservation.")
     reading: Reading = Field(Reading(), description="How to read files that are ambiguous.")

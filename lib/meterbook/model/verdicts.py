@@ -31,7 +31,7 @@ class Verdict(Group):
 
 
 class Verdicts(Group):
-    verdicts: list[Verdict] = []
+    verdicts: list[Verdict] = Field([])
 
 
 class Anomalies(Group):

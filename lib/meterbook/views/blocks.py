@@ -48,6 +48,7 @@ class Item:
     detail: str = ""
     amount: str = ""
     is_total: bool = False
+    link: str | None = None
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,39 @@ class Columns:
     columns: Sequence[Sequence["Block"]]
 
 
-Block = Text | Stats | Items | Table | Chart | Columns
+@dataclass(frozen=True)
+class Cell:
+    """A reading with its trend. `status` is ok, alert, muted or unknown."""
+
+    text: str
+    status: str
+    note: str = ""
+    trend: Sequence[float] = ()
+
+    @property
+    def points(self) -> str:
+        """The trend in a box of 60 by 16. The scale includes zero, so that noise stays small."""
+        low, high = min(0, *self.trend), max(0, *self.trend)
+        step = 60 / (len(self.trend) - 1)
+        return " ".join(
+            f"{n * step:.1f},{15 - 14 * (v - low) / (high - low or 1):.1f}" for n, v in enumerate(self.trend)
+        )
+
+
+@dataclass(frozen=True)
+class Board:
+    labels: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+@dataclass(frozen=True)
+class Runbooks:
+    """A title and a text by signal, each hidden until a link leads to it."""
+
+    entries: Mapping[str, tuple[str, str]]
+
+
+Block = Text | Stats | Items | Table | Chart | Columns | Board | Runbooks
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,6 @@ from meterbook.views.opening import decisions, masthead
 from meterbook.views.trust import Trust
 
 CHARTED = 24
-CHARTED_DAYS = 240
 
 
 def opening(
@@ -48,7 +47,7 @@ def opening(
                 len(unexplained) > 1
             )
     blocks = masthead("Anomalies report", title, scope, trust.warning(assurance, comparable=False))
-    findings = incidents.findings(listed or [], scope, spend)
+    findings = sorted(incidents.findings(listed or [], scope, spend), key=lambda f: f.importance, reverse=True)
     if listed is not None:
         is_open = [incident for incident in unexplained if not incident.ended_on]
         yearly = sum((max(incident.yearly_cost or ZERO, ZERO) for incident in is_open), ZERO)
@@ -88,7 +87,7 @@ def details(listed: list[Incident], resources: Mapping[int, str], scope: Scope) 
 
 def chart(incident: Incident, scope: Scope) -> Chart:
     trace, title = incident.trace, incident_words.what_happened(incident, scope)
-    frame = trace.frame().tail(CHARTED_DAYS).dropna(subset="actual")
+    frame = trace.frame().dropna(subset="actual")
     frame = frame[
         (frame.actual != 0) | (frame.expected > 0) | ((frame.actual == 0).mean() < 0.5) | (incident.kind == "new")
     ]

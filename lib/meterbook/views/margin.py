@@ -36,7 +36,11 @@ def verdict(margin: Margin) -> str:
         return "Already breaching"
     if margin.breach_date:
         return words.short_day(margin.breach_date)
-    return "Over a year away" if margin.outlook.status == "eroding" else margin.outlook.status.capitalize()
+    return without_date(margin.outlook.status)
+
+
+def without_date(status: str) -> str:
+    return "Over a year away" if status == "eroding" else status.capitalize()
 
 
 def finding(margin: Margin, scope: Scope) -> Finding | None:
@@ -84,7 +88,7 @@ def detail(margin: Margin) -> str:
 
 
 def tables(margins: list[Margin]) -> dict[str, pd.DataFrame]:
-    figures = ("margin_minutes", "slope_minutes_per_month", "breach_date", "earliest", "latest")
+    figures = ("margin_minutes", "slope_minutes_per_month", "breach_date", "earliest", "latest", "late_night_chance")
     forecasts = [
         (
             m.pipeline,
@@ -124,7 +128,7 @@ def section(margins: list[Margin], scope: Scope) -> Section:
     return Section(blocks, tables=tables(margins), findings=found)
 
 
-def overview(margins: list[Margin]) -> Table:
+def overview(margins: list[Margin], with_chance: bool = False) -> Table:
     columns = [
         words_column("Pipeline"),
         words_column("Owner", minor=True),
@@ -132,6 +136,7 @@ def overview(margins: list[Margin]) -> Table:
         Column("On time", minor=True),
         Column("Slack"),
         Column("Trend a month", minor=True),
+        *[Column("Chance of a late run next month", minor=True)] * with_chance,
         words_column("Runs out"),
     ]
     rows = []
@@ -139,11 +144,23 @@ def overview(margins: list[Margin]) -> Table:
         slack = words.minutes(m.outlook.margin_minutes if m.outlook else None)
         is_eroding = m.outlook and m.outlook.status in ("eroding", "already breaching")
         trend = words.minutes(m.outlook.slope_minutes_per_month if m.outlook and is_eroding else None)
+        chance = words.percent(m.outlook.late_night_chance if m.outlook else None)
         tight = f"Under {LOW_SLACK_MINUTES} min left" if m.is_tight and verdict(m) == "No trend" else verdict(m)
-        rows.append([m.pipeline, m.owner or "", str(m.deadline), f"{m.met} of {m.due}", slack, trend, tight])
+        rows.append(
+            [
+                m.pipeline,
+                m.owner or "",
+                str(m.deadline),
+                (f"{m.met} of {m.due}"),
+                slack,
+                trend,
+                *[chance] * with_chance,
+                tight,
+            ]
+        )
     if rest := margins[SHOWN_PIPELINES:]:
         on_time = f"{sum(m.met for m in rest):,} of {sum(m.due for m in rest):,}"
-        rows.append([f"{len(rest):,} less urgent", "", "", on_time, "", "", ""])
+        rows.append([f"{len(rest):,} less urgent", "", "", on_time, *[""] * (3 + with_chance)])
     return Table(columns, rows)
 
 

@@ -102,6 +102,17 @@ def number(value: Number | None) -> str:
     return f"{value:,.0f}" if abs(float(value)) >= 100 else f"{float(f'{value:.3g}'):g}".replace("-", "−")
 
 
+def compact(value: float) -> str:
+    """
+    >>> compact(1_904_000), compact(52_300), compact(0.0123)
+    ('1.9M', '52.3k', '0.0123')
+    """
+    size, suffix = next(
+        ((s, x) for s, x in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e4, "k")) if abs(value) >= s), (1, "")
+    )
+    return number(value / (1e3 if suffix == "k" else size)) + suffix
+
+
 def times(ratio: float) -> str:
     return f"{ratio:,.0f}×" if ratio >= 9.95 else f"{ratio:.1f}×".replace(".0×", "×")
 

@@ -1,0 +1,106 @@
+"""The dbt models behind gold_daily: their graph, the Airflow tasks that build them, and who reads them."""
+
+import json
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from meterbook.demo import story
+from meterbook.demo.days import DAYS, random_stream
+
+PIPELINE = "gold_daily"
+# A model's parents, its share of the first night's run, and the days between reads (0: never read directly).
+MODELS = {
+    "stg_orders": ([], 0.17, 0),
+    "stg_customers": ([], 0.08, 0),
+    "fct_sales": (["stg_orders", "stg_customers"], 0.25, 1),
+    "dim_customers": (["stg_customers"], 0.1, 1),
+    "stock_cover": (["stg_orders"], 0.12, 7),
+    "board_pack": (["fct_sales"], 0.06, 91),
+    "tax_return_lines": (["fct_sales"], 0.05, 365),
+    "legacy_funnel": (["stg_orders"], 0.1, 0),
+    "legacy_funnel_weekly": (["legacy_funnel"], 0.07, 0),
+    "returns_by_store": (["fct_sales"], 0, 1),
+    "basket_affinity": (["fct_sales"], 0, 0),
+}
+# The model that each of the story's longer runs added or slowed, in order.
+SLOWED = ("fct_sales", "returns_by_store", "dim_customers", "basket_affinity", "fct_sales")
+LAST_RARE_READ = date(2026, 8, 31)
+
+
+def write_manifest(path: Path) -> None:
+    nodes = {
+        f"model.retail.{name}": {
+            "unique_id": f"model.retail.{name}",
+            "name": name,
+            "alias": name,
+            "resource_type": "model",
+            "package_name": "retail",
+            "database": "retail-analytics",
+            "schema": "gold",
+            "config": {"materialized": "table"},
+            "meta": {"owner": story.TEAMS[PIPELINE]},
+            "depends_on": {"nodes": [f"model.retail.{parent}" for parent in parents]},
+        }
+        for name, (parents, _, _) in MODELS.items()
+    }
+    metadata = {
+        "dbt_schema_version": "https://schemas.getdbt.com/dbt/manifest/v12.json",
+        "dbt_version": "1.9.0",
+        "generated_at": f"{DAYS[-1]:%Y-%m-%d}T05:00:00Z",
+        "project_name": "retail",
+        "adapter_type": "bigquery",
+    }
+    parent_map = {node: facts["depends_on"]["nodes"] for node, facts in nodes.items()}  # type: ignore[index]
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(
+        json.dumps({"metadata": metadata, "nodes": nodes, "sources": {}, "exposures": {}, "parent_map": parent_map})
+    )
+
+
+def write_task_instances(runs: pd.DataFrame, path: Path) -> None:
+    """One task after another, filling each successful run."""
+    own = runs[(runs["pipeline"] == PIPELINE) & (runs["status"] == "success")]
+    started, seconds = (
+        own["started_at"].to_numpy(),
+        (own["finished_at"] - own["started_at"]).dt.total_seconds().to_numpy(),
+    )
+    weights = np.tile([share * seconds[:14].mean() for _, share, _ in MODELS.values()], (len(own), 1))
+    for (day, minutes), model in zip(story.LONGER_RUN_MINUTES.items(), SLOWED, strict=True):
+        weights[started >= np.datetime64(day), list(MODELS).index(model)] += minutes * 60
+    durations = (weights / weights.sum(axis=1, keepdims=True) * seconds[:, None]).astype(int)
+    ends = started[:, None] + durations.cumsum(axis=1).astype("timedelta64[s]")
+    tasks = pd.DataFrame(
+        {
+            "dag_id": PIPELINE,
+            "run_id": own["scheduled_at"]
+            .dt.strftime("scheduled__%Y-%m-%dT%H:%M:%S+00:00")
+            .to_numpy()
+            .repeat(len(MODELS)),
+            "task_id": np.tile(list(MODELS), len(own)),
+            "map_index": -1,
+            "try_number": 1,
+            "state": "success",
+            "start_date": (ends - durations.astype("timedelta64[s]")).ravel(),
+            "end_date": ends.ravel(),
+            "duration": durations.ravel(),
+        }
+    )
+    tasks[tasks["duration"] > 0].to_csv(path, index=False, lineterminator="\n")
+
+
+def write_reads(path: Path, seed: int) -> None:
+    rng, frames = random_stream(seed, "reads"), []
+    for name, (_, _, gap_days) in MODELS.items():
+        if gap_days:
+            days = (DAYS if gap_days <= 7 else DAYS[: DAYS.get_loc(pd.Timestamp(LAST_RARE_READ)) + 1])[::-gap_days][
+                ::-1
+            ]
+            frames.append(
+                pd.DataFrame(
+                    {"table": f"gold.{name}", "read_at": days, "reads": 1 + rng.poisson(40 / gap_days, len(days))}
+                )
+            )
+    pd.concat(frames).to_csv(path, index=False, lineterminator="\n")
