@@ -14,9 +14,10 @@ from meterbook.book.deadlines import Deadlines
 from meterbook.book.explanation import Explanation
 from meterbook.book.health import health_section
 from meterbook.book.owners import Owners
+from meterbook.book.queries import Queries
 from meterbook.book.spend import Spending
 from meterbook.book.unit_costs import unit_cost_section
-from meterbook.model.findings import Finding
+from meterbook.model.findings import Finding, ranked
 from meterbook.model.parameters import Parameters
 from meterbook.views import bridges, opening, outlook, words
 from meterbook.views.blocks import Section
@@ -44,6 +45,7 @@ class Book:
         self._anomalies = Anomalies(data, abs(float(self._spending.effective or 0)))
         self._explanation = Explanation(self._spending)
         self._owners = Owners(self._explanation)
+        self._queries = Queries(data)
         self._answers: dict[object, Answer] = {}
         self.totals: dict[str, object] = {
             "month": str(data.scope.month),
@@ -87,13 +89,13 @@ class Book:
     def _findings(self, *answers: Answer) -> list[Finding]:
         findings = [finding for answer in (*answers, self.attribution(), self.bridge()) for finding in answer.findings]
         findings += self._owners.findings() + self._explanation.commitment_findings()
-        return sorted(findings, key=lambda finding: finding.importance, reverse=True)
+        return ranked(findings)
 
     @question
     def overview(self) -> Section:
         """The first screen of `monthly`."""
         data, margins = self._data, self._deadlines.margins
-        findings = self._findings(self.incidents(), self.margin(), self.hidden_work(), self.autoscale())
+        findings = self._findings(self.incidents(), self.margin(), self.queries(), self.hidden_work(), self.autoscale())
         unseen = ["anomalies"] * (not self._anomalies.series) + ["deadlines"] * isinstance(margins, str)
         blind_spot = f"There is too little data to judge {' or '.join(unseen)}." if unseen else ""
         sides = [*opening.what_breaks(margins, data.scope), *opening.decisions(findings, data.scope, blind_spot)]
@@ -219,3 +221,38 @@ class Book:
     def unread_models(self) -> Section:
         """Models that nobody reads."""
         return review.models_section(self._data)
+
+    @question
+    def queries(self) -> Section:
+        """The dearest query, and the largest savings."""
+        return self._queries.answer(self._queries.summary)
+
+    @question
+    def queries_overview(self) -> Section:
+        """The first screen of `queries`."""
+        return self._queries.overview()
+
+    @question
+    def query_groups(self) -> Section:
+        """Queries by fingerprint, with their schedules."""
+        return self._queries.answer(self._queries.groups)
+
+    @question
+    def query_senders(self) -> Section:
+        """Query cost by origin, account and table."""
+        return self._queries.answer(self._queries.senders)
+
+    @question
+    def byte_limits(self) -> Section:
+        """What a limit on each query's bytes would have stopped."""
+        return self._queries.answer(self._queries.limits)
+
+    @question
+    def realised_savings(self) -> Section:
+        """Costly queries that have since fallen."""
+        return self._queries.answer(self._queries.falls)
+
+    @question
+    def query_reconciliation(self) -> Section:
+        """Query costs against the bill."""
+        return self._queries.answer(self._queries.reconciliation)

@@ -56,6 +56,7 @@ class Data:
     def _known_team(self) -> str | None:
         team = self.names.spelt("team", self.parameters.team)
         teams = set(self.ledger.teams if self.ledger else [])
+        teams |= set(self.parameters.queries.owners.values())
         teams |= set(self.db.values("SELECT DISTINCT team FROM company_runs") if self.has_runs else []) - {None}
         if team and team not in teams:
             raise InputError(f"team is {quoted(team)}, but no cost or run is theirs. {suggest(team, teams)}")
@@ -75,7 +76,7 @@ class Data:
     def _scope(self, takes_latest: bool) -> Scope:
         parameters = self.parameters
         days = self._run_days
-        others = self._days_of("slot_usage") + [usage.day for usage in self.priced.unpriced]
+        others = self._days_of("slot_usage", "queries") + [usage.day for usage in self.priced.unpriced]
         if takes_latest:
             others += self._days_of("snapshots")
         if not (self.ledger or days or others):

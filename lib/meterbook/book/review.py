@@ -10,10 +10,9 @@ from meterbook.engine.database import literal
 from meterbook.engine.ledger import within
 from meterbook.engine.scan import union
 from meterbook.model.periods import Month
+from meterbook.model.querying import BYTES_PER_TIB
 from meterbook.views import review
 from meterbook.views.blocks import Section, absent
-
-BYTES_PER_TIB = 2**40
 
 
 def quarter_start(month: Month) -> Month:

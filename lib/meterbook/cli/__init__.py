@@ -6,12 +6,21 @@ import sys
 
 import typer
 
-from meterbook.cli import record, reports, starting
+from meterbook.cli import impact, record, reports, starting
 from meterbook.model.errors import MeterbookError
 from meterbook.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for verb in (reports.demo, reports.run, starting.check, starting.init, reports.new, starting.schema, record.record):
+for verb in (
+    reports.demo,
+    reports.run,
+    starting.check,
+    starting.init,
+    reports.new,
+    starting.schema,
+    record.record,
+    impact.impact,
+):
     app.command()(verb)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from meterbook.demo.charges import all_charges
 from meterbook.demo.focus import write_bill
+from meterbook.demo.jobs import write_jobs
 from meterbook.demo.jobs_timeline import write_jobs_timeline
 from meterbook.demo.models import write_manifest, write_reads, write_task_instances
 from meterbook.demo.monitoring import write_alerts, write_snapshots
@@ -33,5 +34,6 @@ def write_exports(folder: Path, seed: int = 7) -> None:
     write_reads(folder / "table_reads.csv", seed)
     write_snapshots(folder / "table_snapshots.csv", seed)
     write_alerts(folder / "alerts.csv", seed)
+    write_jobs(folder / "jobs.parquet", seed)
     write_units(folder / "orders.csv", seed)
     write_jobs_timeline(jobs, usage, folder / "jobs_timeline.parquet")

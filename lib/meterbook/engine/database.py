@@ -46,6 +46,10 @@ class Database:
     def values(self, sql: str) -> list[Any]:
         return [row[0] for row in self.rows(sql)]
 
+    def array(self, sql: str) -> Any:
+        """The one column of the result, as a NumPy array."""
+        return next(iter(self.connection.execute(sql).fetchnumpy().values()))
+
     def has(self, table: str) -> bool:
         return bool(self.rows(f"FROM duckdb_tables() WHERE table_name = '{table}'"))
 
@@ -61,7 +65,10 @@ class Database:
         return pd.DataFrame(cursor.fetchall(), columns=[c[0] for c in cursor.description], dtype=object)
 
     def write(self, sql: str, path: Path) -> None:
-        self.run(f"COPY ({sql}) TO {literal(path)} (FORMAT parquet)")
+        self.run(
+            f"COPY ({sql}) TO {literal(path)} (FORMAT parquet, COMPRESSION lz4, "
+            f"DICTIONARY_SIZE_LIMIT 8192, WRITE_BLOOM_FILTER false)"
+        )
 
 
 def _release(connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:

@@ -9,6 +9,9 @@ from meterbook.sources.source import Source
 LABELS = CHARGE_LABELS.split()
 
 
+QUERY_KIND = "provider, account, statement, text, vendor_hash, tag, tables, written"
+
+
 def clean(column: str) -> str:
     return f"nullif({trimmed(identifier(column))}, 'NULL') AS {identifier(column)}"
 
@@ -56,8 +59,26 @@ def with_matches(rows: str, patterns: Sequence[str]) -> str:
     return f"SELECT * EXCLUDE (id) FROM ({rows}) LEFT JOIN ({matched}) ON id = hash(resource)"
 
 
+def executions(rows: str) -> str:
+    """Queries without their text, which `query_texts` holds once for each `kind`."""
+    facts = (
+        "provider, project, priority, reservation, warehouse, size, created_at, started_at, finished_at, bytes, slot_ms"
+    )
+    return f"""SELECT hash(id) AS id, CASE WHEN parent <> '' THEN hash(parent) END AS parent,
+        hash({QUERY_KIND}) AS kind,
+        coalesce(statement = 'SCRIPT', false) AS is_script, {facts} FROM ({rows})"""
+
+
+def query_texts(rows: str, source: Source) -> str:
+    names = ", ".join(f"{sql} AS {name}" for name, sql in (source.table_names or {"tables": "tables"}).items())
+    return f"""SELECT * REPLACE ({names})
+        FROM (SELECT hash({QUERY_KIND}) AS kind, * FROM (SELECT DISTINCT {QUERY_KIND} FROM ({rows})))"""
+
+
 def reduction(rows: str, source: Source, patterns: Sequence[str] = ()) -> str:
     if source.table == "charges":
         return daily_charges(rows, source, patterns)
+    if source.table == "queries":
+        return executions(rows)
     texts = [name for name, sql_type in TABLES[source.table].items() if sql_type == "VARCHAR"]
     return f"SELECT * REPLACE ({', '.join(map(clean, texts))}) FROM ({rows})"

@@ -43,6 +43,11 @@ class Reader:
     def present(self) -> list[str]:
         return [name for name in self.source.fields if self.place(name)]
 
+    @property
+    def number_type(self) -> str:
+        """Exact decimals are slower, and only tables that hold money need them."""
+        return SQL_DECIMAL if SQL_DECIMAL in TABLES[self.source.table].values() else "DOUBLE"
+
     def heading(self, name: str) -> str:
         place = self.place(name)
         assert place
@@ -69,9 +74,9 @@ class Reader:
         column, sql_type = self.raw(name)
         if kind == "number":
             if sql_type.startswith(NUMBER_TYPES):
-                return f"TRY_CAST({column} AS {SQL_DECIMAL})"
+                return f"TRY_CAST({column} AS {self.number_type})"
             spelling = self.spelling if sql_type == "VARCHAR" else Spelling()
-            return spelling.number(self.text(name), SQL_DECIMAL)
+            return spelling.number(self.text(name), self.number_type)
         if kind in TIME_KINDS:
             zone = {"time": "UTC", "local": self.timezone, "date": None}[kind]
             if sql_type.startswith(("TIMESTAMP", "DATE")):
@@ -86,12 +91,14 @@ class Reader:
         """SQL that is true where the field's value is unreadable, or absent though required."""
         field = self.source.fields[name]
         if field.kind not in ("number", *TIME_KINDS):
-            return f"nullif(trim({value}), '') IS NULL" if field.need == "value" else None
+            return f"coalesce({value}, '') IN ('', ' ')" if field.need == "value" else None
         column, sql_type = self.raw(name)
         written = self.text(name) if sql_type == "VARCHAR" else column
         unread = f"{value} IS NULL" + ("" if field.need == "value" else f" AND {written} IS NOT NULL")
+        if field.kind == "number":
+            return f"({unread} OR NOT isfinite({value}))" if self.number_type == "DOUBLE" else f"({unread})"
         # DuckDB reads 4/1/25 as the year 4.
-        return f"({unread})" if field.kind == "number" else f"({unread} OR {value} NOT BETWEEN {PLAUSIBLE_TIMES})"
+        return f"({unread} OR {value} NOT BETWEEN {PLAUSIBLE_TIMES})"
 
     @property
     def filled(self) -> str:
@@ -125,7 +132,7 @@ class Reader:
         if name in self.present:
             return self.value(name)
         kind = self.source.fields[name].kind
-        return "NULL::" + (SQL_DECIMAL if kind == "number" else "TIMESTAMP" if kind in TIME_KINDS else "VARCHAR")
+        return "NULL::" + (self.number_type if kind == "number" else "TIMESTAMP" if kind in TIME_KINDS else "VARCHAR")
 
     def _tag_columns(self) -> str | None:
         """One struct of all the one-column-per-tag headers. Keys that differ only in case are merged."""

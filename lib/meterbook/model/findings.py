@@ -1,6 +1,6 @@
 """Findings: what the first screen, the summary and exit codes are all made of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 
@@ -9,7 +9,7 @@ from meterbook.model.watching import SIGNALS_WORST_FIRST
 
 KINDS = (
     *("change", "bridge", "budget", "unowned", "unpriced", "commitment", "incident", "margin"),
-    *("autoscale", "hidden_work", "alert_rule", "unread_model"),
+    *("autoscale", "hidden_work", "alert_rule", "unread_model", "saving"),
     *SIGNALS_WORST_FIRST,
 )
 
@@ -33,6 +33,21 @@ class Finding:
     def importance(self) -> tuple[bool, bool, Decimal]:
         """Decisions outrank observations; urgency, then money, orders each group."""
         return self.action is not None, self.urgent, abs(self.monthly_cost or Decimal(0))
+
+
+def ranked(findings: list[Finding]) -> list[Finding]:
+    """Most important first. Where a saving would undo most of a rise, it is the one decision for both."""
+    savings = [finding for finding in findings if finding.kind == "saving"]
+
+    def is_answered(rise: Finding) -> bool:
+        saved = sum(saving.monthly_cost or 0 for saving in savings if saving.subject == rise.subject and saving.action)
+        return rise.kind == "incident" and 2 * saved > (rise.monthly_cost or Decimal(0)) > 0
+
+    kept = [
+        replace(finding, action=None, tradeoff=None, urgent=False) if is_answered(finding) else finding
+        for finding in findings
+    ]
+    return sorted(kept, key=lambda finding: finding.importance, reverse=True)
 
 
 def gates_from(options: list[str]) -> set[str]:

@@ -1,7 +1,8 @@
 """Exact amounts, rounded last and so that parts still sum to the whole."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import ROUND_FLOOR, ROUND_HALF_UP, Decimal
+from math import isnan
 
 CENT = Decimal("0.01")
 ZERO = Decimal(0)
@@ -32,3 +33,10 @@ def apportion(parts: Sequence[Decimal], total: Decimal | None = None) -> list[De
     for rank, i in enumerate(by_remainder):
         floors[i] += CENT * (each + (rank < extra))
     return floors
+
+
+def in_cents(costs: Iterable[float], total: Decimal | None = None) -> list[Decimal | None]:
+    """Computed costs as amounts that sum to their total. An unknown cost, NaN, stays unknown."""
+    costs = list(costs)
+    rounded = iter(apportion([Decimal(f"{cost:.9f}") for cost in costs if not isnan(cost)], total))
+    return [None if isnan(cost) else next(rounded) for cost in costs]

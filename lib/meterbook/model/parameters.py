@@ -12,6 +12,7 @@ from meterbook.model.deadlines import Deadline
 from meterbook.model.errors import suggest
 from meterbook.model.group import Amount, Group, Texts, as_list
 from meterbook.model.periods import Month
+from meterbook.model.querying import Queries
 from meterbook.model.verdicts import Anomalies, Verdict
 from meterbook.model.watching import Change, Health, Link, TableFacts
 
@@ -168,6 +169,7 @@ class Parameters(Group):
     )
     health: Health = Field(Health(), description="The limits of the [health report](health.md).")
     tables: dict[str, TableFacts] = Field({}, description="Facts about each table, by name.")
+    queries: Queries = Field(Queries(), description="Settings of the [queries report](queries.md).")
     prices: Prices = Field(Prices(), description="Your prices, in the report's currency.")
     capacity: Capacity = Field(Capacity(), description="Your BigQuery reservation.")
     reading: Reading = Field(Reading(), description="How to read files that are ambiguous.")

@@ -21,7 +21,7 @@ TABLES: dict[str, dict[str, str]] = {
     "metering": {
         **_typed("VARCHAR", "account warehouse"),
         "starts": "TIMESTAMP",
-        **_typed(SQL_DECIMAL, "compute_credits cloud_credits"),
+        **_typed(SQL_DECIMAL, "compute_credits cloud_credits attributed_credits"),
     },
     # Databricks usage, with corrections as further rows, and its list prices from `starts` up to `ends`.
     "dbu_usage": {
@@ -57,9 +57,18 @@ TABLES: dict[str, dict[str, str]] = {
     "runs": {
         **_typed("VARCHAR", "pipeline run_id trigger team status currency"),
         **_typed("TIMESTAMP", "scheduled_at started_at finished_at"),
-        **_typed("DOUBLE", "peak_rss_mb memory_limit_mb rows_in rows_out nodes node_hours"),
+        **_typed("DOUBLE", "peak_rss_mb memory_limit_mb rows_in rows_out nodes node_hours bytes"),
         "cost": SQL_DECIMAL,
     },
+    # One execution. `bytes` is billed on BigQuery and scanned elsewhere; `started_at` is after any queueing.
+    "queries": {
+        **_typed("VARCHAR", "id parent provider project account statement priority reservation warehouse size"),
+        **_typed("VARCHAR", "text vendor_hash tag tables written"),
+        **_typed("TIMESTAMP", "created_at started_at finished_at"),
+        **_typed("BIGINT", "bytes slot_ms"),
+    },
+    # The tables that a query read and wrote, as lists with commas.
+    "accesses": {**_typed("VARCHAR", "id tables written"), "created_at": "TIMESTAMP"},
     # One job in one second. A job without a reservation ran on demand.
     "slot_usage": {
         **_typed("VARCHAR", "reservation project job"),
@@ -103,6 +112,8 @@ TIME_COLUMNS = {
     "runs": "coalesce(finished_at, started_at)",
     "slot_usage": "second",
     "units": "day",
+    "queries": "created_at",
+    "accesses": "created_at",
     "tasks": "coalesce(finished_at, started_at)",
     "models": "observed_at",
     "snapshots": "observed_at",

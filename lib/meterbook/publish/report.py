@@ -104,5 +104,7 @@ def summary_of(notebook: Any) -> dict[str, Any]:
     summary: dict[str, Any] = {}
     for answer in answers:
         summary |= {key: value for key, value in answer["summary"].items() if key not in summary}
-    findings = {(f["kind"], f["subject"], f["headline"]): f for answer in answers for f in answer["findings"]}
+    findings: dict[tuple[str, ...], Any] = {}
+    for finding in (finding for answer in answers for finding in answer["findings"]):
+        findings.setdefault((finding["kind"], finding["subject"], finding["headline"]), finding)
     return {**summary, "findings": list(findings.values())}

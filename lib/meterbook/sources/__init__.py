@@ -12,6 +12,7 @@ from meterbook.sources import (
     observations,
     openlineage,
     plain,
+    query_history,
     snowflake,
 )
 from meterbook.sources.source import Source
@@ -27,6 +28,10 @@ SOURCES: dict[str, Source] = {
         databricks.USAGE,
         databricks.LIST_PRICES,
         bigquery.JOBS_TIMELINE,
+        query_history.BIGQUERY_JOBS,
+        query_history.SNOWFLAKE_ACCESS,
+        query_history.SNOWFLAKE_QUERIES,
+        query_history.DATABRICKS_QUERIES,
         databricks.JOB_RUNS,
         databricks.JOBS,
         airflow.TASK_INSTANCES,

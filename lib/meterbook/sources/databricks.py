@@ -27,7 +27,7 @@ USAGE = Source(
     mapping={
         # A retraction may carry the id of the record that it cancels.
         "record": "record || ':' || coalesce(record_type, '')",
-        "resource": "coalesce(job_name, job, warehouse, cluster)",
+        "resource": "coalesce(warehouse, job_name, job, cluster)",
         "tags": "custom_tags",
     },
 )

@@ -59,6 +59,7 @@ RUNS = Source(
                 "rows_out",
                 "nodes",
                 "node_hours",
+                "bytes",
                 "cost",
             )
         },

@@ -13,6 +13,7 @@ METERING = Source(
         "compute_only": field("number", "credits_used_compute"),
         "total": field("number", "credits_used"),
         "cloud": field("number", "credits_used_cloud_services"),
+        "attributed_credits": field("number", "credits_attributed_compute_queries"),
         "account": field("text", "account_locator", "account_name"),
     },
     mapping={

@@ -32,7 +32,8 @@ class Source:
     `mapping` gives SQL over the fields for each canonical column; a field that is named after a canonical
     column needs no entry, and `has_FIELD` says whether the file has that column. `tags_json` turns the mapped
     `tags` into a JSON object; it runs after grouping, where it is cheap. `tag_column` picks out
-    one-column-per-tag headers, and gives the key.
+    one-column-per-tag headers, and gives the key. `table_names` turns a query's lists of
+    tables into text with commas, also after grouping.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Source:
     tags_json: str = "tags"
     tag_column: Callable[[str], str | None] | None = None
     month_first: bool = False
+    table_names: Mapping[str, str] | None = None
 
     @property
     def telltales(self) -> list[Field]:

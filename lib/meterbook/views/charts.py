@@ -75,13 +75,17 @@ def colours(field: str, names: Sequence[str], palette: Sequence[str], width: int
     return alt.Color(f"{field}:N", scale=alt.Scale(domain=list(names), range=list(palette)), legend=legend)
 
 
+def name_axis(names: Sequence[str], width: int) -> alt.Y:
+    """Labels for a field `row` that counts from 0, since names can repeat."""
+    shown = json.dumps([shortened(name, 18 if width <= PHONE_WIDTH else 34) for name in names])
+    return alt.Y("row:O", axis=alt.Axis(labelExpr=f"{shown}[datum.value]", labelColor=INK, labelLimit=260, title=None))
+
+
 def ranked_bars(names: Sequence[str], values: Sequence[float], labels: Sequence[str], width: int) -> Any:
     """A bar for each name, with its figure beside it. Rises are orange and falls are blue."""
     frame = pd.DataFrame({"row": range(len(names)), "value": values, "label": labels})
     frame["end"] = frame.value.clip(lower=0)
-    shown = json.dumps([shortened(name, 18 if width <= PHONE_WIDTH else 34) for name in names])
-    axis = alt.Axis(labelExpr=f"{shown}[datum.value]", labelColor=INK, labelLimit=260, title=None)
-    base = plot(frame).encode(y=alt.Y("row:O", axis=axis))
+    base = plot(frame).encode(y=name_axis(names, width))
     colour = alt.condition("datum.value > 0", alt.value(ORANGE), alt.value(BLUE))
     bars = base.mark_bar(size=15).encode(x=alt.X("value:Q", axis=None, scale=alt.Scale(nice=False)), color=colour)
     figures = base.mark_text(align="left", dx=5).encode(x="end:Q", text="label:N")

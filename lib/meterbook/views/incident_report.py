@@ -8,6 +8,7 @@ import altair as alt
 import pandas as pd
 
 from meterbook.analysis.incidents import Incident
+from meterbook.model.findings import ranked
 from meterbook.model.money import ZERO
 from meterbook.model.verdicts import Verdict
 from meterbook.views import charts, incident_words, incidents, trust, words
@@ -47,7 +48,7 @@ def opening(
                 len(unexplained) > 1
             )
     blocks = masthead("Anomalies report", title, scope, trust.warning(assurance, comparable=False))
-    findings = sorted(incidents.findings(listed or [], scope, spend), key=lambda f: f.importance, reverse=True)
+    findings = ranked(incidents.findings(listed or [], scope, spend))
     if listed is not None:
         is_open = [incident for incident in unexplained if not incident.ended_on]
         yearly = sum((max(incident.yearly_cost or ZERO, ZERO) for incident in is_open), ZERO)

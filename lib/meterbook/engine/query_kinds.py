@@ -1,0 +1,94 @@
+"""Each distinct query with its fingerprint, origin, account and owner. Executions refer to these by `kind`."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from meterbook.analysis.sql_shapes import fingerprint
+from meterbook.engine.database import Database, like, literal
+from meterbook.engine.names import stated_team
+from meterbook.engine.scan import Export
+from meterbook.model.parameters import Parameters
+from meterbook.sources.origins import keyed, named_origin, unnamed_origin
+
+PEOPLE = "(individuals)"
+STRING = r"'(?:[^'\\]|\\.)*'"
+COMMENT = r"--[^\n]*|/\*.*?\*/"
+QUOTED = r'`[^`]*`|"(?:[^"\\]|\\.)*"'
+LITERALS = rf"(?s)({QUOTED})|{STRING}|{COMMENT}|\b\d+"
+SERVICE = (
+    r"gserviceaccount\.com$|^[0-9a-f]{8}-[0-9a-f-]{27}$|^(?:[^@]*[_.-])?"
+    r"(svc|srv|service|bot|system|etl|elt|dbt|airflow|looker|tableau|metabase|powerbi|fivetran|airbyte|loader)(?:$|[\d_.@-])"
+)
+
+
+def short_names(tables: str) -> str:
+    """SQL for a list of tables as schema.table, whatever project or database they are in."""
+    names = f"string_split(lower(translate({tables}, ' `\"[]''', '')), ',')"
+    short = f"list_transform({names}, lambda name: regexp_extract(name, '([^.]+\\.)?[^.]+$'))"
+    return f"nullif(list_sort(list_distinct(list_filter({short}, lambda name: name <> ''))), [])"
+
+
+def load_kinds(db: Database, exports: Sequence[Export], parameters: Parameters) -> None:
+    """Builds `kinds` for the executions in `executions`. Only `kind_texts` holds query text."""
+    texts = " UNION ALL ".join(f"({export.lines})" for export in exports)
+    db.run(f"CREATE VIEW kind_texts AS {texts}")
+    settings = parameters.queries
+    # Strings are matched too, so that nothing inside one is taken for a comment.
+    comments = f"regexp_extract_all(text, {literal(f'(?s)({COMMENT})|{STRING}|{QUOTED}')}, 1)"
+    has_comment = "contains(text, '--') OR contains(text, '/*')"
+    signature = f"concat_ws(' ', tag, CASE WHEN {has_comment} THEN array_to_string({comments}, ' ') END)"
+    # SQLGlot is slow, so it sees one text of all that a pattern shows to be alike.
+    alike = f"regexp_replace(text, {literal(LITERALS)}, '\\1', 'g')"
+    db.run(f"""CREATE TABLE signed AS
+        SELECT DISTINCT ON (kind) * EXCLUDE (text, tag), {signature} AS signature,
+            CASE WHEN text <> '' THEN hash(provider, {alike}) END AS likeness,
+            CASE WHEN regexp_full_match(tag, '[\\w.:/-]{{1,64}}') THEN 'Tag ' || tag END AS plain_tag
+        FROM kind_texts WHERE kind IN (SELECT kind FROM executions)""")
+    _fingerprints(db)
+    is_service = " OR ".join(
+        [
+            (f"regexp_matches(lower(account), {literal(SERVICE)})"),
+            *(like("lower(account)", p) for p in settings.service_accounts),
+        ]
+    )
+    owners = " ".join(
+        f"WHEN {like('lower(origin)', pattern)} OR {like('lower(account)', pattern)} THEN {literal(team)}"
+        for pattern, team in settings.owners.items()
+    )
+    db.run(f"""CREATE TABLE kinds AS
+        WITH signatures AS (
+            SELECT signature, {named_origin("signature")} AS named, {unnamed_origin("signature")} AS tool,
+                {keyed("signature", "team")} AS team,
+                coalesce({keyed("signature", "pipeline")}, {keyed("signature", "airflow-dag")}) AS pipeline
+            FROM (SELECT DISTINCT signature FROM signed)
+        ), described AS (
+            SELECT *, coalesce(named, plain_tag, tool) AS origin, coalesce(named, plain_tag) IS NOT NULL AS is_tagged,
+                CASE WHEN {is_service} OR {settings.name_people} THEN account
+                     WHEN account <> '' THEN '{PEOPLE}' ELSE '(unknown)' END AS shown_account
+            FROM signed JOIN signatures USING (signature) LEFT JOIN fingerprints USING (likeness))
+        SELECT kind, provider, statement, origin, is_tagged, pipeline, shown_account AS account,
+            coalesce({f"CASE {owners} END" if owners else "NULL"}, {stated_team(parameters)}, team) AS team,
+            {short_names("tables")} AS tables, {short_names("written")} AS written,
+            -- Without text or hash, the best that is known is who ran what kind of statement, and on what.
+            coalesce(nullif(vendor_hash, ''), fingerprint, 'untold-' || left(md5(
+                concat_ws('|', provider, statement, origin, shown_account, tables)), 9)) AS fingerprint
+        FROM described;
+        DROP TABLE signed""")
+
+
+def _fingerprints(db: Database) -> None:
+    """A cache hit has no vendor hash, and takes that of a query like it."""
+    db.run("""CREATE TABLE fingerprints AS
+        SELECT likeness, min(nullif(vendor_hash, '')) AS fingerprint, min(kind) AS example FROM signed
+        WHERE likeness IS NOT NULL GROUP BY likeness""")
+    cursor = db.connection.execute("""SELECT DISTINCT ON (kind) likeness, text, provider
+        FROM fingerprints JOIN kind_texts ON kind = example WHERE fingerprint IS NULL""")
+    found = []
+    while rows := cursor.fetchmany(1000):
+        found += [(likeness, fingerprint(text, provider) or f"{likeness:016x}") for likeness, text, provider in rows]
+    db.connection.register(
+        "tokenised", pd.DataFrame(found, columns=["likeness", "fingerprint"]).astype({"likeness": "uint64"})
+    )
+    db.run("""UPDATE fingerprints f SET fingerprint = t.fingerprint FROM tokenised t WHERE f.likeness = t.likeness;
+        ALTER TABLE fingerprints DROP example""")

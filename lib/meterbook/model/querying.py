@@ -1,0 +1,15 @@
+"""Parameters of the queries report."""
+
+from pydantic import Field
+
+from meterbook.model.group import Group, Texts
+
+BYTES_PER_TIB = 2**40
+MS_PER_HOUR = 3_600_000
+
+
+class Queries(Group):
+    byte_limit_gb: float = Field(50, gt=0, description="The limit for one query that is replayed, in 10⁹ bytes.")
+    service_accounts: Texts = Field([], description="Patterns for further accounts that are not people.")
+    name_people: bool = Field(False, description="Show individuals by name, not pooled.")
+    owners: dict[str, str] = Field({}, description="A team for each pattern of an origin or account.")

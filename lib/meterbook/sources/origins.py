@@ -1,0 +1,57 @@
+"""How tools sign their queries, in labels, tags and comments."""
+
+# What it is called, and the keys that name it. The first that is present wins.
+NAMED_ORIGINS = (
+    ("dbt", ("node_id", "@@dbt_model_name", "dbt_model")),
+    ("Looker Studio", ("looker_studio_report_id",)),
+    ("Tableau", ("dashboard-luid", "workbook-luid")),
+    ("Metabase dashboard", ("dashboardID",)),
+    ("Metabase card", ("cardID",)),
+    ("Airflow", ("airflow-dag",)),
+    ("Dashboard", ("dashboard", "dashboard_id")),
+    ("Pipeline", ("pipeline",)),
+    ("Origin", ("origin",)),
+)
+# Tools whose name for it lies inside an address or a comment of their own.
+PATTERN_ORIGINS = (
+    ("Hex", r'Hex query metadata:.*"project_id"\s*:\s*"([\w-]+)'),
+    ("Sigma", r"Sigma Σ.*/workbook/([\w-]+)"),
+    ("Mode", r"mode(?:analytics)?\.com/[^\"]*/reports/(\w+)"),
+    ("Databricks job", r'"job_info"\s*:\s*\{[^}]*"job_id"\s*:\s*"(\w+)'),
+)
+# Tools that sign a query without saying which dashboard or model it serves.
+UNNAMED_ORIGINS = (
+    ("Looker", "Looker Query Context|looker-context-"),
+    ("Power BI", '"PowerQuery"'),
+    ("Metabase", "Metabase::"),
+    ("Tableau", "tableau-query-origins"),
+    ("dbt", r'dbt_invocation_id|"app"\s*:\s*"dbt"'),
+)
+# No @, so that a person's address is never taken for a name.
+NAME = r"([\w.:/+ -]{1,120}?)"
+
+
+def keyed(text: str, key: str) -> str:
+    """SQL for a key's value in JSON, in BigQuery's key and value pairs, or in `key: value` and `key=value`."""
+    quote = "[\"'']"
+    as_label = f"{quote}{key}{quote}\\s*,\\s*{quote}value{quote}\\s*:\\s*{quote}{NAME}{quote}"
+    as_json = f"{quote}{key}{quote}\\s*:\\s*{quote}{NAME}{quote}"
+    as_text = f"(?:^|[^\\w-]){key}{quote}?\\s*[:=]\\s*([\\w.:/+-]{{1,120}})(?:$|[\\s,;*}}])"
+    found = [
+        (f"nullif(nullif(regexp_extract({text}, '{form}', 1), ''), 'null')") for form in (as_label, as_json, as_text)
+    ]
+    return f"CASE WHEN contains({text}, '{key}') THEN coalesce({', '.join(found)}) END"
+
+
+def named_origin(text: str) -> str:
+    named = [f"'{tool} ' || {keyed(text, key)}" for tool, keys in NAMED_ORIGINS for key in keys]
+    found = [f"'{tool} ' || nullif(regexp_extract({text}, '{pattern}', 1), '')" for tool, pattern in PATTERN_ORIGINS]
+    return f"coalesce({', '.join(named[:1] + found + named[1:])})"
+
+
+def unnamed_origin(text: str) -> str:
+    return (
+        "CASE "
+        + " ".join((f"WHEN regexp_matches({text}, '{mark}') THEN '{tool}'") for tool, mark in UNNAMED_ORIGINS)
+        + " END"
+    )
