@@ -32,3 +32,4 @@ changes:
 health:
   mutes:
     - {subject: churn_scoring, signal: duration, since: 2026-08-03, reason: Varies with the size of the campaign}
+capacity: {max_slots: 100}

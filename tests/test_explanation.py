@@ -109,4 +109,7 @@ def test_init_proposes_keys_and_rules_that_work_once_uncommented():
 @pytest.mark.parametrize(("change", "is_valid"), [({}, True), ({"mnth": "2026-01"}, False)])
 def test_the_schema_checks_a_parameter_file(change, is_valid):
     validator = Draft202012Validator(json.loads(command("schema").stdout))
-    assert validator.is_valid(yaml.safe_load(EXAMPLE_PARAMETERS.read_text()) | change) is is_valid
+    assert (
+        validator.is_valid(json.loads(json.dumps(yaml.safe_load(EXAMPLE_PARAMETERS.read_text()), default=str)) | change)
+        is is_valid
+    )

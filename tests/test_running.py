@@ -78,7 +78,7 @@ def test_failures_leave_earlier_outputs_and_strangers_untouched(bill):
         command("run", "monthly", write("runs.csv", "pipeline,finished_at\na,2026-06-01"), "--out", "out").returncode
         == 0
     )
-    assert [path.name for path in Path("out/tables").iterdir()] == ["mine.csv"]
+    assert sorted(path.name for path in Path("out/tables").iterdir()) == ["incidents.csv", "mine.csv"]
 
 
 def test_a_strangers_report_is_not_overwritten(bill):

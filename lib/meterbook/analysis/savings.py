@@ -1,7 +1,7 @@
 """What could be saved on queries, with overlapping savings counted once, and what already was."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal
 
@@ -79,7 +79,8 @@ def find_savings(
     groups: Sequence[QueryGroup], intervals: Mapping[str, float | None], daily_total: float
 ) -> list[Saving]:
     """The largest first, then those without a price."""
-    found = []
+    found: list[Saving] = []
+    limits: dict[str, Saving] = {}
     for group in groups:
         left, change, cadence = group.daily_cost, source_interval(group, intervals), group.cadence_seconds
         if left < LEAST_SHARE * daily_total or not left:
@@ -96,7 +97,10 @@ def find_savings(
             if is_proven:
                 continue
         if group.oversized_share and not group.is_write:
-            found.append(Saving("limit", group, left * group.oversized_share))
+            # A limit is set on an account, so it is one saving for all of that account's queries.
+            first = limits.get(group.account) or Saving("limit", group, 0)
+            limits[group.account] = replace(first, daily=(first.daily or 0) + left * group.oversized_share)
+    found += limits.values()
     return sorted(found, key=lambda saving: (saving.daily is None, -(saving.daily or saving.group.daily_cost)))
 
 

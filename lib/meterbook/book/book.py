@@ -19,7 +19,7 @@ from meterbook.book.spend import Spending
 from meterbook.book.unit_costs import unit_cost_section
 from meterbook.model.findings import Finding, ranked
 from meterbook.model.parameters import Parameters
-from meterbook.views import bridges, opening, outlook, words
+from meterbook.views import bridges, capacity, opening, outlook, words
 from meterbook.views.blocks import Section
 from meterbook.views.review import opening as review_opening
 
@@ -45,7 +45,7 @@ class Book:
         self._anomalies = Anomalies(data, abs(float(self._spending.effective or 0)))
         self._explanation = Explanation(self._spending)
         self._owners = Owners(self._explanation)
-        self._queries = Queries(data)
+        self._queries, self._scaling = Queries(data), scaling.Scaling(data)
         self._answers: dict[object, Answer] = {}
         self.totals: dict[str, object] = {
             "month": str(data.scope.month),
@@ -95,7 +95,9 @@ class Book:
     def overview(self) -> Section:
         """The first screen of `monthly`."""
         data, margins = self._data, self._deadlines.margins
-        findings = self._findings(self.incidents(), self.margin(), self.queries(), self.hidden_work(), self.autoscale())
+        findings = self._findings(
+            self.incidents(), self.margin(), self.queries(), self.capacity(), self.hidden_work(), self.autoscale()
+        )
         unseen = ["anomalies"] * (not self._anomalies.series) + ["deadlines"] * isinstance(margins, str)
         blind_spot = f"There is too little data to judge {' or '.join(unseen)}." if unseen else ""
         sides = [*opening.what_breaks(margins, data.scope), *opening.decisions(findings, data.scope, blind_spot)]
@@ -184,7 +186,7 @@ class Book:
     @question
     def autoscale(self) -> Section:
         """Slot-hours billed against slot-hours used."""
-        return scaling.slot_overhead(self._data)
+        return self._scaling.answer(lambda study: study.overhead(), from_timeline=True)
 
     @question
     def hidden_work(self) -> Section:
@@ -256,3 +258,45 @@ class Book:
     def query_reconciliation(self) -> Section:
         """Query costs against the bill."""
         return self._queries.answer(self._queries.reconciliation)
+
+    @question
+    def capacity(self) -> Section:
+        """The busy hour, and the size to move to."""
+        return self._scaling.answer(
+            lambda study: capacity.summary_section(study.advice, study.scope), from_timeline=True
+        )
+
+    @question
+    def capacity_overview(self) -> Section:
+        """The first screen of `capacity`."""
+        return self._scaling.overview()
+
+    @question
+    def busy_hours(self) -> Section:
+        """Slots for each running job, beside utilisation."""
+        return self._scaling.answer(lambda study: study.busy_hours())
+
+    @question
+    def probe(self) -> Section:
+        """One query, replayed across the day."""
+        return self._scaling.answer(lambda study: study.probe())
+
+    @question
+    def scenarios(self) -> Section:
+        """Each choice of capacity, with its cost and waiting."""
+        return self._scaling.answer(lambda study: study.scenarios())
+
+    @question
+    def frontier(self) -> Section:
+        """Cost against waiting, for each size."""
+        return self._scaling.answer(lambda study: study.frontier())
+
+    @question
+    def slot_overhead(self) -> Section:
+        """Unused slots, with their causes and senders."""
+        return self._scaling.answer(lambda study: study.overhead(with_senders=True))
+
+    @question
+    def auto_suspend(self) -> Section:
+        """Snowflake's idle time, under each auto-suspend setting."""
+        return self._scaling.suspension()

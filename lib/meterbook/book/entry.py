@@ -37,7 +37,7 @@ def from_notebook(namespace: Mapping[str, Any], latest: bool = False) -> Book:
     values = {name: namespace[name] for name in Parameters.model_fields if namespace.get(name) not in (None, [], {})}
     if folder := os.environ.get(handover.FOLDER_VARIABLE):
         values = merge(values, json.loads((Path(folder) / handover.PRIVATE_PARAMETERS).read_text()))
-    if "inputs" not in values and not injected:
+    if not {"inputs", "history"} & set(values) and not injected:
         values = merge(read_parameter_file(EXAMPLE_PARAMETERS), values)
     # A user's own charts get the report's look, and load nothing from the network.
     alt.theme.register("meterbook", enable=True)(lambda: {"config": charts.CONFIG})  # type: ignore[typeddict-item]

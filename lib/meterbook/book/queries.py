@@ -104,7 +104,8 @@ class Queries:
         )
 
     def groups(self, study: "QueryStudy") -> Section:
-        return queries.groups_section(study.groups, study.hourly, self.scope)
+        suspects = [f for f, saving in zip(study.findings, study.savings, strict=True) if saving.kind == "pruning"]
+        return queries.groups_section(study.groups, study.hourly, suspects, self.scope)
 
     def senders(self, study: "QueryStudy") -> Section:
         names = [tables or ("(unknown)",) for tables in study.groups.tables]

@@ -12,6 +12,7 @@ from meterbook.demo import story
 from meterbook.demo.workload import PROJECT, Job
 
 RESERVATION_ID = f"{PROJECT}:US.analytics"
+BYTES_PER_SLOT_SECOND = 8_800_000
 LABELS = pa.list_(pa.struct([("key", pa.string()), ("value", pa.string())]))
 
 
@@ -29,6 +30,8 @@ def write_jobs_timeline(jobs: list[Job], usage: pd.DataFrame, path: Path) -> Non
         "period_start": _timestamps(second),
         "period_slot_ms": usage["slot_ms"].to_numpy(),
         "period_estimated_runnable_units": usage["unmet_slot_ms"].to_numpy() // 1000,
+        # Each second repeats the whole job's figure.
+        "total_bytes_billed": np.array([int(each.slot_seconds * BYTES_PER_SLOT_SECOND) for each in jobs])[job],
         "project_id": per_job([PROJECT] * len(jobs)),
         "user_email": per_job([each.user_email for each in jobs]),
         "job_id": per_job([each.job_id for each in jobs]),

@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
-from typing import Any
 
 from meterbook.engine.database import Database
-from meterbook.engine.ledger import within
 from meterbook.engine.names import Names, stated_team
 from meterbook.engine.scan import Export, union
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.parameters import Parameters
-from meterbook.model.periods import Month
 from meterbook.model.tables import TABLES, TIME_COLUMNS
 
 
@@ -95,12 +92,3 @@ def load_units(db: Database, exports: Sequence[Export], names: Names) -> None:
 def days_of(db: Database, export: Export) -> list[date]:
     time = TIME_COLUMNS[export.source.table]
     return db.values(f"SELECT DISTINCT {time}::DATE FROM {export.sql} WHERE {time} IS NOT NULL")
-
-
-def slot_demand(db: Database, exports: Sequence[Export], month: Month) -> Any:
-    """Slots in use by reservation and second (since 1970). The reservation is NULL for on-demand jobs."""
-    return db.frame(f"""
-        SELECT reservation, epoch(second)::BIGINT AS second, coalesce(sum(slot_ms), 0) / 1000 AS slots
-        FROM (SELECT reservation, second, max(slot_ms) AS slot_ms FROM {union(exports)}
-              WHERE {within(month, "second::DATE")} GROUP BY reservation, second, hash(project, job))
-        GROUP BY ALL ORDER BY ALL""")

@@ -12,16 +12,13 @@ from meterbook.engine.ledger import Ledger
 from meterbook.engine.query_kinds import load_kinds, short_names
 from meterbook.engine.scan import Export, union
 from meterbook.model.parameters import Parameters
-from meterbook.model.querying import BYTES_PER_TIB, MS_PER_HOUR
+from meterbook.model.querying import BYTES_PER_TIB, MS_PER_HOUR, SIZE_CREDITS
 
 ON_DEMAND, RESERVED = "BigQuery on demand", "BigQuery slots"
 # The lines of a bill that each of BigQuery's models is a part of.
 BILL_LINES = {
     ON_DEMAND: "regexp_matches(sku, '(?i)analysis|on.?demand') OR (unit ILIKE 'tib' AND sku NOT ILIKE '%storage%')",
     RESERVED: "regexp_matches(concat(service, sku, unit), '(?i)slot|reservation|edition')",
-}
-SIZE_CREDITS = {"xsmall": 1, "small": 2, "medium": 4, "large": 8, "xlarge": 16} | {
-    f"{n}xlarge": 2 ** (n + 3) for n in range(2, 7)
 }
 MAX_QUERY_HOURS = 168
 

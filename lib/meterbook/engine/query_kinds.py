@@ -29,6 +29,14 @@ def short_names(tables: str) -> str:
     return f"nullif(list_sort(list_distinct(list_filter({short}, lambda name: name <> ''))), [])"
 
 
+def shown_account(parameters: Parameters, name_people: bool = True) -> str:
+    """SQL for `account` as a report may show it. People are named only where the parameters allow it too."""
+    patterns = [like("lower(account)", pattern) for pattern in parameters.queries.service_accounts]
+    is_named = " OR ".join([f"regexp_matches(lower(account), {literal(SERVICE)})", *patterns])
+    return f"""CASE WHEN coalesce(account, '') = '' THEN '(unknown)'
+        WHEN {is_named} OR {name_people and parameters.queries.name_people} THEN account ELSE '{PEOPLE}' END"""
+
+
 def load_kinds(db: Database, exports: Sequence[Export], parameters: Parameters) -> None:
     """Builds `kinds` for the executions in `executions`. Only `kind_texts` holds query text."""
     texts = " UNION ALL ".join(f"({export.lines})" for export in exports)
@@ -46,12 +54,6 @@ def load_kinds(db: Database, exports: Sequence[Export], parameters: Parameters) 
             CASE WHEN regexp_full_match(tag, '[\\w.:/-]{{1,64}}') THEN 'Tag ' || tag END AS plain_tag
         FROM kind_texts WHERE kind IN (SELECT kind FROM executions)""")
     _fingerprints(db)
-    is_service = " OR ".join(
-        [
-            (f"regexp_matches(lower(account), {literal(SERVICE)})"),
-            *(like("lower(account)", p) for p in settings.service_accounts),
-        ]
-    )
     owners = " ".join(
         f"WHEN {like('lower(origin)', pattern)} OR {like('lower(account)', pattern)} THEN {literal(team)}"
         for pattern, team in settings.owners.items()
@@ -64,8 +66,7 @@ def load_kinds(db: Database, exports: Sequence[Export], parameters: Parameters) 
             FROM (SELECT DISTINCT signature FROM signed)
         ), described AS (
             SELECT *, coalesce(named, plain_tag, tool) AS origin, coalesce(named, plain_tag) IS NOT NULL AS is_tagged,
-                CASE WHEN {is_service} OR {settings.name_people} THEN account
-                     WHEN account <> '' THEN '{PEOPLE}' ELSE '(unknown)' END AS shown_account
+                {shown_account(parameters)} AS shown_account
             FROM signed JOIN signatures USING (signature) LEFT JOIN fingerprints USING (likeness))
         SELECT kind, provider, statement, origin, is_tagged, pipeline, shown_account AS account,
             coalesce({f"CASE {owners} END" if owners else "NULL"}, {stated_team(parameters)}, team) AS team,

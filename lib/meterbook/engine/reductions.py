@@ -75,9 +75,26 @@ def query_texts(rows: str, source: Source) -> str:
         FROM (SELECT hash({QUERY_KIND}) AS kind, * FROM (SELECT DISTINCT {QUERY_KIND} FROM ({rows})))"""
 
 
+def slot_jobs(rows: str, source: Source) -> str:
+    """What a timeline repeats in every second of a job, once. Its bytes are the whole job's."""
+    labels = ", ".join(
+        (f"any_value({name}) AS {name}") for name in ("project", "account", "tag", "priority", "statement")
+    )
+    return (
+        f"SELECT hash(project, job) AS job, {labels}, min(created_at) AS created_at, max(bytes) AS bytes "
+        f"FROM ({rows}) GROUP BY 1"
+    )
+
+
+# Tables whose reduction leaves its long text to a second, smaller file.
+COMPANIONS = {"queries": query_texts, "slot_usage": slot_jobs}
+
+
 def reduction(rows: str, source: Source, patterns: Sequence[str] = ()) -> str:
     if source.table == "charges":
         return daily_charges(rows, source, patterns)
+    if source.table == "slot_usage":
+        return f"SELECT hash(project, job) AS job, reservation, second, slot_ms, runnable, running FROM ({rows})"
     if source.table == "queries":
         return executions(rows)
     texts = [name for name, sql_type in TABLES[source.table].items() if sql_type == "VARCHAR"]

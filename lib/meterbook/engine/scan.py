@@ -15,7 +15,7 @@ from meterbook.engine.cache import cached_from
 from meterbook.engine.database import Database, read_parquet
 from meterbook.engine.diagnosis import first_fault, learn_spelling
 from meterbook.engine.documents import read_document, write_part
-from meterbook.engine.reductions import query_texts, reduction
+from meterbook.engine.reductions import COMPANIONS, reduction
 from meterbook.engine.sheets import Sheet, open_sheets
 from meterbook.engine.spelling import Spelling
 from meterbook.engine.typed import UNREADABLE, Reader
@@ -33,7 +33,7 @@ CHEAP_BYTES = 5_000_000
 @dataclass(frozen=True)
 class Export:
     """A recognised table from one file. `sql` gives its reduction, and `lines` a bill's line items or
-    a query history's distinct texts.
+    another table's companion.
 
     A bill's `lines` is None unless they were asked for or the file is columnar. `delivery` names the manifest that
     lists the file.
@@ -134,8 +134,8 @@ class Scan:
                 copy = self.target.with_suffix(".lines")
                 self.db.write(rows, copy)
                 self.lines, rows = LINES, f"FROM {read_parquet(copy)}"
-            elif reader.source.table == "queries":
-                self.db.write(query_texts(rows, reader.source), self.target.with_suffix(".lines"))
+            elif companion := COMPANIONS.get(reader.source.table):
+                self.db.write(companion(rows, reader.source), self.target.with_suffix(".lines"))
                 self.lines = LINES
             self.db.write(reduction(rows, reader.source, self.parameters.resource_patterns), self.target)
         except duckdb.InvalidInputException as error:

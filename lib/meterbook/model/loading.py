@@ -74,8 +74,9 @@ def read_parameter_file(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} must hold `name: value` lines, such as `month: 2026-11`.")
     if values.get("inputs"):
         values["inputs"] = [_beside(path, entry) for entry in as_list(values["inputs"])]
-    if isinstance(values.get("verdicts"), str):
-        values["verdicts"] = str(path.parent / Path(values["verdicts"]).expanduser())
+    for name in ("verdicts", "history"):
+        if isinstance(values.get(name), str):
+            values[name] = str(path.parent / Path(values[name]).expanduser())
     return values
 
 

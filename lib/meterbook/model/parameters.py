@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from meterbook.model.allocation import MAX_RULES, Pool, Rule, Spellings
+from meterbook.model.capacity import Capacity
 from meterbook.model.deadlines import Deadline
 from meterbook.model.errors import suggest
 from meterbook.model.group import Amount, Group, Texts, as_list
@@ -108,11 +109,6 @@ class Prices(Group):
     )
 
 
-class Capacity(Group):
-    baseline: int = Field(0, ge=0, description="Slots of each reservation that are always paid for.")
-    slots: int | None = Field(None, gt=0, description="The most slots that a reservation may have.")
-
-
 class Reading(Group):
     date_order: Literal["day-first", "month-first"] | None = Field(
         None, description="How to read 01/02/2026, where a file leaves it open."
@@ -131,6 +127,7 @@ class Parameters(Group):
     inputs: Texts = Field(
         [], description="Files, folders or globs, relative to the parameter file. `demo:` is the example."
     )
+    history: str | None = Field(None, description="The folder that [`collect`](history.md) keeps. Reports read it too.")
     month: MonthText | None = Field(
         None, description="YYYY-MM. Default: the last complete month in the data, else the latest."
     )
@@ -171,7 +168,7 @@ class Parameters(Group):
     tables: dict[str, TableFacts] = Field({}, description="Facts about each table, by name.")
     queries: Queries = Field(Queries(), description="Settings of the [queries report](queries.md).")
     prices: Prices = Field(Prices(), description="Your prices, in the report's currency.")
-    capacity: Capacity = Field(Capacity(), description="Your BigQuery reservation.")
+    capacity: Capacity = Field(Capacity(), description="Today's set-up, and the [choices to replay](capacity.md).")
     reading: Reading = Field(Reading(), description="How to read files that are ambiguous.")
 
     columns: dict[str, str] = Field({}, description="Your own column names, each with the name that it stands for.")

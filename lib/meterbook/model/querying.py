@@ -13,3 +13,9 @@ class Queries(Group):
     service_accounts: Texts = Field([], description="Patterns for further accounts that are not people.")
     name_people: bool = Field(False, description="Show individuals by name, not pooled.")
     owners: dict[str, str] = Field({}, description="A team for each pattern of an origin or account.")
+
+
+# What a first-generation Snowflake warehouse uses in an hour.
+SIZE_CREDITS = {"xsmall": 1, "small": 2, "medium": 4, "large": 8, "xlarge": 16} | {
+    f"{n}xlarge": 2 ** (n + 3) for n in range(2, 7)
+}

@@ -69,9 +69,17 @@ TABLES: dict[str, dict[str, str]] = {
     },
     # The tables that a query read and wrote, as lists with commas.
     "accesses": {**_typed("VARCHAR", "id tables written"), "created_at": "TIMESTAMP"},
+    # One reservation in one minute. `most` includes the baseline.
+    "reservations": {
+        **_typed("VARCHAR", "reservation edition"),
+        "minute": "TIMESTAMP",
+        **_typed("DOUBLE", "baseline most autoscaled_slot_seconds"),
+    },
     # One job in one second. A job without a reservation ran on demand.
     "slot_usage": {
-        **_typed("VARCHAR", "reservation project job"),
+        **_typed("VARCHAR", "reservation project job account tag priority statement"),
+        "created_at": "TIMESTAMP",
+        **_typed("DOUBLE", "runnable bytes"),
         "second": "TIMESTAMP",
         "slot_ms": "BIGINT",
         "running": "BOOLEAN",
@@ -112,6 +120,7 @@ TIME_COLUMNS = {
     "runs": "coalesce(finished_at, started_at)",
     "slot_usage": "second",
     "units": "day",
+    "reservations": "minute",
     "queries": "created_at",
     "accesses": "created_at",
     "tasks": "coalesce(finished_at, started_at)",

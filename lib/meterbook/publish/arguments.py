@@ -28,7 +28,7 @@ def arguments_for(notebook: Notebook, given: dict[str, Any]) -> Arguments:
         raise InputError("\n".join(f"Parameters: {n} is not a parameter. {suggest(n, allowed)}" for n in unknown))
     values = merge(notebook.defaults, given)
     parameters = validate(Parameters, {name: value for name, value in values.items() if name in known})
-    if not parameters.inputs:
+    if not (parameters.inputs or parameters.history):
         raise InputError("No input. Give a file or folder of exports, or try `meterbook demo`.")
     refuse_passwords(parameters.inputs)
     stated = parameters.model_dump(mode="json", exclude_unset=True, by_alias=True)

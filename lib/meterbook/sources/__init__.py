@@ -28,6 +28,7 @@ SOURCES: dict[str, Source] = {
         databricks.USAGE,
         databricks.LIST_PRICES,
         bigquery.JOBS_TIMELINE,
+        bigquery.RESERVATIONS_TIMELINE,
         query_history.BIGQUERY_JOBS,
         query_history.SNOWFLAKE_ACCESS,
         query_history.SNOWFLAKE_QUERIES,

@@ -1,12 +1,13 @@
 """What autoscaling really costs: slots billed but not used, and work that it hid."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import altair as alt
 import pandas as pd
 
-from meterbook.analysis.autoscale import Overhead
 from meterbook.analysis.hidden_work import HiddenWork, RunShape
 from meterbook.analysis.nights import to_local
 from meterbook.model.deadlines import Deadline
@@ -16,59 +17,88 @@ from meterbook.views.blocks import (
     Block,
     Chart,
     Column,
+    Columns,
     Scope,
     Section,
     Stat,
     Stats,
     Table,
     Text,
+    number_field,
+    table_of,
+    text_field,
     words_column,
 )
 
 SHOWN_JOBS = 3
+CAUSES = ("Rounding up to 50 slots", "The one-minute hold", "Idle baseline")
 
 
-def overhead_section(result: Overhead, scope: Scope, price: Decimal | None, is_list: bool, baseline: int) -> Section:
-    used, billed = result.used_slot_hours, result.billed_slot_hours
-    headline = (
-        f"By the autoscaler's rule, BigQuery bills {result.ratio:,.1%} more slot time than the recorded jobs used"
-    )
-    if abs(result.ratio) < 0.0005:
-        headline = "BigQuery billed only the slot time that jobs used"
-    elif result.ratio < 0:
-        headline = f"Jobs used more slot time than the reservation's maximum bills: {-result.ratio:.1%} was free"
+@dataclass(frozen=True)
+class Overhead:
+    """Slot-hours. `modelled` is set where `billed` was recorded. `causes` are rounding, hold and idle baseline."""
+
+    used: float
+    billed: float
+    modelled: float | None
+    causes: Sequence[float]
+    recorded_seconds: int
+    hourly: pd.DataFrame
+    baseline: int
+    is_approximate: bool
+
+
+def overhead_section(
+    result: Overhead, scope: Scope, price: Decimal | None, is_list: bool, senders: pd.DataFrame | None
+) -> Section:
+    used, billed, ratio = result.used, result.billed, result.billed / result.used - 1
+    subject = "BigQuery billed" if result.modelled else "By the autoscaler's rule, BigQuery bills"
+    headline = f"{subject} {ratio:,.1%} more slot time than the recorded jobs used"
+    if abs(ratio) < 0.0005:
+        headline = f"{subject} only the slot time that jobs used"
+    elif ratio < 0:
+        headline = f"{subject} {-ratio:.1%} less slot time than jobs used; the rest was borrowed or free"
     hours = result.recorded_seconds / 3600
     recorded = words.duration(hours) if hours < 48 else words.count(round(hours / 24), "day")
+    source = f"recorded; our model is {result.modelled / billed - 1:+.1%} off" if result.modelled else "modelled"
     stats = [
-        Stat(
-            "Slot-hours used",
-            f"{used:,.1f}" if used >= 1 else words.number(used),
-            f"in {recorded} of records",
-        ),
-        Stat("Slot-hours billed", f"{billed:,.1f}" if billed >= 1 else words.number(billed), "modelled"),
+        Stat("Slot-hours used", f"{used:,.1f}" if used >= 1 else words.number(used), f"in {recorded} of records"),
+        Stat("Slot-hours billed", f"{billed:,.1f}" if billed >= 1 else words.number(billed), source),
     ]
     if price is not None and billed > used:
         basis = f"in that time, at {'the list' if is_list else 'your'} price of {scope.money.price(price)}"
         stats.append(Stat("Paid for unused slots", scope.money.exact((billed - used) * float(price)), basis))
-    method = (
-        "Modelled second by second from the jobs' timeline: slots come in steps of 50, and each rise is held "
-        f"for a minute. {f'The baseline is {baseline:,} slots' if baseline else 'No baseline is assumed'}. "
+    method = "Approximate, from JOBS alone. " * result.is_approximate + (
+        "Modelled second by second: slots come in steps of 50, and each rise is held for a minute. "
+        f"{f'The baseline is {result.baseline:,} slots' if result.baseline else 'No baseline is assumed'}. "
         "This is part of the bill, not an addition to it."
     )
     blocks: list[Block] = [Text(words.sentence(headline), "lead"), Stats(stats)]
     if len(result.hourly) > 2:
         blocks.append(_overhead_chart(result, scope))
-    summary = {"used_slot_hours": used, "billed_slot_hours": billed, "overhead": result.ratio}
-    finding = Finding("autoscale", "BigQuery slots", headline)
-    return Section([*blocks, Text(method, "method")], {"autoscale": summary}, findings=[finding])
+    tables = {"slot_overhead": pd.DataFrame({"cause": CAUSES, "slot_hours": result.causes})}
+    if senders is not None:
+        causes = [text_field("Unused slot-hours", "cause"), number_field("", "slot_hours", words.number)]
+        fields = [
+            text_field(("Caused by"), "sender"),
+            number_field("Used", "used", words.number),
+            number_field("Unused", "unused", words.number),
+        ]
+        blocks.append(
+            Columns([[table_of(tables["slot_overhead"], causes, 3, ["slot_hours"])], [table_of(senders, fields, 6)]])
+        )
+        tables["overhead_senders"] = senders
+    summary = {"used_slot_hours": used, "billed_slot_hours": billed, "overhead": ratio}
+    return Section(
+        [*blocks, Text(method, "method")],
+        {"autoscale": summary},
+        tables,
+        [Finding("autoscale", "BigQuery slots", headline)],
+    )
 
 
 def _overhead_chart(result: Overhead, scope: Scope) -> Chart:
-    causes = {
-        "Rounding up to 50 slots": result.rounding_slot_hours,
-        "The one-minute hold": result.hold_slot_hours,
-        "Idle baseline": result.idle_baseline_slot_hours,
-    }
+    causes = dict(zip(CAUSES, result.causes, strict=True))
     cause, gap = max(causes, key=lambda name: causes[name]), sum(causes.values())
     title = f"{cause} makes up {words.percent(causes[cause] / gap)} of the gap" if gap > 0 else "No slot went unused"
     hourly = result.hourly.assign(day=to_local(result.hourly.hour.to_numpy(), scope.timezone))

@@ -54,7 +54,11 @@ def savings_list(findings: Sequence[Finding], scope: Scope, most: int) -> Items:
         items.append(Item(finding.action or "", " ".join(words.sentence(str(part)) for part in parts if part), value))
     if rest := findings[most:]:
         items.append(
-            Item(f"{len(rest):,} more", "All are in savings.csv.", f"{scope.money.rough(total_saving(rest))}/month")
+            Item(
+                f"{len(rest):,} more",
+                "All are in savings.csv.",
+                f"{scope.money.rough(total_saving(rest))}/month" * bool(total_saving(rest)),
+            )
         )
     return Items(items or [Item("No saving was found")])
 
@@ -120,7 +124,7 @@ def opening(
     return Section(blocks, {"title": title, "query_cost": total, "tagged_share": tagged_share}, findings=findings)
 
 
-def groups_section(groups: pd.DataFrame, hourly: pd.DataFrame, scope: Scope) -> Section:
+def groups_section(groups: pd.DataFrame, hourly: pd.DataFrame, suspects: Sequence[Finding], scope: Scope) -> Section:
     total = sum(groups.cost.dropna(), ZERO)
     share = groups.cost.iloc[0] / total if total else None
     fields = [
@@ -137,8 +141,12 @@ def groups_section(groups: pd.DataFrame, hourly: pd.DataFrame, scope: Scope) -> 
         ),
         table_of(groups, fields, SHOWN, ["executions", "cost"]),
         _hourly_chart(groups, hourly, scope),
+        *[Text(("Scans that may be wider than they need be"), "heading"), savings_list(suspects, scope, 5)]
+        * bool(suspects),
         Text("Queries that differ only in their values are one kind, ranked by what all of their runs cost.", "method"),
     ]
+    if suspects:
+        blocks += [Text("Scans that may be wider than they need be", "heading"), savings_list(suspects, scope, 5)]
     return Section(blocks, tables={"query_hours": hourly})
 
 
@@ -192,7 +200,8 @@ def senders_section(origins: pd.DataFrame, accounts: pd.DataFrame, tables: pd.Da
     ]
     blocks.append(table_of(accounts, fields, 8, ["cost"]))
     untagged = accounts.cost.astype(float) * (1 - accounts.tagged_share.astype(float))
-    untagged = untagged[untagged > 0.005]
+    # People's own queries have no dashboard to name.
+    untagged = untagged[(untagged > 0.005) & ~accounts.account.str.startswith("(")]
     if len(untagged):
         worst = accounts.loc[untagged.idxmax()]
         advice = TAGGING[worst.model.split()[0]].replace("`", "")

@@ -71,10 +71,9 @@ def finding(saving: Saving, scope: Scope, daily_total: float, limit_bytes: float
         headline += f", and once read {size(group.least_bytes)}" * bool(saving.daily)
         action, tradeoff = f"Narrow the scan of {subject}", "Costs a change to its SQL"
     else:
-        headline = (
-            f"{words.percent(group.oversized_share).capitalize()} of its cost is in queries over {size(limit_bytes)}"
-        )
-        action, tradeoff = f"Limit {subject} to {size(limit_bytes)}", "Such queries fail until they are narrowed"
+        subject = group.account.strip("()")
+        headline = f"Some of the costliest reads scan over {size(limit_bytes)}"
+        action, tradeoff = f"Limit queries by {subject} to {size(limit_bytes)}", "These fail until they are narrowed"
     if not group.is_on_demand and saving.daily:
         tradeoff += ". The bill falls only as capacity is freed"
     amounts = (cents(saving.daily * days) if saving.daily else None for days in (scope.month.length, 365))

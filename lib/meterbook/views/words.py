@@ -121,6 +121,12 @@ def minutes(value: float | None) -> str:
     return UNKNOWN if value is None else f"{round(value):,}\N{NO-BREAK SPACE}min".replace("-", "−")
 
 
+def seconds(value: float | None) -> str:
+    if value is None or value < 600:
+        return UNKNOWN if value is None else f"{value:.{int(value < 9.95)}f}".removesuffix(".0") + "\N{NO-BREAK SPACE}s"
+    return minutes(value / 60) if value < 7200 else f"{number(round(value / 3600, 1))}\N{NO-BREAK SPACE}h"
+
+
 def clock(after_midnight: timedelta) -> str:
     total = int(after_midnight.total_seconds() + 0.5) // 60
     return f"{total // 60 % 24:02}:{total % 60:02}"

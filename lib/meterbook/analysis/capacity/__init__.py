@@ -1,0 +1,1 @@
+"""Replaying a reservation's real load under other choices of capacity. See docs/capacity.md."""

@@ -1,0 +1,116 @@
+"""What happened in one reservation: the busy hour, the grade of service, and what each job could have used."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from meterbook.analysis.autoscale import SLOT_STEP
+from meterbook.analysis.nights import to_local, weekday
+
+FULL_SHARE = 0.95
+LEAST_FED_SECONDS = 3
+QUARTER_HOUR = 900
+
+
+@dataclass(frozen=True)
+class Record:
+    """Slots used and jobs running in each second from `origin`, a midnight UTC in seconds since 1970."""
+
+    origin: int
+    used: np.ndarray
+    running: np.ndarray
+    timezone: str
+    working_hours: tuple[int, int]
+
+    @cached_property
+    def span(self) -> slice:
+        busy = np.flatnonzero(self.running)
+        return slice(int(busy[0]), int(busy[-1]) + 1)
+
+    @cached_property
+    def days(self) -> int:
+        """A few minutes past a whole day do not make another."""
+        return max(1, int(np.ceil((self.span.stop - self.span.start) / 86_400 - 0.1)))
+
+    @cached_property
+    def _local(self) -> np.ndarray:
+        """The local time of each quarter of an hour, which is as fine as time zones get."""
+        utc = (self.origin + np.arange(0, len(self.used), QUARTER_HOUR)).astype("datetime64[s]")
+        return to_local(utc, self.timezone)
+
+    def _by_second(self, values: np.ndarray) -> np.ndarray:
+        return np.repeat(values.astype(np.int8), QUARTER_HOUR)[: len(self.used)]
+
+    @cached_property
+    def hour(self) -> np.ndarray:
+        return self._by_second(self._local.astype("datetime64[h]").astype(int) % 24)
+
+    @cached_property
+    def weekday(self) -> np.ndarray:
+        return self._by_second(weekday(self._local))
+
+    @cached_property
+    def is_recorded(self) -> np.ndarray:
+        """The days that the record covers, whole."""
+        first = min(self.span.start, max(self.span.stop - self.days * 86_400, 0))
+        seconds = np.arange(len(self.used))
+        return (seconds >= first) & (seconds < max(first + self.days * 86_400, self.span.stop))
+
+    @cached_property
+    def is_working(self) -> np.ndarray:
+        return self.is_recorded & (self.hour >= self.working_hours[0]) & (self.hour < self.working_hours[1])
+
+    @cached_property
+    def slots_per_job(self) -> np.ndarray:
+        return (self.used / np.where(self.running > 0, self.running, np.nan)).round(6)
+
+    def grade_of_service(self, poor_slots: float) -> float:
+        """The share of working seconds with under `poor_slots` for each running job."""
+        return float((self.slots_per_job[self.is_working] < poor_slots).mean())
+
+    def profile(self, slots: float, by_weekday: bool = False) -> pd.DataFrame:
+        """By local hour: mean utilisation, and the median jobs and slots per job while any job runs."""
+        kept, running = self.is_recorded, np.where(self.running > 0, self.running, np.nan)
+        columns = {
+            "used": self.used,
+            "jobs": running,
+            "slots_per_job": self.slots_per_job,
+            "hour": self.hour,
+            "weekday": self.weekday,
+        }
+        groups = pd.DataFrame({name: values[kept] for name, values in columns.items()}).groupby(
+            ["weekday", "hour"][not by_weekday :]
+        )
+        return groups[["jobs", "slots_per_job"]].median().assign(utilisation=groups.used.mean() / slots).reset_index()
+
+    @cached_property
+    def peak(self) -> int:
+        """The ceiling that use presses against, else the step above its highest second."""
+        top = float(np.quantile(self.used[self.running > 0], 0.99))
+        ceiling = max(round(top / SLOT_STEP), 1) * SLOT_STEP
+        is_ceiling = abs(top / ceiling - 1) < 0.02 and self.used.max() < 1.2 * ceiling
+        return ceiling if is_ceiling else int(max(np.ceil(self.used.max() / SLOT_STEP), 1) * SLOT_STEP)
+
+
+def busy_hour(profile: pd.DataFrame) -> int:
+    """The hour with the fewest slots for each running job. Of two alike, the fuller."""
+    return int(profile.sort_values(["slots_per_job", "utilisation"], ascending=[True, False]).hour.iloc[0])
+
+
+def parallelism(jobs: pd.DataFrame, slots: float) -> np.ndarray:
+    """The most slots that each job can use, to two figures.
+
+    `jobs` has work, seconds, peak, job_class, and for the seconds in which it was not starved, fed_work and
+    fed_seconds. `wanted` is the mean of used plus runnable while it was.
+    """
+    mean, is_seen = (
+        jobs.work / jobs.seconds,
+        (jobs.fed_seconds >= LEAST_FED_SECONDS) | (jobs.fed_seconds == jobs.seconds),
+    )
+    seen = np.maximum(jobs.fed_work / jobs.fed_seconds, mean).where(is_seen)
+    alike = seen.groupby(jobs.job_class).transform("median").fillna(seen.median()).fillna(2 * slots)
+    limit = seen.fillna(np.maximum(jobs.wanted.fillna(alike), jobs.peak)).clip(lower=0.01).to_numpy()
+    unit = 10 ** (np.floor(np.log10(limit)) - 1)
+    return (np.round(limit / unit) * unit).round(4)
