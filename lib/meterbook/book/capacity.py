@@ -13,6 +13,8 @@ from meterbook.book.reservations import Reservations
 from meterbook.views import autoscale, busy_hours, capacity
 from meterbook.views.blocks import Section, absent
 
+NO_JOBS = "The history keeps only total slots for this month, so its jobs cannot be replayed."
+
 
 class CapacityStudy:
     def __init__(self, data: Data) -> None:
@@ -50,7 +52,7 @@ class CapacityStudy:
             self.reservations.slots.is_approximate,
         )
         senders = None
-        if with_senders:
+        if with_senders and not self.reservations.slots.is_summary:
             senders = self.reservations.jobs.groupby("sender").agg(
                 jobs=("work", "size"), used=("work", "sum"), unused=("waste", "sum")
             )
@@ -88,6 +90,8 @@ class CapacityStudy:
             .reset_index()
         )
         projects = jobs.groupby("project").work.sum() / jobs.work.sum()
+        if self.reservations.slots.is_summary:
+            classes, projects = classes[:0], projects[:0]
         return busy_hours.section(summary, self._profiles[0], weekly, classes, projects, self.settings, self.scope)
 
     @cached_property
@@ -108,7 +112,7 @@ class CapacityStudy:
             best,
             planner.by_class(best or today, today),
             fit(planner.jobs, today),
-            self.reservations.slots.is_approximate,
+            self.reservations.slots.is_approximate or self.reservations.slots.is_summary,
             bool(main.stated_most or main.is_on_demand),
             main.record.days,
             busy_hour(self._profiles[0]),
@@ -118,6 +122,8 @@ class CapacityStudy:
         )
 
     def scenarios(self) -> Section:
+        if self.reservations.slots.is_summary:
+            return absent(NO_JOBS)
         planner, today, best = self.reservations.planner, self._today, self.advice.best
         outcomes = [today, *map(planner.outcome, self.settings.scenarios or planner.usual_scenarios())]
         outcomes += [best] if best and best.choice.name not in [outcome.choice.name for outcome in outcomes] else []
@@ -125,9 +131,13 @@ class CapacityStudy:
         return capacity.scenarios_section(outcomes, classes, self.scope)
 
     def frontier(self) -> Section:
+        if self.reservations.slots.is_summary:
+            return absent(NO_JOBS)
         return capacity.frontier_section(self._searched, self.advice, self.scope)
 
     def probe(self) -> Section:
+        if self.reservations.slots.is_summary:
+            return absent(NO_JOBS)
         outcomes = [self._today] + [best for best in [self.advice.best] if best and best is not self._today]
         frames = [self.reservations.planner.probe(outcome).assign(name=outcome.choice.name) for outcome in outcomes]
         return busy_hours.probe_section(pd.concat(frames), self.settings, self.scope)

@@ -68,7 +68,7 @@ class QueryStudy:
     def period_days(self) -> float:
         """The time that the history covers. One that is much shorter than its days is taken by the clock."""
         days, seconds = int((self.days >= pd.Timestamp(self.scope.since)).sum()), self._times[1]
-        span_days = (seconds.max() - seconds.min()) / 86_400
+        span_days = (seconds.max() - seconds.min()) / 86_400 if len(seconds) else days
         return max(days, np.ceil(span_days)) if days > 2 else max(span_days, 1)
 
     @cached_property

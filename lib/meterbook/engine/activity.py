@@ -12,17 +12,21 @@ from meterbook.model.parameters import Parameters
 from meterbook.model.tables import TABLES, TIME_COLUMNS
 
 
-def load_runs(db: Database, exports: Sequence[Export], names: Names) -> None:
-    """Builds the `runs` table. Of two records of a run, the finished one wins, then the fuller one.
-
-    A run is known by its id, and without one by its times.
-    """
+def refuse_backwards_runs(db: Database, exports: Sequence[Export]) -> None:
     backwards = f"SELECT file, pipeline, started_at FROM {union(exports)} WHERE finished_at < started_at LIMIT 1"
     for file, pipeline, started_at in db.rows(backwards):
         raise InputError(
             f"{exports[file].label}: finished_at is before started_at for the run of {quoted(pipeline)} "
             f"that started at {started_at} UTC. Check the dates and their time zones."
         )
+
+
+def load_runs(db: Database, exports: Sequence[Export], names: Names) -> None:
+    """Builds the `runs` table. Of two records of a run, the finished one wins, then the fuller one.
+
+    A run is known by its id, and without one by its times.
+    """
+    refuse_backwards_runs(db, exports)
     db.run(f"CREATE TABLE runs AS FROM {union(exports)}")
     names.unify("runs", "pipeline")
     names.unify("runs", "team")

@@ -27,20 +27,26 @@ class Paired:
     lone: set[str]
 
 
-def pair(db: Database, bills: Sequence[Export], stated: Mapping[Path, str]) -> Paired:
+def kinds_of(db: Database, bills: Sequence[Export], stated: Mapping[Path, str]) -> dict[str, str | None]:
+    """Actual or amortized, by the label of each of Azure's bills."""
     azure = [bill for bill in bills if bill.source.name == "azure"]
-    shown = {bill.label: db.values(f"{EVIDENCE} FROM {bill.sql}")[0] for bill in azure}
-    kinds = {bill.label: stated.get(bill.path) or shown[bill.label] or _named(bill.path) for bill in azure}
-    months = {bill.label: set(db.values(f"SELECT DISTINCT {MONTH} FROM {bill.sql}")) for bill in azure}
-
-    def months_of(kind: str) -> set[str]:
-        return {month for label in kinds if kinds[label] == kind for month in months[label]}
-
+    kinds = {bill.label: stated.get(bill.path) or _shown(db, bill) or _named(bill.path) for bill in azure}
     # One part of a delivery may hold no commitment, and so show nothing.
     for bill in azure:
         siblings = {kinds[other.label] for other in azure if other.path.parent == bill.path.parent} - {None}
         if not kinds[bill.label] and len(siblings) == 1 and any(_same_delivery(bill, other) for other in azure):
             kinds[bill.label] = siblings.pop()
+    return kinds
+
+
+def pair(db: Database, bills: Sequence[Export], stated: Mapping[Path, str]) -> Paired:
+    azure = [bill for bill in bills if bill.source.name == "azure"]
+    shown, kinds = {bill.label: _shown(db, bill) for bill in azure}, kinds_of(db, azure, stated)
+    months = {bill.label: set(db.values(f"SELECT DISTINCT {MONTH} FROM {bill.sql}")) for bill in azure}
+
+    def months_of(kind: str) -> set[str]:
+        return {month for label in kinds if kinds[label] == kind for month in months[label]}
+
     both = months_of("actual") & months_of("amortized")
     rows = f"({MONTH} IN ({literals(sorted(both))}))"
     paired, amortized = [], set()
@@ -56,6 +62,10 @@ def pair(db: Database, bills: Sequence[Export], stated: Mapping[Path, str]) -> P
         paired.append(bill)
     lone = {kind for label, kind in shown.items() if kind and months[label] - both}
     return Paired(paired, billed_only, amortized, lone)
+
+
+def _shown(db: Database, bill: Export) -> str | None:
+    return db.values(f"{EVIDENCE} FROM {bill.sql}")[0]
 
 
 def _named(path: Path) -> str | None:

@@ -1,8 +1,9 @@
 """All bills as one `charges` view, in one currency, with no spend counted twice."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
-from meterbook.engine.azure_pairs import pair
+from meterbook.engine.azure_pairs import Paired, pair
 from meterbook.engine.currencies import conversion_for
 from meterbook.engine.database import Database, literal
 from meterbook.engine.feeds import find_coverage, name_feeds
@@ -14,13 +15,19 @@ from meterbook.engine.tags import Tags
 from meterbook.model.parameters import Parameters
 
 
+def paired_once(db: Database, bills: Sequence[Export], kinds: Mapping[Path, str]) -> Paired:
+    """Refuses bills that cover the same spend, unless they are Azure's two views of it."""
+    azure = pair(db, bills, kinds)
+    refuse_overlaps(db, [bill for bill in bills if bill.label not in azure.billed_only])
+    if azure.billed_only:
+        refuse_overlaps(db, [bill for bill in bills if bill.label not in azure.amortized])
+    return azure
+
+
 class Charges:
     def __init__(self, db: Database, bills: Sequence[Export], inputs: Inputs, parameters: Parameters) -> None:
         self.db, self.parameters = db, parameters
-        self.azure = azure = pair(db, bills, inputs.kinds)
-        refuse_overlaps(db, [bill for bill in bills if bill.label not in azure.billed_only])
-        if azure.billed_only:
-            refuse_overlaps(db, [bill for bill in bills if bill.label not in azure.amortized])
+        self.azure = azure = paired_once(db, bills, inputs.kinds)
         self.conversion = conversion_for(db, bills, parameters)
         amounts = ", ".join(f"{self.conversion.of(amount)} AS {amount}" for amount in ("billed", "effective"))
         parts = [
@@ -41,7 +48,7 @@ class Charges:
         for bill in self.azure.bills:
             billed_only = self.azure.billed_only.get(bill.label, "false")
             lines = f"""SELECT * REPLACE (date_trunc('month', coalesce(invoice_month, starts))::DATE AS invoice_month),
-                starts::DATE AS day FROM ({bill.lines or self._lines(bill)})"""
+                starts::DATE AS day FROM ({bill.lines or self._lines(bill)}) WHERE {bill.kept}"""
             grouped = f"""
                 SELECT min(day) AS day, resource, {", ".join(LABELS)}, tags, sum(effective) AS effective
                 FROM ({lines}) WHERE {rows} AND NOT {billed_only} GROUP BY {period}, resource,

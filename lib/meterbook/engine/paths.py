@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,6 +16,8 @@ from meterbook.sources import dbt
 DATA_ENDINGS = (".csv", ".tsv", ".parquet", ".pq", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods")
 PACKED_ENDINGS = (".gz", ".zip", ".bz2", ".xz", ".zst")
 OUTPUT_MARKER = ".meterbook.json"
+HISTORY_INDEX = "meterbook-history.json"
+HISTORY_PART = r"\w+\.\w+\.[\w-]+\.[0-9a-f]{16}\.history\.parquet"
 MAX_FILES = 20_000
 JSON_HEAD_BYTES = 1 << 17
 
@@ -34,7 +37,8 @@ def is_manifest(path: Path | zipfile.Path) -> bool:
 
 def is_data(name: str) -> bool:
     """Whether a file in a folder or archive looks like an export, rather than a note or a lock file."""
-    return name.lower().endswith(DATA_ENDINGS + PACKED_ENDINGS) and not name.startswith((".", "~$"))
+    is_hidden = name.startswith((".", "~$")) or re.fullmatch(HISTORY_PART, name)
+    return name.lower().endswith(DATA_ENDINGS + PACKED_ENDINGS) and not is_hidden
 
 
 def find_files(inputs: Sequence[str]) -> tuple[list[Path], list[str]]:

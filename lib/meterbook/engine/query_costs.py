@@ -10,6 +10,7 @@ from meterbook.engine.database import Database, literal
 from meterbook.engine.inputs import Inputs
 from meterbook.engine.ledger import Ledger
 from meterbook.engine.query_kinds import load_kinds, short_names
+from meterbook.engine.reductions import MAX_QUERY_HOURS
 from meterbook.engine.scan import Export, union
 from meterbook.model.parameters import Parameters
 from meterbook.model.querying import BYTES_PER_TIB, MS_PER_HOUR, SIZE_CREDITS
@@ -20,7 +21,6 @@ BILL_LINES = {
     ON_DEMAND: "regexp_matches(sku, '(?i)analysis|on.?demand') OR (unit ILIKE 'tib' AND sku NOT ILIKE '%storage%')",
     RESERVED: "regexp_matches(concat(service, sku, unit), '(?i)slot|reservation|edition')",
 }
-MAX_QUERY_HOURS = 168
 
 
 @dataclass(frozen=True)
@@ -160,9 +160,13 @@ class QueryCosts:
         db.run(f"""CREATE TABLE warehouse_costs AS
             WITH slices AS (
                 SELECT id, model, size, day, upper(warehouse) AS warehouse, hour,
-                    epoch_ms(least(finished_at, hour + INTERVAL 1 HOUR)) - epoch_ms(greatest(started_at, hour)) AS ms
+                    coalesce(summed_ms,
+                        epoch_ms(least(finished_at, hour + INTERVAL 1 HOUR))
+                        - epoch_ms(greatest(started_at, hour))) AS ms
                 FROM (SELECT *, unnest(generate_series(date_trunc('hour', started_at),
-                          least(finished_at, started_at + INTERVAL {MAX_QUERY_HOURS} HOUR), INTERVAL 1 HOUR)) AS hour
+                          CASE WHEN summed_executions IS NOT NULL THEN started_at
+                               ELSE least(finished_at, started_at + INTERVAL {MAX_QUERY_HOURS} HOUR) END,
+                          INTERVAL 1 HOUR)) AS hour
                       FROM executions WHERE warehouse IS NOT NULL)
             ), totals AS (SELECT model, warehouse, hour, sum(ms) AS all_ms FROM slices GROUP BY ALL)
             SELECT id, sum(CASE WHEN model IN (SELECT model FROM warehouse_hours)

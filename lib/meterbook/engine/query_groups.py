@@ -9,19 +9,22 @@ from meterbook.engine.query_costs import ON_DEMAND
 WRITES = "regexp_matches(statement, 'INSERT|MERGE|UPDATE|DELETE|CREATE|TRUNCATE|LOAD|COPY|REPLACE')"
 
 
+def counted(condition: str) -> str:
+    return f"coalesce(sum(runs) FILTER ({condition}), 0)::BIGINT"
+
+
 class QueryGroups:
     """Reads the `queries` view. `query_days` has a row for each kind of query and day."""
 
     def __init__(self, db: Database, team: str | None, since: date, limit_bytes: float) -> None:
         self.db, self.period = db, f"day >= '{since}'"
-        oversized = f"model = '{ON_DEMAND}' AND bytes > {limit_bytes}"
+        oversized = f"model = '{ON_DEMAND}' AND bytes / runs > {limit_bytes}"
         db.run(f"""CREATE TABLE company_query_days AS
-            SELECT group_id, signer_id, model, day, count(*) AS executions, sum(cost) AS cost,
-                count(*) - count(cost) AS unpriced, sum(bytes)::DOUBLE AS bytes, count(*) FILTER (bytes > 0) AS scans,
-                count(*) FILTER ({oversized}) AS oversized, coalesce(sum(cost) FILTER ({oversized}),
-                    0) AS oversized_cost,
-                max(bytes) AS most_bytes
-            FROM {self._identified(db)} GROUP BY ALL""")
+            SELECT group_id, signer_id, model, day, sum(runs)::BIGINT AS executions, sum(cost) AS cost,
+                {counted("cost IS NULL")} AS unpriced, sum(bytes)::DOUBLE AS bytes, {counted("bytes > 0")} AS scans,
+                {counted(oversized)} AS oversized, coalesce(sum(cost) FILTER ({oversized}), 0) AS oversized_cost,
+                max(coalesce(most_bytes, bytes)) AS most_bytes
+            FROM (SELECT *, coalesce(summed_executions, 1) AS runs FROM {self._identified(db)}) GROUP BY ALL""")
         self.own = f"lower(team) = lower({literal(team)})" if team else "true"
         db.run(f"CREATE VIEW query_days AS FROM company_query_days JOIN signers USING (signer_id) WHERE {self.own}")
 
@@ -74,7 +77,7 @@ class QueryGroups:
         if self.own != "true":
             rows = f"identified WHERE signer_id IN (SELECT signer_id FROM signers WHERE {self.own})"
         packed = "(group_id::BIGINT << 32) + epoch(created_at)::BIGINT"
-        return self.db.array(f"SELECT {packed} FROM {rows} AND {self.period}")
+        return self.db.array(f"SELECT {packed} FROM {rows} AND {self.period} AND summed_executions IS NULL")
 
     def daily(self, group_ids: list[int]) -> Any:
         """Also before the period."""
@@ -95,4 +98,5 @@ class QueryGroups:
             SELECT kind, provider, unnest(coalesce(k.written, a.written, [NULL])) AS table_name,
                 epoch(coalesce(finished_at, e.created_at))::BIGINT AS second
             FROM (SELECT * EXCLUDE (provider) FROM executions) e JOIN (FROM kinds
-                WHERE is_write) k USING (kind) LEFT JOIN accesses a USING (id)""")
+                WHERE is_write) k USING (kind) LEFT JOIN accesses a USING (id)
+            WHERE summed_executions IS NULL""")

@@ -20,6 +20,23 @@ SERVICE = (
     r"gserviceaccount\.com$|^[0-9a-f]{8}-[0-9a-f-]{27}$|^(?:[^@]*[_.-])?"
     r"(svc|srv|service|bot|system|etl|elt|dbt|airflow|looker|tableau|metabase|powerbi|fivetran|airbyte|loader)(?:$|[\d_.@-])"
 )
+# Strings are matched too, so that nothing inside one is taken for a comment.
+_COMMENTS = f"array_to_string(regexp_extract_all(text, {literal(f'(?s)({COMMENT})|{STRING}|{QUOTED}')}, 1), ' ')"
+SIGNATURE = f"concat_ws(' ', tag, CASE WHEN contains(text, '--') OR contains(text, '/*') THEN {_COMMENTS} END)"
+# SQLGlot is slow, so it sees one text of all that a pattern shows to be alike.
+ALIKE = f"regexp_replace(text, {literal(LITERALS)}, '\\1', 'g')"
+PLAIN_TAG = "CASE WHEN regexp_full_match(tag, '[\\w.:/-]{1,64}') THEN 'Tag ' || tag END"
+SIGNED = {
+    "named": named_origin("signature"),
+    "tool": unnamed_origin("signature"),
+    "team": keyed("signature", "team"),
+    "pipeline": f"coalesce({keyed('signature', 'pipeline')}, {keyed('signature', 'airflow-dag')})",
+}
+
+
+def _stored(fact: str) -> str:
+    """The history drops comments, and states what they said instead."""
+    return f"""nullif(regexp_extract(signature, '"signed_{fact}":"([^"]*)', 1), '')"""
 
 
 def short_names(tables: str) -> str:
@@ -42,16 +59,10 @@ def load_kinds(db: Database, exports: Sequence[Export], parameters: Parameters) 
     texts = " UNION ALL ".join(f"({export.lines})" for export in exports)
     db.run(f"CREATE VIEW kind_texts AS {texts}")
     settings = parameters.queries
-    # Strings are matched too, so that nothing inside one is taken for a comment.
-    comments = f"regexp_extract_all(text, {literal(f'(?s)({COMMENT})|{STRING}|{QUOTED}')}, 1)"
-    has_comment = "contains(text, '--') OR contains(text, '/*')"
-    signature = f"concat_ws(' ', tag, CASE WHEN {has_comment} THEN array_to_string({comments}, ' ') END)"
-    # SQLGlot is slow, so it sees one text of all that a pattern shows to be alike.
-    alike = f"regexp_replace(text, {literal(LITERALS)}, '\\1', 'g')"
     db.run(f"""CREATE TABLE signed AS
-        SELECT DISTINCT ON (kind) * EXCLUDE (text, tag), {signature} AS signature,
-            CASE WHEN text <> '' THEN hash(provider, {alike}) END AS likeness,
-            CASE WHEN regexp_full_match(tag, '[\\w.:/-]{{1,64}}') THEN 'Tag ' || tag END AS plain_tag
+        SELECT DISTINCT ON (kind) * EXCLUDE (text, tag), {SIGNATURE} AS signature,
+            CASE WHEN text <> '' THEN hash(provider, {ALIKE}) END AS likeness,
+            {PLAIN_TAG} AS plain_tag
         FROM kind_texts WHERE kind IN (SELECT kind FROM executions)""")
     _fingerprints(db)
     owners = " ".join(
@@ -60,9 +71,7 @@ def load_kinds(db: Database, exports: Sequence[Export], parameters: Parameters) 
     )
     db.run(f"""CREATE TABLE kinds AS
         WITH signatures AS (
-            SELECT signature, {named_origin("signature")} AS named, {unnamed_origin("signature")} AS tool,
-                {keyed("signature", "team")} AS team,
-                coalesce({keyed("signature", "pipeline")}, {keyed("signature", "airflow-dag")}) AS pipeline
+            SELECT signature, {", ".join(f"coalesce({_stored(fact)}, {sql}) AS {fact}" for fact, sql in SIGNED.items())}
             FROM (SELECT DISTINCT signature FROM signed)
         ), described AS (
             SELECT *, coalesce(named, plain_tag, tool) AS origin, coalesce(named, plain_tag) IS NOT NULL AS is_tagged,

@@ -7,8 +7,7 @@ from meterbook.model.tables import CHARGE_LABELS, TABLES
 from meterbook.sources.source import Source
 
 LABELS = CHARGE_LABELS.split()
-
-
+MAX_QUERY_HOURS = 168
 QUERY_KIND = "provider, account, statement, text, vendor_hash, tag, tables, written"
 
 
@@ -60,18 +59,25 @@ def with_matches(rows: str, patterns: Sequence[str]) -> str:
 
 
 def executions(rows: str) -> str:
-    """Queries without their text, which `query_texts` holds once for each `kind`."""
+    """Queries without their text, which `query_texts` holds once for each `kind`.
+
+    The `summed_` columns are NULL except in the history's summaries, where a row stands for many.
+    """
     facts = (
         "provider, project, priority, reservation, warehouse, size, created_at, started_at, finished_at, bytes, slot_ms"
     )
     return f"""SELECT hash(id) AS id, CASE WHEN parent <> '' THEN hash(parent) END AS parent,
         hash({QUERY_KIND}) AS kind,
-        coalesce(statement = 'SCRIPT', false) AS is_script, {facts} FROM ({rows})"""
+        coalesce(statement = 'SCRIPT', false) AS is_script, {facts},
+        NULL::BIGINT AS summed_executions, NULL::BIGINT AS summed_ms, NULL::BIGINT AS most_bytes FROM ({rows})"""
+
+
+def table_names(source: Source) -> str:
+    return ", ".join(f"{sql} AS {name}" for name, sql in (source.table_names or {"tables": "tables"}).items())
 
 
 def query_texts(rows: str, source: Source) -> str:
-    names = ", ".join(f"{sql} AS {name}" for name, sql in (source.table_names or {"tables": "tables"}).items())
-    return f"""SELECT * REPLACE ({names})
+    return f"""SELECT * REPLACE ({table_names(source)})
         FROM (SELECT hash({QUERY_KIND}) AS kind, * FROM (SELECT DISTINCT {QUERY_KIND} FROM ({rows})))"""
 
 
@@ -94,7 +100,8 @@ def reduction(rows: str, source: Source, patterns: Sequence[str] = ()) -> str:
     if source.table == "charges":
         return daily_charges(rows, source, patterns)
     if source.table == "slot_usage":
-        return f"SELECT hash(project, job) AS job, reservation, second, slot_ms, runnable, running FROM ({rows})"
+        return f"""SELECT hash(project, job) AS job, reservation, second, slot_ms, runnable, running,
+            NULL::BIGINT AS summed_jobs FROM ({rows})"""
     if source.table == "queries":
         return executions(rows)
     texts = [name for name, sql_type in TABLES[source.table].items() if sql_type == "VARCHAR"]

@@ -36,7 +36,7 @@ class Export:
     another table's companion.
 
     A bill's `lines` is None unless they were asked for or the file is columnar. `delivery` names the manifest that
-    lists the file.
+    lists the file. `kept` is SQL for the line items that count.
     """
 
     path: Path
@@ -47,6 +47,7 @@ class Export:
     lines: str | None = None
     delivery: str | None = None
     why_empty: str = NO_ROWS
+    kept: str = "true"
 
 
 def union(exports: Sequence[Export]) -> str:
@@ -54,7 +55,10 @@ def union(exports: Sequence[Export]) -> str:
     return "(" + " UNION ALL ".join(f"SELECT *, {i} AS file FROM {e.sql}" for i, e in enumerate(exports)) + ")"
 
 
-def scan_file(db: Database, path: Path, parameters: Parameters, keep_lines: bool = False) -> list[Export]:
+def scan_file(
+    db: Database, path: Path, parameters: Parameters, keep_lines: bool = False, keep_detail: bool = False
+) -> list[Export]:
+    """With `keep_detail`, queries and timelines are canonical rows and not reductions."""
     patterns = parameters.resource_patterns
 
     def build(folder: Path, keep: bool) -> None:
@@ -66,7 +70,7 @@ def scan_file(db: Database, path: Path, parameters: Parameters, keep_lines: bool
                 about = {"source": rows.source.name, "is_empty": not rows.rows, "why_empty": rows.why_empty}
                 tables.append({"part": label.removeprefix(str(path)), "lines": None, **about})
             for sheet in [] if parts else open_sheets(db, file, label, parameters):
-                scan = Scan(db, parameters, folder / f"{len(tables)}.parquet", keep)
+                scan = Scan(db, parameters, folder / f"{len(tables)}.parquet", keep, keep_detail)
                 source = scan.reduce(sheet)
                 is_empty = not db.rows(f"FROM {read_parquet(scan.target)} LIMIT 1")
                 part = sheet.label.removeprefix(str(path))
@@ -74,7 +78,7 @@ def scan_file(db: Database, path: Path, parameters: Parameters, keep_lines: bool
         (folder / "tables.json").write_text(json.dumps(tables))
 
     def exports(keep: bool) -> list[Export]:
-        key = (parameters.reading, parameters.columns, parameters.timezone, patterns, keep)
+        key = (parameters.reading, parameters.columns, parameters.timezone, patterns, keep, *["detail"] * keep_detail)
         entry = cached_from(path, key, lambda folder: build(folder, keep))
         found = []
         for number, table in enumerate(json.loads((entry / "tables.json").read_text())):
@@ -98,6 +102,7 @@ class Scan:
     parameters: Parameters
     target: Path
     keep_lines: bool
+    keep_detail: bool = False
     lines: str | None = None
 
     def reduce(self, sheet: Sheet) -> Source:
@@ -127,6 +132,9 @@ class Scan:
     def _written(self, reader: Reader) -> bool:
         rows = reader.canonical()
         try:
+            if self.keep_detail and reader.source.table in COMPANIONS:
+                self.db.write(rows, self.target)
+                return True
             if reader.source.table == "charges" and reader.sheet.is_columnar:
                 self.lines = rows
             elif reader.source.table == "charges" and self.keep_lines:

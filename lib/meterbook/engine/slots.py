@@ -28,7 +28,8 @@ class Slots:
         self.is_approximate = not timelines
         during = f"{{0}} >= '{month.first_day}' AND {{0}} < '{(month + 1).first_day}'"
         if timelines:
-            seconds = f"""SELECT job, reservation, epoch(second)::BIGINT AS second, slot_ms, runnable, running
+            seconds = f"""SELECT job, reservation, epoch(second)::BIGINT AS second, slot_ms, runnable, running,
+                    summed_jobs
                 FROM {union(timelines)} WHERE {during.format("second")}"""
             if not np.diff(np.sort(db.array(f"SELECT hash(job, second) FROM ({seconds})"))).all():
                 db.run(f"CREATE TABLE unique_seconds AS SELECT DISTINCT ON (job, second) * FROM ({seconds})")
@@ -38,9 +39,11 @@ class Slots:
             listed = f"""(SELECT DISTINCT ON (id) *, floor(epoch(started_at))::BIGINT AS first,
                     least(greatest(ceil(epoch(finished_at))::BIGINT - first, 1), {MAX_JOB_SECONDS}) AS length
                 FROM {union(histories)} WHERE {during.format("started_at")} AND slot_ms > 0 AND NOT is_script
+                    AND summed_executions IS NULL
                     AND reservation IS DISTINCT FROM 'default-pipeline')"""
             seconds = f"""SELECT id AS job, reservation, unnest(range(first, first + length)) AS second,
-                slot_ms / length AS slot_ms, NULL::DOUBLE AS runnable, true AS running FROM {listed}"""
+                slot_ms / length AS slot_ms, NULL::DOUBLE AS runnable, true AS running,
+                NULL::BIGINT AS summed_jobs FROM {listed}"""
             texts = " UNION ALL ".join(f"SELECT kind, account, tag, statement FROM ({e.lines})" for e in histories)
             jobs = f"""SELECT id AS job, project, account, tag, priority, statement, created_at, bytes
                 FROM {listed} JOIN (SELECT DISTINCT ON (kind) * FROM ({texts})) USING (kind)"""
@@ -49,13 +52,14 @@ class Slots:
             f"'{ON_DEMAND}') AS reservation) FROM ({seconds})"
         )
         db.run(f"CREATE VIEW slot_jobs AS {jobs}")
+        self.is_summary = bool(timelines and db.rows("FROM job_seconds WHERE summed_jobs IS NOT NULL LIMIT 1"))
         self.account = shown_account(parameters)
         self.is_person = f"{shown_account(parameters, name_people=False)} IN ('(individuals)', '(unknown)')"
 
     def usage(self) -> dict[str, Any]:
         """For each reservation, most work first: a frame of second, slots and jobs."""
         frame = self.db.frame("""SELECT reservation, second, coalesce(sum(slot_ms), 0) / 1000 AS slots,
-            count(*) FILTER (running OR slot_ms > 0)::INT AS jobs FROM job_seconds GROUP BY ALL""")
+            sum(coalesce(summed_jobs, (running OR slot_ms > 0)::INT, 0))::INT AS jobs FROM job_seconds GROUP BY ALL""")
         found = {name: own for name, own in frame.groupby("reservation") if own.slots.sum() > 0}
         return dict(sorted(found.items(), key=lambda pair: (pair[0] == ON_DEMAND, -pair[1].slots.sum())))
 

@@ -1,0 +1,1 @@
+"""The history folder that `meterbook collect` keeps, and how reports read it."""

@@ -1,0 +1,57 @@
+"""Queries as they are stored: with the same fingerprint and origin, and without literals or comments."""
+
+from itertools import pairwise
+
+import pandas as pd
+from sqlglot.dialects.dialect import Dialect
+from sqlglot.errors import SqlglotError
+from sqlglot.tokens import Tokenizer, TokenType
+
+from meterbook.analysis.sql_shapes import LITERALS, MAX_PARSED_CHARACTERS
+from meterbook.engine.database import Database
+from meterbook.engine.history.identities import canonical
+from meterbook.engine.query_kinds import ALIKE, PLAIN_TAG, SIGNATURE, SIGNED
+from meterbook.engine.reductions import table_names
+from meterbook.engine.scan import Export
+
+
+def without_literals(text: str, tokenizer: Tokenizer) -> str | None:
+    """None where the text is not SQL, since nothing then tells which parts are literals."""
+    try:
+        tokens = tokenizer.tokenize(text[:MAX_PARSED_CHARACTERS])
+    except SqlglotError:
+        return None
+    words = [
+        ("0" if token.token_type == TokenType.NUMBER else "''")
+        if token.token_type in LITERALS
+        else text[token.start : token.end + 1] * (token.token_type != TokenType.HINT)
+        for token in tokens
+    ]
+    gaps = [" " * (b.start > a.end + 1 or a.token_type in LITERALS) for a, b in pairwise(tokens)]
+    return "".join(word + gap for word, gap in zip(words, [*gaps, ""], strict=False)) or None
+
+
+def stored_queries(db: Database, export: Export, name: str) -> str:
+    """Builds tables whose names begin with `name`. `signature` keeps what tags and comments said of the sender."""
+    rows = canonical("queries", f"(SELECT * REPLACE ({table_names(export.source)}) FROM {export.sql})")
+    db.run(f"""CREATE TABLE {name} AS SELECT * EXCLUDE (text), hash(provider, {ALIKE}) AS likeness,
+        {SIGNATURE} AS signed FROM {rows}""")
+    cursor = db.connection.execute(f"""SELECT hash(provider, {ALIKE}), provider, min(text)
+        FROM {export.sql} WHERE text <> '' GROUP BY ALL""")
+    tokenizers: dict[str, Tokenizer] = {}
+    found = []
+    while batch := cursor.fetchmany(1000):
+        for likeness, provider, text in batch:
+            if provider not in tokenizers:
+                tokenizers[provider] = Dialect.get_or_raise(provider.lower()).tokenizer()
+            found.append((likeness, without_literals(text, tokenizers[provider])))
+    shapes = pd.DataFrame(found, columns=["likeness", "text"]).astype({"likeness": "uint64"})
+    db.connection.register(f"{name}_shapes", shapes)
+    facts = {**SIGNED, "named": f"coalesce({SIGNED['named']}, {PLAIN_TAG})"}
+    members = ", ".join(f"""'"signed_{fact}":' || to_json({sql})::VARCHAR""" for fact, sql in facts.items())
+    db.run(f"""CREATE TABLE {name}_signatures AS SELECT signature AS signed, tag AS signed_tag,
+            '{{' || nullif(concat_ws(',', {members}), '') || '}}' AS summary
+        FROM (SELECT DISTINCT signed AS signature, tag FROM {name})""")
+    return f"""(SELECT q.* EXCLUDE (likeness, signed), text::VARCHAR AS text, summary AS signature
+        FROM {name} q LEFT JOIN {name}_shapes USING (likeness)
+        JOIN {name}_signatures s ON q.signed = s.signed AND tag IS NOT DISTINCT FROM signed_tag)"""

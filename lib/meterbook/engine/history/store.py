@@ -1,0 +1,90 @@
+"""Changing a history folder so that a crash, a full disk or a second writer leaves it whole."""
+
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from meterbook.engine.database import Database, literal
+from meterbook.engine.history.index import Index, Part, Series, read_index
+from meterbook.engine.paths import HISTORY_INDEX, HISTORY_PART
+from meterbook.model.errors import InputError
+
+LOCK = ".meterbook-history.lock"
+NEXT_INDEX = ".meterbook-history.next"
+
+
+class Store:
+    """`index` is the folder as it will be after `commit`."""
+
+    def __init__(self, db: Database, committed: Index) -> None:
+        self.db, self.committed = db, committed
+        self.index = Index(committed.folder, list(committed.parts))
+
+    def write(self, series: Series, month: str, rows: str, count: int) -> None:
+        name = f"{series.source}.{series.table}.{month}.{secrets.token_hex(8)}.history.parquet"
+        # DuckDB's own temporary files must not land in the folder, where nothing would know them for ours.
+        draft, path = self.db.scratch / name, self.index.folder / name
+        self.db.run(f"COPY ({rows}) TO {literal(draft)} (FORMAT parquet, COMPRESSION zstd)")
+        shutil.move(draft, path)
+        _sync(path)
+        self.index.parts.append(Part(series.source, series.table, month, name, count, path.stat().st_size))
+
+    def commit(self) -> None:
+        if retired := set(self.committed.parts) ^ set(self.index.parts):
+            files = sorted(part.file for part in retired & set(self.committed.parts))
+            _swap(Index(self.index.folder, self.index.parts, files))
+
+
+@contextmanager
+def opened(db: Database, folder: Path) -> Iterator[Store]:
+    """Waits for any other writer. The lock ends with its process, however that ends."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a folder with --history.")
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / LOCK):
+        if not (folder / HISTORY_INDEX).exists():
+            # The index comes before any part, so parts without one are a history that lost it.
+            if _parts_in(folder):
+                raise InputError(f"{folder / HISTORY_INDEX} is missing. Restore it from a backup.")
+            _swap(Index(folder))
+        store = Store(db, read_index(folder))
+        try:
+            yield store
+        finally:
+            with suppress(OSError):
+                _sweep(read_index(folder))
+
+
+def _swap(index: Index) -> None:
+    draft = index.folder / NEXT_INDEX
+    draft.write_text(index.text(), encoding="utf-8")
+    _sync(draft)
+    _sync(index.folder)
+    draft.replace(index.folder / HISTORY_INDEX)
+    _sync(index.folder)
+
+
+def _sweep(index: Index) -> None:
+    for name in _parts_in(index.folder) - {part.file for part in index.parts} - set(index.retired):
+        (index.folder / name).unlink()
+    (index.folder / NEXT_INDEX).unlink(missing_ok=True)
+
+
+def _parts_in(folder: Path) -> set[str]:
+    return {path.name for path in folder.iterdir() if re.fullmatch(HISTORY_PART, path.name)}
+
+
+def _sync(path: Path) -> None:
+    if os.name == "nt" and path.is_dir():  # Windows cannot open a folder.
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
