@@ -9,7 +9,7 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from support import ROOT, command, costs, cur, days, focus, totals, write
+from support import ROOT, command, costs, cur, current, days, focus, totals, write
 
 import meterbook
 from meterbook.engine.history import collecting
@@ -57,6 +57,8 @@ def test_the_demo_reads_the_same_from_history():
     for paths in (["history"], ["history", "demo:"]):
         kept = meterbook.load(*paths, file=EXAMPLE_PARAMETERS)
         assert kept.totals == fresh.totals
+        assert current(kept) == current(fresh)
+        assert kept.queries().tables["query_groups"].cost.sum() == fresh.queries().tables["query_groups"].cost.sum()
         for name in ("overview", "attribution", "teams", "margin", "queries", "slot_overhead"):
             assert figures(getattr(kept, name)()) == figures(getattr(fresh, name)()), name
 
