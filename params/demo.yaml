@@ -33,3 +33,7 @@ health:
   mutes:
     - {subject: churn_scoring, signal: duration, since: 2026-08-03, reason: Varies with the size of the campaign}
 capacity: {max_slots: 100}
+mail:
+  sender: finops@example.com
+  to: [cfo@example.com]
+  teams: {analytics: [analytics-lead@example.com], data-eng: [data-eng-lead@example.com]}

@@ -123,7 +123,7 @@ def test_a_larger_warehouse_shows_in_its_hourly_credits():
     hours = [(d, h) for d in days("2026-05-01", "2026-06-30") for h in range(24)]
     rows = [
         {
-            "START_TIME": (f"{d} {h:02}:00"),
+            "START_TIME": f"{d} {h:02}:00",
             "WAREHOUSE_NAME": "WH",
             "CREDITS_USED": 8 if d.month == 6 and 10 < d.day <= 20 else 4,
         }

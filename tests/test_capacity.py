@@ -42,7 +42,7 @@ def test_the_demos_choices_are_priced_and_the_free_remedies_disappoint(demo):
     losers = {
         row["job_class"]
         for row in table(demo / "capacity", "scenario_classes")
-        if row["name"] == ("At most 8 jobs at once") and float(row["slower_share"]) > 0.1
+        if row["name"] == "At most 8 jobs at once" and float(row["slower_share"]) > 0.1
     }
     assert losers
 
@@ -108,7 +108,7 @@ def test_a_replay_that_misses_the_record_recommends_nothing():
 
 def test_jobs_alone_are_labelled_approximate():
     times = {
-        "creation_time": ("2026-06-01 09:00:00"),
+        "creation_time": "2026-06-01 09:00:00",
         "start_time": "2026-06-01 09:00:00",
         "end_time": "2026-06-01 09:00:10",
     }

@@ -98,13 +98,13 @@ def test_fail_on_gives_a_scheduler_an_exit_status():
 
 def test_the_demos_health_fits_one_screen(demo, browser):
     (height, text), _ = browser(
-        demo / "health/report.html", 1440, ("[document.documentElement.scrollHeight, document.body.innerText]")
+        demo / "health/report.html", 1440, "[document.documentElement.scrollHeight, document.body.innerText]"
     )
     assert height <= 900
     for part in (
         "demand_forecast uses",
         "full around",
-        ("raw.supplier_prices is"),
+        "raw.supplier_prices is",
         "−segment",
         "−49%",
         "Quarantined",
@@ -122,9 +122,10 @@ def test_a_crowded_screen_still_fits(browser):
 def test_the_demos_review_proposes_and_asks(demo):
     rules = {row["rule"]: row["proposal"] for row in table(demo / "review", "alert_rules")}
     assert (rules["task_retried"], rules["row_count_changed"], rules["run_failed"]) == ("remove", "demote", "keep")
-    assert ("412 alerts fired; 89% led to no action; 36% were never acknowledged") in (
-        demo / "review/report.html"
-    ).read_text()
+    assert (
+        "412 alerts fired; 89% led to no action; 36% were never acknowledged"
+        in (demo / "review/report.html").read_text()
+    )
     models = {row["table"]: row for row in table(demo / "review", "models")}
     unread = {name for name, row in models.items() if row["is_unread"] == "True"}
     assert unread == {"gold.basket_affinity", "gold.legacy_funnel", "gold.legacy_funnel_weekly"}
@@ -150,7 +151,7 @@ def test_the_demos_margin_names_the_task_behind_each_step(demo):
     ]
     assert (float(steps[2]["by_start"]), steps[2]["note"]) == (
         pytest.approx(-45, abs=2),
-        ("Now waits for the supplier feeds"),
+        "Now waits for the supplier feeds",
     )
     assert summary(demo / "margin")["findings"][0]["subject"] == "gold_daily"
 

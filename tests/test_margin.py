@@ -105,6 +105,6 @@ def test_a_pipeline_that_is_down_asks_for_repair():
     rows = nightly("2026-05-01", "2026-06-20") + nightly("2026-06-21", "2026-06-30", status="failed")
     (finding,) = meterbook.load(write("runs.csv", rows), deadline="06:00").margin().findings
     assert (finding.headline, finding.action) == (
-        ("gold has had no successful run from 21 June on"),
+        "gold has had no successful run from 21 June on",
         "Repair or retire gold",
     )

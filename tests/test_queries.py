@@ -19,7 +19,7 @@ def job(name, size=TIB, query="SELECT a FROM d.t", at=0, **columns):
     usual = {"user_email": "bi@p.iam.gserviceaccount.com", "statement_type": "SELECT", "job_type": "QUERY"}
     return {
         "job_id": name,
-        "creation_time": (f"{START + timedelta(seconds=at)} UTC"),
+        "creation_time": f"{START + timedelta(seconds=at)} UTC",
         "query": query,
         "total_bytes_billed": size,
         **usual,
@@ -63,7 +63,7 @@ def test_no_literal_or_person_reaches_any_output(demo):
 def test_a_literal_is_never_taken_for_an_origin_or_table():
     text = """SELECT * FROM d.t WHERE note = '/* {"node_id": "secret"} */' AND DATE(made_at) = "secret" """
     book = meterbook.load(
-        write("jobs.csv", [job("a", query=text, labels=('[{"key": "dashboard", "value": "kim@example.com"}]'))])
+        write("jobs.csv", [job("a", query=text, labels='[{"key": "dashboard", "value": "kim@example.com"}]')])
     )
     assert "secret" not in book.queries_overview().html + book.query_senders().html
     assert groups("jobs.csv").origin[0] is None
@@ -92,7 +92,7 @@ def test_each_bigquery_job_is_priced_by_its_model():
 def test_a_cache_hit_joins_its_group_and_two_tables_share_one_cost():
     tables = json.dumps([{"project_id": "p", "dataset_id": "d", "table_id": name} for name in "ab"])
     rows = [
-        job("a", query=("SELECT 1"), query_hash="abc", referenced_tables=tables),
+        job("a", query="SELECT 1", query_hash="abc", referenced_tables=tables),
         job("b", 0, "SELECT 2", cache_hit="true"),
     ]
     book = meterbook.load(write("a.csv", rows))
@@ -113,14 +113,14 @@ def test_queries_never_exceed_their_bill_nor_add_to_it():
         ({"labels": "[{'key': 'airflow-dag', 'value': 'nightly'}]"}, "Airflow nightly"),
         ({"labels": '[{"key":"looker_studio_report_id","value":"ab-12"}]'}, "Looker Studio ab-12"),
         (
-            {"query": ("-- Metabase:: userID: 1 queryType: MBQL dashboardID: 42 cardID: 7\nSELECT 1")},
+            {"query": "-- Metabase:: userID: 1 queryType: MBQL dashboardID: 42 cardID: 7\nSELECT 1"},
             "Metabase dashboard 42",
         ),
         ({"query": "-- Looker Query Context '{\"user_id\":1}'\nSELECT 1"}, "Looker"),
         ({"query": 'SELECT 1\n-- {"user":"@kim","url":"https://app.mode.com/o/reports/a1b2/runs/c"}'}, "Mode a1b2"),
         ({"query": 'SELECT 1\n-- Hex query metadata: {"project_id": "p-1"}'}, "Hex p-1"),
         (
-            {"query": ('SELECT 1\n-- Sigma Σ {"sourceUrl":"https://app.sigmacomputing.com/o/workbook/Sales-3x?x=1"}')},
+            {"query": 'SELECT 1\n-- Sigma Σ {"sourceUrl":"https://app.sigmacomputing.com/o/workbook/Sales-3x?x=1"}'},
             "Sigma Sales-3x",
         ),
         ({"labels": '{"tableau-query-origins": {"dashboard-luid": "d-9"}}'}, "Tableau d-9"),

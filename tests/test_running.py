@@ -93,7 +93,7 @@ def test_parallel_runs_and_variants_get_folders_of_their_own(bill):
     with ThreadPoolExecutor() as pool:
         results = list(pool.map(lambda extra: command("run", "monthly", bill, *extra), variants))
     assert [done.returncode for done in results] == [0] * 4
-    assert {path.name for path in Path("outputs/monthly").iterdir()} == {
+    assert {path.name for path in Path("outputs/monthly").glob("2*")} == {
         "2026-06",
         "2026-06-by-team",
         "2026-06-team-ml",
@@ -175,5 +175,5 @@ def test_bare_papermill_stops_at_a_misspelt_parameter():
 @pytest.mark.parametrize("name", built_in())
 def test_notebooks_are_stored_without_outputs_and_declare_every_parameter(name):
     notebook = find_notebook(name)
-    assert set(notebook.defaults) == set(Parameters.model_fields)
+    assert set(notebook.defaults) == set(Parameters.model_fields) - {"mail"}
     assert not any(cell.get("outputs") for cell in nbformat.read(notebook.path, 4).cells)

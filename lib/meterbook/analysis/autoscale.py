@@ -30,18 +30,22 @@ class SlotBill:
         return billed
 
     @property
+    def rounding(self) -> np.ndarray:
+        """Use above the grant is free, and offsets nothing."""
+        return np.maximum(self.need - np.maximum(self.used - self.baseline, 0), 0)
+
+    @property
     def causes(self) -> np.ndarray:
         """Slot-hours billed but not used: by rounding, by the hold, and as idle baseline."""
         hold, idle = (self.granted - self.need).sum(), np.maximum(self.baseline - self.used[self.recorded], 0).sum()
-        return np.array([self.billed.sum() - self.used.sum() - hold - idle, hold, idle]) / HOUR
+        return np.array([self.rounding.sum(), hold, idle]) / HOUR
 
     @property
     def waste_by_trigger(self) -> np.ndarray:
         """Unused autoscaled slot-seconds, with those of each hold moved to the second that raised it."""
         seconds = np.arange(len(self.used))
         raised = np.maximum.accumulate(np.where(np.diff(self.granted, prepend=0) > 0, seconds, 0))
-        rounding = np.maximum(self.need - np.maximum(self.used - self.baseline, 0), 0)
-        return rounding + np.bincount(raised, self.granted - self.need, len(seconds))
+        return self.rounding + np.bincount(raised, self.granted - self.need, len(seconds))
 
 
 def slot_bill(used: np.ndarray, baseline: int, most: int | None, fluid: bool, recorded: slice) -> SlotBill:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from meterbook.analysis.erosion import forecast
-from meterbook.analysis.nights import nights, to_local
+from meterbook.analysis.nights import lacks_times, nights, to_local
 from meterbook.model.deadlines import Deadline
 from meterbook.model.parameters import Parameters
 from meterbook.model.periods import DAYS_PER_MONTH
@@ -67,6 +67,8 @@ def against_usual(subject: str, signal: Signal, values: pd.Series, limit: float)
         return Check(subject, signal, "unknown", trend[-1], trend=tuple(trend))
     usual = float(np.median(trend[-USUAL_RUNS - 1 : -1]))
     is_usual = usual / limit <= trend[-1] <= usual * limit
+    if signal in ("rows", "volume") and not trend[-1] and trend.any():
+        return Check(subject, signal, "alert", 0, usual or float(np.median(trend[trend > 0])), tuple(trend))
     return Check(subject, signal, "ok" if is_usual else "alert", trend[-1], usual, tuple(trend))
 
 
@@ -74,14 +76,24 @@ def pipeline_checks(name: str, runs: pd.DataFrame, parameters: Parameters, momen
     """`runs` are in time order, up to `moment` (UTC)."""
     limits, own = parameters.health, runs[runs.trigger.fillna("scheduled") != "backfill"]
     is_named = name in parameters.pipelines
+    pipeline = parameters.pipeline(name)
     if own.empty:
-        return [Check(name, "absent", "alert" if is_named else "unknown")]
+        return [
+            Check(name, "absent", "alert" if is_named else "unknown", owner=pipeline.team, runbook=pipeline.runbook)
+        ]
     usual_gap = own.happened_at.diff().tail(TREND_RUNS).quantile(0.9, interpolation="higher")
     silence = moment - own.happened_at.iloc[-1]
     if not is_named and silence > max(pd.Timedelta(days=RETIRED_DAYS), 3 * usual_gap if pd.notna(usual_gap) else HOUR):
         return []
     done, ended = own[own.status == "success"], own[own.status != "running"]
-    last_day = to_local(own.happened_at.tail(1).to_numpy(), parameters.timezone).astype("datetime64[D]")[0].item()
+    # A run that hangs has not come either.
+    came = ended if len(ended) else own
+    silence = (
+        moment
+        - came.happened_at.iloc[-1]
+        - pd.Timedelta(hours=done.hours.tail(USUAL_RUNS).fillna(0).max() if len(done) and len(ended) < len(own) else 0)
+    )
+    last_day = to_local(came.happened_at.tail(1).to_numpy(), parameters.timezone).astype("datetime64[D]")[0].item()
     is_overdue = len(own) > LEAST_RUNS and silence > OVERDUE * usual_gap
     is_failed = len(ended) and ended.status.iloc[-1] == "failed"
     slack, is_missing = _slack(name, runs, parameters, moment)
@@ -98,14 +110,14 @@ def pipeline_checks(name: str, runs: pd.DataFrame, parameters: Parameters, momen
     # The figures of an earlier run say nothing good of today.
     if arrival == "alert" or is_failed:
         checks[2:] = [replace(check, status="unknown") if check.status == "ok" else check for check in checks[2:]]
-    teams, pipeline = runs.team.dropna(), parameters.pipeline(name)
+    teams = runs.team.dropna()
     return [replace(check, owner=teams.iloc[-1] if len(teams) else None, runbook=pipeline.runbook) for check in checks]
 
 
 def _slack(name: str, runs: pd.DataFrame, parameters: Parameters, moment: datetime) -> tuple[Check, bool]:
     """Also, whether the latest deadline has passed without a successful run."""
     pipeline = parameters.pipeline(name)
-    if not (written := pipeline.deadline or parameters.deadline):
+    if not (written := pipeline.deadline or parameters.deadline) or lacks_times(runs, parameters.timezone):
         return Check(name, "slack", "unknown"), False
     now = pd.Timestamp(to_local(np.array([moment], "datetime64[us]"), parameters.timezone)[0])
     deadline = Deadline.parse(written)
@@ -145,6 +157,10 @@ def table_checks(name: str, snapshots: pd.DataFrame, facts: TableFacts, ratio: f
         _change(name, "schema", seen["columns"]),
         _change(name, "lineage", seen.upstream),
     ]
+    # What was seen long ago says nothing good of today.
+    usual_gap = seen.index.to_series().diff().tail(TREND_RUNS).max()
+    if moment - seen.index[-1] > max(2 * usual_gap if pd.notna(usual_gap) else HOUR, 36 * HOUR):
+        checks = [replace(check, status="unknown") if check.status == "ok" else check for check in checks]
     teams = snapshots.team.dropna()
     owner = facts.team or (teams.iloc[-1] if len(teams) else None)
     return [replace(check, owner=owner, runbook=facts.runbook) for check in checks]

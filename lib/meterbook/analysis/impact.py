@@ -52,6 +52,9 @@ def project(
     was = priced(before) if before.cost is None else before.cost
     cost = grown(was) if stated.cost is None else stated.cost
     after = RunCost(stated.bytes, node_hours, seconds, nodes)
+    if before.cost is None and before.node_hours is None and before.bytes is not None and stated.cost is None:
+        # A cost that comes from bytes moves with bytes alone.
+        after, cost = RunCost(stated.bytes), None
     return (
         RunCost(before.bytes, before.node_hours, before.seconds, before.nodes, was),
         RunCost(stated.bytes, node_hours, seconds, nodes, priced(after) if cost is None else cost),

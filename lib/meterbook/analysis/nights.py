@@ -34,6 +34,12 @@ def to_utc(local: np.ndarray, timezone: str) -> np.ndarray:
     return aware.tz_convert(None).to_numpy()
 
 
+def lacks_times(runs: pd.DataFrame, timezone: str) -> bool:
+    """Whether `finished_at` holds days alone, which would all read as midnight."""
+    finished = to_local(runs.finished_at.dropna().to_numpy(), timezone)
+    return bool(len(finished) and (finished == finished.astype("datetime64[D]")).all())
+
+
 def weekday(days: np.ndarray) -> np.ndarray:
     return (days.astype("datetime64[D]").astype(int) + 3) % 7
 

@@ -13,6 +13,7 @@ from meterbook.analysis.triage import judged, matches, merge_signals
 from meterbook.book.causes import causes_of, resources_of
 from meterbook.book.data import Data
 from meterbook.engine.database import literal
+from meterbook.model.coverage import Coverage
 from meterbook.model.loading import read_yaml, validate
 from meterbook.model.periods import Month
 from meterbook.model.verdicts import Verdict, Verdicts
@@ -23,7 +24,7 @@ COUNTED_MONTHS = 12
 LEAST_DAYS = 8
 # Fees, taxes and credits land on one day or change with the month, which is no incident.
 USAGE = "category = 'usage' AND NOT is_spread"
-TOO_SHORT = f"Too little history to judge anomalies. Add at least {LEAST_DAYS} days of daily costs or runs."
+TOO_SHORT = f"Too little history to judge anomalies. Add at least {LEAST_DAYS} days of priced costs or successful runs."
 
 
 class Anomalies:
@@ -35,14 +36,23 @@ class Anomalies:
             unassigned = literal(attribution.unassigned(data.parameters.by or data.ledger.by))
             self.name = f"coalesce(pool || ' (shared)', {data.ledger.by}, concat_ws(' ', service, {unassigned}))"
         # A team's share of a pool moves with the other teams, so a pool is watched whole or not at all.
-        self.rows = USAGE + " AND pool IS NULL" * bool(data.team)
+        whole = "pool IN (SELECT pool FROM company_ledger GROUP BY pool HAVING count(DISTINCT coalesce(team, '')) = 1)"
+        self.rows = USAGE + f" AND (pool IS NULL OR {whole})" * bool(data.team)
 
     @cached_property
     def series(self) -> list[Series]:
         ledger, last, found = self.data.ledger, self.scope.as_of, []
         if ledger and (first := ledger.span[0]) <= last:
             daily = ledger.daily([f"{self.name} AS name", "feed"], first, last, self.rows)
-            found += [cost_series(daily, ledger.coverage, first, last)] if daily.day.nunique() >= LEAST_DAYS else []
+            # A day with unpriced usage has an unknown cost, not a lower one.
+            unpriced = {usage.day for usage in self.data.priced.unpriced}
+            coverage = Coverage(
+                {
+                    feed: days - unpriced if feed.startswith("Databricks") else days
+                    for feed, days in ledger.coverage.days.items()
+                }
+            )
+            found += [cost_series(daily, coverage, first, last)] if daily.day.nunique() >= LEAST_DAYS else []
         if not self.data.runs.empty:
             found += run_series(self.data.runs, self.data.runs_as_of, with_cost=not self.data.is_estimate)
         return [series for series in found if series.values.shape[1] >= LEAST_DAYS]

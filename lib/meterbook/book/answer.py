@@ -16,6 +16,7 @@ from meterbook.book.spreadsheet import write_csv
 from meterbook.model import handover
 from meterbook.model.findings import Finding
 from meterbook.views.blocks import Section, Text
+from meterbook.views.description import describe
 from meterbook.views.html import to_html
 from meterbook.views.stylesheet import stylesheet
 
@@ -53,7 +54,10 @@ class Answer:
         if folder := os.environ.get(handover.FOLDER_VARIABLE):
             for name, table in self.tables.items():
                 write_csv(table, Path(folder) / handover.TABLES / f"{name}.csv")
-        data = {"summary": self.summary, "findings": [_described(finding) for finding in self.findings]}
+                texts = [column for column in table if any(isinstance(value, str) for value in table[column])]
+                (Path(folder) / handover.TABLES / name).with_suffix(handover.TEXT_COLUMNS).write_text(json.dumps(texts))
+        data: dict[str, Any] = {"summary": self.summary, "findings": [_described(finding) for finding in self.findings]}
+        data["blocks"] = describe(self.section.blocks)
         plain = json.loads(json.dumps(data, default=_plain, allow_nan=False))
         return {"text/html": self.html, "text/plain": repr(self), handover.MIME_TYPE: plain}
 

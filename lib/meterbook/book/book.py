@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from functools import wraps
+from datetime import UTC, datetime
+from functools import cached_property, wraps
 
 import pandas as pd
 
@@ -12,15 +13,18 @@ from meterbook.book.answer import Answer
 from meterbook.book.data import Data
 from meterbook.book.deadlines import Deadlines
 from meterbook.book.explanation import Explanation
+from meterbook.book.follow_up import breach_dates, follow_up, published_before
 from meterbook.book.health import health_section
 from meterbook.book.owners import Owners
 from meterbook.book.queries import Queries
 from meterbook.book.spend import Spending
 from meterbook.book.unit_costs import unit_cost_section
+from meterbook.engine.paths import HISTORY_INDEX
 from meterbook.model.findings import Finding, ranked
 from meterbook.model.parameters import Parameters
 from meterbook.views import bridges, capacity, opening, outlook, words
-from meterbook.views.blocks import Section
+from meterbook.views import follow_up as follow_up_view
+from meterbook.views.blocks import Section, absent
 from meterbook.views.review import opening as review_opening
 
 
@@ -30,7 +34,11 @@ def question(answer: Callable[["Book"], Section]) -> Callable[["Book"], Answer]:
     @wraps(answer)
     def ask(book: "Book") -> Answer:
         if answer not in book._answers:
-            book._answers[answer] = Answer(answer(book), book.totals)
+            section = answer(book)
+            # A first screen also records what the report was made from.
+            book._answers[answer] = Answer(
+                section, book.totals | (book._provenance if "title" in section.summary else {})
+            )
         return book._answers[answer]
 
     return ask
@@ -75,6 +83,24 @@ class Book:
         """Every run up to the end of the month, with times in UTC."""
         return self._data.runs.copy()
 
+    @cached_property
+    def _provenance(self) -> dict[str, object]:
+        """File names may be other teams', so a team's report has none."""
+        inputs = self._data.inputs
+        paths = [*(export.path for export in inputs.exports), *(folder / HISTORY_INDEX for folder in inputs.histories)]
+        stats = {str(path): path.stat() for path in paths if path.is_file() and not self._data.team}
+        return {
+            "inputs": [
+                {"path": name, "bytes": s.st_size, "modified": datetime.fromtimestamp(int(s.st_mtime), UTC)}
+                for name, s in stats.items()
+            ]
+        }
+
+    @cached_property
+    def _follow_up(self) -> follow_up_view.FollowUp | None:
+        earlier = published_before(self._data)
+        return follow_up(self._data, earlier, self._deadlines.margins) if earlier else None
+
     def _spend(self) -> opening.Spend:
         """The first screen's figures."""
         data, explanation, stats = self._data, self._explanation, []
@@ -101,7 +127,8 @@ class Book:
         unseen = ["anomalies"] * (not self._anomalies.series) + ["deadlines"] * isinstance(margins, str)
         blind_spot = f"There is too little data to judge {' or '.join(unseen)}." if unseen else ""
         sides = [*opening.what_breaks(margins, data.scope), *opening.decisions(findings, data.scope, blind_spot)]
-        trust = replace(data.trust, alerts=data.trust.alerts + self._deadlines.gaps)
+        restated = follow_up_view.restatements(self._follow_up, data.scope) if self._follow_up else []
+        trust = replace(data.trust, alerts=data.trust.alerts + self._deadlines.gaps + restated[:1])
         return opening.section("Monthly report", self._spend(), sides, findings, data.scope, trust)
 
     @question
@@ -300,3 +327,14 @@ class Book:
     def auto_suspend(self) -> Section:
         """Snowflake's idle time, under each auto-suspend setting."""
         return self._scaling.suspension()
+
+    @question
+    def follow_up(self) -> Section:
+        """This month against what the report before it said. Its summary holds what the next one will check."""
+        scope, found = self._data.scope, self._follow_up
+        kept = {**self.outlook().section.summary, "breach_dates": breach_dates(self._deadlines.margins)}
+        if not found:
+            return replace(absent(f"No report of {(scope.month - 1).title} lies beside this one."), summary=kept)
+        return replace(
+            follow_up_view.section(found, scope), summary={**kept, "compared_with": published_before(self._data)}
+        )

@@ -31,7 +31,8 @@ class CapacityStudy:
             return absent("No job used a reservation's slots, so nothing was autoscaled.")
         bills, record = [each.bill for each in reserved], reserved[0].record
         modelled = [bill.billed.sum() / HOUR for bill in bills]
-        billed = [each.recorded_slot_hours or model for each, model in zip(reserved, modelled, strict=True)]
+        recorded = [each.recorded_slot_hours for each in reserved]
+        billed = [model if hours is None else hours for hours, model in zip(recorded, modelled, strict=True)]
         first, last = min(b.recorded.start for b in bills), max(b.recorded.stop for b in bills)
         hours = slice(first // HOUR, last // HOUR + 1)
         means = {
@@ -44,7 +45,7 @@ class CapacityStudy:
         result = autoscale.Overhead(
             sum(bill.used.sum() for bill in bills) / HOUR,
             sum(billed),
-            sum(modelled) if any(each.recorded_slot_hours for each in reserved) else None,
+            sum(modelled) if any(hours is not None for hours in recorded) else None,
             np.sum([bill.causes for bill in bills], axis=0).tolist(),
             last - first,
             hourly,
@@ -61,9 +62,7 @@ class CapacityStudy:
                 .nlargest(len(senders), "unused")
                 .reset_index()
             )
-        return autoscale.overhead_section(
-            result, self.scope, *self.data.parameters.price("slot_hour", self.data.currency), senders
-        )
+        return autoscale.overhead_section(result, self.scope, *self.reservations.slot_price, senders)
 
     def busy_hours(self) -> Section:
         every, jobs, poor = self.reservations.all, self.reservations.jobs, self.settings.slots_per_job
@@ -117,8 +116,9 @@ class CapacityStudy:
             main.record.days,
             busy_hour(self._profiles[0]),
             self.settings,
-            self.data.parameters.price("slot_hour", self.data.currency)[1],
+            self.reservations.slot_price[1],
             planner.slot_price,
+            bool(main.record.running[main.record.is_working].any()),
         )
 
     def scenarios(self) -> Section:

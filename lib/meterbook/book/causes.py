@@ -24,7 +24,7 @@ def _daily_means(data: Data) -> dict[str, str]:
     """SQL for the number of days in each part of a window."""
     assert data.ledger
     return {
-        BEFORE: (f"greatest(started - greatest(before, DATE '{data.ledger.span[0]}'), 1)"),
+        BEFORE: f"greatest(started - greatest(before, DATE '{data.ledger.span[0]}'), 1)",
         DURING: "(last - first + 1)",
     }
 
@@ -75,7 +75,7 @@ def resources_of(incidents: Sequence[Incident], data: Data, series: str) -> dict
     usage = f"({days}) AND coalesce(lower(category), 'usage') = 'usage'"
     data.ledger.resources("movers", usage, " + ".join(f"(day >= '{edge}')::INT" for edge in sorted(edges)))
     before, during = (
-        (f"coalesce(sum(effective) FILTER ({part}), 0)::DOUBLE / any_value({n})")
+        f"coalesce(sum(effective) FILTER ({part}), 0)::DOUBLE / any_value({n})"
         for part, n in _daily_means(data).items()
     )
     return dict(

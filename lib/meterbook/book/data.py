@@ -14,9 +14,10 @@ from meterbook.engine.database import Database, literal
 from meterbook.engine.inputs import Inputs, scan_inputs
 from meterbook.engine.ledger import Ledger
 from meterbook.engine.names import Names
+from meterbook.engine.scan import union
 from meterbook.model import handover
 from meterbook.model.errors import InputError, quoted, suggest
-from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
+from meterbook.model.parameters import EXAMPLE_INPUT, LATEST, Parameters
 from meterbook.model.periods import Month, default_month
 from meterbook.views import basis, words
 from meterbook.views.blocks import Scope
@@ -26,6 +27,8 @@ from meterbook.views.trust import Trust
 class Data:
     def __init__(self, parameters: Parameters, inputs: Inputs | None = None, latest: bool = False) -> None:
         """With `latest`, the default month is the last with any data, complete or not."""
+        if parameters.month == LATEST:
+            parameters, latest = parameters.model_copy(update={"month": None}), True
         self.parameters = parameters
         self.db = Database()
         keep_lines = os.environ.get(handover.LINES_VARIABLE) == "1"
@@ -58,7 +61,11 @@ class Data:
         teams = set(self.ledger.teams if self.ledger else [])
         teams |= set(self.parameters.queries.owners.values())
         teams |= set(self.db.values("SELECT DISTINCT team FROM company_runs") if self.has_runs else []) - {None}
-        if team and team not in teams:
+        for table in ("snapshots", "alerts") if team else ():
+            if exports := self.inputs.of(table):
+                teams |= set(self.db.values(f"SELECT DISTINCT team FROM {union(exports)} WHERE team IS NOT NULL"))
+        # Teams in query labels are known only once the texts have been read.
+        if team and team not in teams and (self.inputs.of("charges") or not self.inputs.of("queries")):
             raise InputError(f"team is {quoted(team)}, but no cost or run is theirs. {suggest(team, teams)}")
         return team
 
@@ -115,9 +122,11 @@ class Data:
         """The team's runs in time order, up to those that can serve the month's last deadline."""
         if not self.has_runs:
             return pd.DataFrame()
-        team = f"team = {literal(self.team)}" if self.team else "true"
-        return self.db.frame(f"""FROM company_runs
-            WHERE {team} AND happened_at < DATE '{self.scope.month.last_day}' + 2 ORDER BY happened_at, pipeline""")
+        # A pipeline that was handed over is its new team's, or the old one would be told that it has stopped.
+        latest_team = "arg_max(team, happened_at) OVER (PARTITION BY pipeline)"
+        return self.db.frame(f"""FROM company_runs WHERE happened_at < DATE '{self.scope.month.last_day}' + 2
+            {f"QUALIFY team = {literal(self.team)} AND {latest_team} = team" if self.team else ""}
+            ORDER BY happened_at, pipeline""")
 
     @cached_property
     def trust(self) -> Trust:

@@ -3,11 +3,9 @@
 from dataclasses import replace
 from functools import cached_property
 
-import pandas as pd
-
 from meterbook.analysis.erosion_causes import earlier_forecasts, explain
 from meterbook.analysis.margin import Margin, margins
-from meterbook.analysis.nights import to_local
+from meterbook.analysis.nights import lacks_times
 from meterbook.book.data import Data
 from meterbook.model.errors import suggest
 from meterbook.views import margin, margin_report, words
@@ -26,8 +24,7 @@ class Deadlines:
             return "No runs. Add an orchestrator's export or a table with pipeline and finished_at, and set a deadline."
         if data.runs.empty or data.runs_as_of < month.first_day:
             return f"No runs in {month.title}. Add a newer export of runs."
-        finished = pd.Series(to_local(data.runs.finished_at.dropna().to_numpy(), data.parameters.timezone))
-        if len(finished) and (finished == finished.dt.normalize()).all():
+        if lacks_times(data.runs, data.parameters.timezone):
             return "finished_at holds days without times. Add the time at which each run finished."
         found = margins(data.runs, data.parameters, month, data.runs_as_of)
         return found or 'No pipeline that ran has a deadline. Set one, such as -p deadline="06:00".'

@@ -73,7 +73,7 @@ class Explanation:
         )
 
     def outlook_of(self, rows: str = "true") -> SpendOutlook | None:
-        if self.spending.effective is None or not self.data.trust.is_daily:
+        if self.spending.effective is None or not self.data.trust.is_daily or self.data.unpriced:
             return None
         days = pd.date_range(min(self.ledger.span[0], self.month.first_day), self.month.last_day)
         daily = self.ledger.daily(["1"], days[0].date(), self.month.last_day, rows)
@@ -97,7 +97,7 @@ class Explanation:
 
     def outlook_section(self) -> Section:
         if not self.outlook:
-            return absent("Too little history for a forecast. Add at least a week of daily costs.")
+            return absent("Too little history for a forecast. Add at least a week of fully priced daily costs.")
         return outlook.section(self.outlook, self.scope)
 
     @cached_property

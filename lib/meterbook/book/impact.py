@@ -52,6 +52,9 @@ def assess(parameters: Parameters, pipeline: str, proposal: Proposal, is_reviewe
             latest=True,
         )
         measured = _typical(_successes(trial, name).tail(1), own_cost=True)
+        # What the trial only implies must give way to what is stated.
+        if stated.seconds or stated.nodes or stated.node_hours or stated.bytes:
+            measured = replace(measured, cost=None, node_hours=None, seconds=measured.seconds if stated.nodes else None)
         stated = replace(measured, **{key: value for key, value in vars(stated).items() if value is not None})
     if proposal.sql and stated.bytes is None:
         # The changed query may be one of several in the pipeline.
@@ -72,7 +75,7 @@ def assess(parameters: Parameters, pipeline: str, proposal: Proposal, is_reviewe
     per_year = _runs_per_year(runs)
     notes = [f"Before is the median of the last {words.count(min(len(runs), TYPICAL_RUNS), 'successful run')}."]
     notes += [f"A year is {words.number(per_year)} runs."] * bool(per_year)
-    notes += [("The duration assumes that the work divides evenly among the machines.")] * (
+    notes += ["The duration assumes that the work divides evenly among the machines."] * (
         stated.seconds is None and after.seconds is not None
     )
     if runs.cost.notna().any():

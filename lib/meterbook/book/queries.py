@@ -63,7 +63,7 @@ class Queries:
         if not (study := self.study):
             title = f"{self.scope.month.name}: no queries"
             return Section(
-                [*masthead(("Queries report"), title, self.scope), *absent(self.lack).blocks], {"title": title}
+                [*masthead("Queries report", title, self.scope), *absent(self.lack).blocks], {"title": title}
             )
         accounts = self._by(study, "account")
         tagged = float(accounts.tagged_cost.sum() / study.raw.cost.sum()) if study.raw.cost.sum() else None
@@ -82,13 +82,13 @@ class Queries:
         ]
         models = self.data.db.values("SELECT DISTINCT model FROM query_days ORDER BY 1")
         for model, name, unit in (
-            (("BigQuery on demand"), "bigquery_tib", "TiB"),
+            ("BigQuery on demand", "bigquery_tib", "TiB"),
             ("BigQuery slots", "slot_hour", "slot-hour"),
         ):
             price, is_list = self.data.parameters.price(name, self.data.currency)
             if model in models:
                 lowered = (
-                    (f", lowered {words.percent(1 - scale)} to match the bill")
+                    f", lowered {words.percent(1 - scale)} to match the bill"
                     if (scale := study.costs.scales[model]) < 1
                     else ""
                 )
@@ -137,7 +137,7 @@ class Queries:
         rows = [
             (
                 line.model,
-                cost,
+                cost if cost or not line.unpriced_queries else None,
                 *((None, None) if line.billed is None else (cents(line.billed) - cost, cents(line.billed))),
                 line.unpriced_queries,
             )

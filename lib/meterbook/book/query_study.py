@@ -148,7 +148,7 @@ class QueryStudy:
         history, found = dict(list(self._history.groupby("group_id"))), []
         for row in self.groups.head(STUDIED_GROUPS).dropna(subset="exact_cost").itertuples():
             own = history[row.group_id].set_index("day")
-            fall = fall_in(own.cost.reindex(self.days).fillna(0), 1e-9)
+            fall = self._fall(own.cost, 1e-9)
             pipeline = row.pipeline or (self._billed_pipeline[0] if row.is_on_demand else None)
             group = QueryGroup(
                 row.fingerprint,
@@ -205,6 +205,10 @@ class QueryStudy:
         )
         return frame.assign(ratio=frame.change_seconds / frame.cadence_seconds)
 
+    def _fall(self, costs: pd.Series, least: float) -> Fall | None:
+        """A day without executions cost nothing. A day whose executions have no price yet says nothing."""
+        return fall_in(costs.reindex(self.days, fill_value=0).dropna(), least)
+
     def falls(self) -> Sequence[tuple[str, Fall]]:
         """By family, since a fix changes the fingerprint."""
         families = self.db.frame(f"""SELECT group_id, arg_max_null(origin, cost) AS origin, arg_max(account,
@@ -217,7 +221,7 @@ class QueryStudy:
             row.group_id: query_words.name(row.origin or None, row.account, tuple(filter(None, row.tables.split(","))))
             for row in families.astype(object).fillna("").itertuples()
         }
-        daily = self._history.groupby([self._history.group_id.map(labels), "day"]).cost.sum().unstack(0)
+        daily = self._history.groupby([self._history.group_id.map(labels), "day"]).cost.sum(min_count=1)
         least = FALL_SHARE * self.daily_total
-        found = [(str(label), fall_in(daily[label].reindex(self.days).fillna(0), least)) for label in daily.columns]
+        found = [(str(label), self._fall(costs.droplevel(0), least)) for label, costs in daily.groupby(level=0)]
         return sorted(((label, fall) for label, fall in found if fall), key=lambda pair: -pair[1].saved)

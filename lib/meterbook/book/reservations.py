@@ -108,13 +108,18 @@ class Reservations:
         jobs = self.slots.jobs(main.name, record.origin, record.used >= FULL_SHARE * slots, waste)
         return jobs.assign(limit=parallelism(jobs, slots))
 
+    @property
+    def slot_price(self) -> tuple[float | None, bool]:
+        """The price of a slot-hour in today's edition, and whether it is the list price."""
+        price, is_list = self.data.parameters.price("slot_hour", self.data.currency)
+        edition = self.all[0].today.edition or "enterprise"
+        by_edition = EDITION_PRICES[edition] / EDITION_PRICES["enterprise"] if is_list else 1
+        return None if price is None else float(price) * by_edition, is_list
+
     @cached_property
     def planner(self) -> Planner:
         data, main = self.data, self.all[0]
-        (slot, is_list), (tib, _) = (
-            data.parameters.price(name, data.currency) for name in ("slot_hour", "bigquery_tib")
-        )
-        by_edition = EDITION_PRICES[main.today.edition or "enterprise"] / EDITION_PRICES["enterprise"] if is_list else 1
+        tib, _ = data.parameters.price("bigquery_tib", data.currency)
         jobs = self.jobs.assign(**{name: pd.factorize(self.jobs[name])[0] for name in ("project", "sender")})
-        prices = None if slot is None else float(slot) * by_edition, None if tib is None else float(tib)
+        prices = self.slot_price[0], None if tib is None else float(tib)
         return Planner(jobs.astype({"job_class": "category"}), main.record, main.today, main.settings, *prices)

@@ -41,7 +41,11 @@ class Spending:
         movement = self.ledger.movement(columns, self.month)
         if movement.empty:
             return None
-        comparable = any(self.ledger.coverage.comparable(self.month).values())
+        # Usage that lost its price would read as a saving.
+        is_priced = not any(
+            usage.day in self.month or usage.day in self.month - 1 for usage in self.data.priced.unpriced
+        )
+        comparable = is_priced and any(self.ledger.coverage.comparable(self.month).values())
         previous = None if self.data.trust.like_for_like else self.ledger.effective(self.month - 1)
         return attribute(movement, by, self.effective, previous, comparable)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+from meterbook.model.spreadsheet import guarded
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -22,7 +22,7 @@ def cell(value: object) -> object:
     ("'=1+1", '-2.5', '')
     """
     if isinstance(value, str):
-        return f"'{value}" if value.lstrip(" ").startswith(FORMULA_STARTS) else value
+        return guarded(value)
     if pd.isna(value):
         return ""
     if isinstance(value, float):

@@ -20,10 +20,13 @@ def unit_cost_section(data: Data) -> Section:
             QUALIFY bool_and(coalesce(team, pipeline) IS NOT NULL) OVER (PARTITION BY unit)"""
         found += sorted(_unit_costs(data, ledger, counted), key=lambda cost: (cost.subject is not None, -cost.cost))
     if data.has_runs:
-        counted = f"""SELECT 'run' AS unit, NULL AS team, pipeline, happened_at::DATE AS day, 1 AS quantity
-            FROM company_runs WHERE status = 'success' AND {own}"""
+        counted = f"""SELECT 'run' AS unit, NULL AS team, pipeline, happened_at::DATE AS day,
+            (status = 'success')::INT AS quantity
+            FROM company_runs WHERE {own}"""
         found += sorted(_unit_costs(data, ledger, counted), key=lambda cost: cost.weight, reverse=True)
     if not found:
+        if db.has("units") or data.has_runs:
+            return absent("No count of runs or units covers the same days and owners as this month's costs.")
         return absent("Nothing to divide by. Add runs, or a table with date, unit and quantity.")
     return efficiency.unit_cost_section(found, data.scope)
 

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from meterbook.cli import impact, record, reports, starting
+from meterbook.cli import collect, impact, record, reports, send, starting
 from meterbook.model.errors import MeterbookError
 from meterbook.version import __version__
 
@@ -14,12 +14,14 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for verb in (
     reports.demo,
     reports.run,
+    send.send,
     starting.check,
     starting.init,
     reports.new,
     starting.schema,
     record.record,
     impact.impact,
+    collect.collect,
 ):
     app.command()(verb)
 

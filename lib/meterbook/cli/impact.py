@@ -36,7 +36,7 @@ def impact(
     run: Annotated[Path | None, typer.Option(metavar="FILE", help="The record of a trial run.")] = None,
     read_bytes: Annotated[float | None, _bytes("--bytes", "What a run would read, such as 340GB.")] = None,
     before_bytes: Annotated[
-        float | None, _bytes("--before-bytes", ("What it reads now, if its history lacks that."))
+        float | None, _bytes("--before-bytes", "What it reads now, if its history lacks that.")
     ] = None,
     node_hours: Annotated[float | None, _number("What a run would use.")] = None,
     seconds: Annotated[float | None, _number("How long a run would take.")] = None,

@@ -19,6 +19,10 @@ Overrides = Annotated[
     typer.Option("--parameter", "-p", metavar="NAME=VALUE", help="Overrides the file. Names can be dotted."),
 ]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write. Default: outputs/REPORT/MONTH.")]
+Timeout = Annotated[int, typer.Option(min=1, metavar="SECONDS", help="The longest that a cell may run.")]
+Heartbeat = Annotated[
+    bool, typer.Option("--heartbeat", help="On success, ping the address in METERBOOK_HEARTBEAT_URL.")
+]
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from meterbook.cli.options import File, Out, Overrides, Paths, ReportName, progress
+from meterbook.cli.options import File, Heartbeat, Out, Overrides, Paths, ReportName, Timeout, progress
 
 
 def run(
@@ -15,7 +15,9 @@ def run(
     file: File = None,
     parameter: Overrides = None,
     out: Out = None,
-    timeout: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="The longest that a cell may run.")] = 1800,
+    timeout: Timeout = 1800,
+    also: Annotated[list[str] | None, typer.Option(metavar="FORMAT", help="Also write xlsx or pdf.")] = None,
+    heartbeat: Heartbeat = False,
     fail_on: Annotated[
         list[str] | None,
         typer.Option(metavar="KIND", help="Exit 1 on a finding of this kind; `alert` is any that asks for action."),
@@ -30,9 +32,18 @@ def run(
     from meterbook.publish.report import Request, build
 
     gates = gates_from(fail_on or [])
+    formats = [name for option in also or [] for name in option.lower().split(",")]
+    if heartbeat:
+        from meterbook.publish.mail import web
+
+        web.check_heartbeat()
     with progress() as step:
-        built = build(Request(report, paths or [], file, parse_overrides(parameter or []), out, timeout), step)
+        (built,) = build(
+            Request(report, paths or [], file, parse_overrides(parameter or []), out, timeout, formats), step
+        )
     print(built)
+    if heartbeat:
+        web.ping_heartbeat()
     if tripped := [f for f in built.summary["findings"] if f["kind"] in gates or ("alert" in gates and f["action"])]:
         print(*(f"Gate tripped: {finding['headline']}" for finding in tripped[:20]), sep="\n", file=sys.stderr)
         raise typer.Exit(1)

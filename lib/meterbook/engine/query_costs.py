@@ -56,7 +56,7 @@ class QueryCosts:
         self._share_warehouses(priced, since)
         self.scales = {model: self._scale(model) for model in BILL_LINES}
         cases = " ".join(
-            (f"WHEN '{model}' THEN {self._list_cost(model)} * {scale}") for model, scale in self.scales.items()
+            f"WHEN '{model}' THEN {self._list_cost(model)} * {scale}" for model, scale in self.scales.items()
         )
         # A script's children lack the comment that says whose they are.
         db.run("""CREATE TABLE signed_children AS SELECT child.id, script.kind AS signed_as
@@ -69,7 +69,7 @@ class QueryCosts:
             return (
                 f"LEFT JOIN {table} USING (id)"
                 if db.rows(f"FROM {table} LIMIT 1")
-                else (f"CROSS JOIN (SELECT NULL AS {column})")
+                else f"CROSS JOIN (SELECT NULL AS {column})"
             )
 
         db.run(f"""CREATE VIEW queries AS
@@ -94,14 +94,14 @@ class QueryCosts:
         known = (
             union(accesses)
             if accesses
-            else ("(SELECT '' AS id, '' AS tables, '' AS written, now() AS created_at WHERE false)")
+            else "(SELECT '' AS id, '' AS tables, '' AS written, now() AS created_at WHERE false)"
         )
         self.db.run(f"""CREATE VIEW accesses AS SELECT hash(id) AS id, created_at, {short_names("tables")} AS tables,
             {short_names("written")} AS written FROM {known}""")
 
     def _list_cost(self, model: str) -> str:
         name, units = (
-            ("bigquery_tib", (f"bytes / {BYTES_PER_TIB}"))
+            ("bigquery_tib", f"bytes / {BYTES_PER_TIB}")
             if model == ON_DEMAND
             else ("slot_hour", f"slot_ms / {MS_PER_HOUR}")
         )
@@ -112,9 +112,7 @@ class QueryCosts:
         if not self.ledger:
             return None
         lines = (
-            (f"service ILIKE '%bigquery%' AND ({BILL_LINES[model]})")
-            if model in BILL_LINES
-            else f"provider = '{model}'"
+            f"service ILIKE '%bigquery%' AND ({BILL_LINES[model]})" if model in BILL_LINES else f"provider = '{model}'"
         )
         if model == "Databricks":
             return (
@@ -139,7 +137,7 @@ class QueryCosts:
         """Each warehouse-hour's cost goes to its queries by their time in that hour. What no query took is idle."""
         db, hours = (
             self.db,
-            [("SELECT '' AS model, '' AS warehouse, now()::TIMESTAMP AS hour, 0.0::DOUBLE AS cost WHERE false")],
+            ["SELECT '' AS model, '' AS warehouse, now()::TIMESTAMP AS hour, 0.0::DOUBLE AS cost WHERE false"],
         )
         for bill in priced if self.ledger else ():
             assert self.ledger

@@ -12,10 +12,10 @@ from meterbook.model.parameters import Parameters
 from meterbook.sources.origins import keyed, named_origin, unnamed_origin
 
 PEOPLE = "(individuals)"
-STRING = r"'(?:[^'\\]|\\.)*'"
-COMMENT = r"--[^\n]*|/\*.*?\*/"
+STRING = "|".join([r"\$\$.*?\$\$", "'''.*?'''", '""".*?"""', r"'(?:[^'\\]|\\.)*'"])
+COMMENT = r"(?:--|#)[^\n]*|/\*.*?\*/"
 QUOTED = r'`[^`]*`|"(?:[^"\\]|\\.)*"'
-LITERALS = rf"(?s)({QUOTED})|{STRING}|{COMMENT}|\b\d+"
+LITERALS = rf"(?s){STRING}|({QUOTED})|{COMMENT}|\b\d+"
 SERVICE = (
     r"gserviceaccount\.com$|^[0-9a-f]{8}-[0-9a-f-]{27}$|^(?:[^@]*[_.-])?"
     r"(svc|srv|service|bot|system|etl|elt|dbt|airflow|looker|tableau|metabase|powerbi|fivetran|airbyte|loader)(?:$|[\d_.@-])"
@@ -62,7 +62,9 @@ def load_kinds(db: Database, exports: Sequence[Export], parameters: Parameters) 
     db.run(f"""CREATE TABLE signed AS
         SELECT DISTINCT ON (kind) * EXCLUDE (text, tag), {SIGNATURE} AS signature,
             CASE WHEN text <> '' THEN hash(provider, {ALIKE}) END AS likeness,
-            {PLAIN_TAG} AS plain_tag
+            -- A person's own tag may be their name.
+            CASE WHEN {shown_account(parameters)} <> '{PEOPLE}'
+                THEN coalesce({_stored("plain")}, {PLAIN_TAG}) END AS plain_tag
         FROM kind_texts WHERE kind IN (SELECT kind FROM executions)""")
     _fingerprints(db)
     owners = " ".join(

@@ -84,7 +84,7 @@ def query_texts(rows: str, source: Source) -> str:
 def slot_jobs(rows: str, source: Source) -> str:
     """What a timeline repeats in every second of a job, once. Its bytes are the whole job's."""
     labels = ", ".join(
-        (f"any_value({name}) AS {name}") for name in ("project", "account", "tag", "priority", "statement")
+        f"any_value({name}) AS {name}" for name in ("project", "account", "tag", "priority", "statement")
     )
     return (
         f"SELECT hash(project, job) AS job, {labels}, min(created_at) AS created_at, max(bytes) AS bytes "

@@ -16,7 +16,7 @@ class Scenario(Group):
     slots: int | None = Field(None, gt=0, le=MOST_SLOTS, description="A fixed number of slots.")
     baseline: int | None = Field(None, ge=0, le=MOST_SLOTS, description="Or: slots that are always paid for, and...")
     max_slots: int | None = Field(
-        None, gt=0, le=MOST_SLOTS, description=("...the most that autoscaling reaches, baseline included.")
+        None, gt=0, le=MOST_SLOTS, description="...the most that autoscaling reaches, baseline included."
     )
     on_demand: bool = Field(False, description="Or: pay by the byte, with 2,000 slots.")
     fluid: bool | None = Field(None, description="Autoscaling without the one-minute hold.")
@@ -25,7 +25,7 @@ class Scenario(Group):
     commitment_years: int = Field(0, description="1 or 3: a commitment on the baseline.")
     concurrency: int | None = Field(None, gt=0, description="The most jobs at once; others queue in order of arrival.")
     projects: int | None = Field(
-        None, gt=0, le=1000, description=("Spread the senders over this many projects, class by class.")
+        None, gt=0, le=1000, description="Spread the senders over this many projects, class by class."
     )
     stagger_seconds: float = Field(0, ge=0, le=3600, description="The gap between a dashboard's tiles.")
 
@@ -51,17 +51,17 @@ class Capacity(Group):
     reservation: str | None = Field(None, description="The one to replay. Default: the one with the most work.")
     slots: int | None = Field(None, gt=0, le=MOST_SLOTS, description="Today's slots, if they are fixed.")
     baseline: int | None = Field(
-        None, ge=0, le=MOST_SLOTS, description=("Today's baseline. Default: as recorded, else none.")
+        None, ge=0, le=MOST_SLOTS, description="Today's baseline. Default: as recorded, else none."
     )
     max_slots: int | None = Field(
-        None, gt=0, le=MOST_SLOTS, description=("Today's maximum. Default: as recorded, else the peak.")
+        None, gt=0, le=MOST_SLOTS, description="Today's maximum. Default: as recorded, else the peak."
     )
     fluid: bool = Field(False, description="Whether fluid scaling is on today.")
     edition: Edition | None = Field(
-        None, description=("The edition that `prices.slot_hour` is for. Default: as recorded, else Enterprise.")
+        None, description="The edition that `prices.slot_hour` is for. Default: as recorded, else Enterprise."
     )
     working_hours: tuple[int, int] = Field(
-        (7, 19), description=("The hours at which a working day starts and ends: `[7, 19]`.")
+        (7, 19), description="The hours at which a working day starts and ends: `[7, 19]`."
     )
     slots_per_job: float = Field(10, gt=0, description="Under this many slots for each running job, service is poor.")
     grade_of_service: float = Field(0.05, ge=0, le=1, description="The share of working time that may be poor.")

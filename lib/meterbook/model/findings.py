@@ -9,7 +9,7 @@ from meterbook.model.watching import SIGNALS_WORST_FIRST
 
 KINDS = (
     *("change", "bridge", "budget", "unowned", "unpriced", "commitment", "incident", "margin"),
-    *("autoscale", "hidden_work", "alert_rule", "unread_model", "saving", "capacity"),
+    *("autoscale", "hidden_work", "alert_rule", "unread_model", "saving", "capacity", "restated"),
     *SIGNALS_WORST_FIRST,
 )
 
@@ -28,6 +28,7 @@ class Finding:
     action: str | None = None
     tradeoff: str | None = None
     urgent: bool = False
+    link: str | None = None
 
     @property
     def importance(self) -> tuple[bool, bool, Decimal]:

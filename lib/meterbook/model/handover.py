@@ -6,4 +6,7 @@ FOLDER_VARIABLE = "METERBOOK_HANDOVER"
 # Set to 1 where the runner has kept the bills' line items, as the notebook's metadata asked.
 LINES_VARIABLE = "METERBOOK_LINE_ITEMS"
 PRIVATE_PARAMETERS = "private.json"
+PUBLISHED = "published.json"
+# Beside each table, the columns that are text however they look.
+TEXT_COLUMNS = ".json"
 TABLES = "tables"

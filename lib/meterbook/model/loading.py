@@ -77,6 +77,8 @@ def read_parameter_file(path: Path) -> dict[str, Any]:
     for name in ("verdicts", "history"):
         if isinstance(values.get(name), str):
             values[name] = str(path.parent / Path(values[name]).expanduser())
+    if isinstance(values.get("mail"), dict) and isinstance(values["mail"].get("ca_file"), str):
+        values["mail"]["ca_file"] = str(path.parent / values["mail"]["ca_file"])
     return values
 
 

@@ -1,6 +1,6 @@
 """Every parameter, with its type, default and meaning."""
 
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -12,12 +12,14 @@ from meterbook.model.capacity import Capacity
 from meterbook.model.deadlines import Deadline
 from meterbook.model.errors import suggest
 from meterbook.model.group import Amount, Group, Texts, as_list
+from meterbook.model.mail import Mail
 from meterbook.model.periods import Month
 from meterbook.model.querying import Queries
 from meterbook.model.verdicts import Anomalies, Verdict
 from meterbook.model.watching import Change, Health, Link, TableFacts
 
 DIMENSIONS = ("pipeline", "team", "service", "account", "provider")
+LATEST = "latest"
 EXAMPLE_INPUT = "demo:"
 LIST_PRICES_USD = {
     "bigquery_tib": ("bigquery", "6.25"),
@@ -66,11 +68,17 @@ def _end_of_day(value: Any) -> Any:
     return f"{value}T23:59:59" if len(str(value)) == len("2026-11-30") else value
 
 
+def _month(text: str) -> str:
+    if text.lower() == "last":
+        return str(Month.of(datetime.now(UTC)) - 1)
+    return LATEST if text.lower() == LATEST else str(Month.parse(text))
+
+
 def _file_or_list(value: Any) -> str:
     return "file" if isinstance(value, str) else "list"
 
 
-MonthText = Annotated[str, AfterValidator(lambda text: str(Month.parse(text)))]
+MonthText = Annotated[str, AfterValidator(_month)]
 DeadlineText = Annotated[str, AfterValidator(_deadline)]
 Currency = Annotated[str, AfterValidator(_currency)]
 Percent = Annotated[
@@ -129,7 +137,11 @@ class Parameters(Group):
     )
     history: str | None = Field(None, description="The folder that [`collect`](history.md) keeps. Reports read it too.")
     month: MonthText | None = Field(
-        None, description="YYYY-MM. Default: the last complete month in the data, else the latest."
+        None,
+        description=(
+            "YYYY-MM; `last` for the calendar month before today; or `latest` in the data. "
+            "Default: the last complete month in the data, else the latest."
+        ),
     )
     since: date | None = Field(None, description="Widens the period of incidents back to this day.")
     timezone: Annotated[str, AfterValidator(_timezone)] = Field(
@@ -171,6 +183,7 @@ class Parameters(Group):
     capacity: Capacity = Field(Capacity(), description="Today's set-up, and the [choices to replay](capacity.md).")
     reading: Reading = Field(Reading(), description="How to read files that are ambiguous.")
 
+    mail: Mail = Field(Mail(), description="Who gets the [mail](mail.md), and how. It reaches no notebook.")
     columns: dict[str, str] = Field({}, description="Your own column names, each with the name that it stands for.")
 
     @model_validator(mode="after")

@@ -31,7 +31,7 @@ def arguments_for(notebook: Notebook, given: dict[str, Any]) -> Arguments:
     if not (parameters.inputs or parameters.history):
         raise InputError("No input. Give a file or folder of exports, or try `meterbook demo`.")
     refuse_passwords(parameters.inputs)
-    stated = parameters.model_dump(mode="json", exclude_unset=True, by_alias=True)
+    stated = parameters.model_dump(mode="json", exclude_unset=True, by_alias=True, exclude={"mail"})
     private = {name: value for name, value in stated.items() if parameters.team and name not in TEAM_VISIBLE}
     own = {name: _like(notebook.defaults[name], value, name) for name, value in given.items() if name not in known}
     return Arguments(parameters, {name: stated[name] for name in stated if name not in private} | own, private)

@@ -28,4 +28,4 @@ def build_example(out: Path, progress: Callable[[str], None]) -> list[Report]:
     if not parameters.exists():  # A user's edits to it are theirs to keep.
         parameters.write_text(text, encoding="utf-8")
     names = sorted(built_in(), key=lambda name: name != "monthly")
-    return [build(Request(name, [], parameters, {}, out / name), progress) for name in names]
+    return [build(Request(name, [], parameters, {}, out / name), progress)[0] for name in names]

@@ -5,20 +5,25 @@ from pathlib import Path
 from typing import Any
 
 import papermill
-from jupyter_client.manager import KernelManager
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
+from nbformat.v4 import new_code_cell
 from papermill.iorw import load_notebook_node
 
 from meterbook.engine.inputs import Progress
 from meterbook.model.errors import InputError, MeterbookError
+from meterbook.publish.kernel import Kernel
 
 logging.getLogger("papermill").addHandler(logging.NullHandler())
 
 
-def execute(path: Path, values: dict[str, Any], kernel: KernelManager, timeout_s: int, progress: Progress) -> Any:
+def execute(path: Path, values: dict[str, Any], kernel: Kernel, timeout_s: int, progress: Progress) -> Any:
     """The executed notebook. Nothing is saved on the way, since a failed run publishes nothing."""
     notebook = load_notebook_node(str(path.absolute()))
     notebook.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    # Nothing of the team before may be left in a kernel that is used again.
+    is_reused = kernel.last_client is not None
+    if is_reused:
+        notebook.cells.insert(0, new_code_cell("get_ipython().reset()", metadata={"tags": [], "papermill": {}}))
     step = "the start"
 
     def announce(cell: Any, cell_index: int) -> None:
@@ -41,7 +46,9 @@ def execute(path: Path, values: dict[str, Any], kernel: KernelManager, timeout_s
     except papermill.PapermillExecutionError as error:
         if error.ename == InputError.__name__:
             raise InputError(error.evalue) from None
-        raise MeterbookError(f"{path.name}, cell {error.exec_count}: {error.ename}: {error.evalue}") from None
+        raise MeterbookError(
+            f"{path.name}, cell {error.exec_count - is_reused}: {error.ename}: {error.evalue}"
+        ) from None
     except CellTimeoutError:
         raise MeterbookError(
             f"{path.name}: a cell after {step} ran for over {timeout_s} s. If it needs longer, raise --timeout."
@@ -52,5 +59,6 @@ def execute(path: Path, values: dict[str, Any], kernel: KernelManager, timeout_s
     for cell in executed.cells:
         if cell.metadata["papermill"]["status"] != "completed":
             raise MeterbookError(f"{path.name} exited after {step}, before its last cell. Remove the exit call.")
+    del executed.cells[:is_reused]
     executed.metadata["papermill"]["input_path"] = path.name
     return executed

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -36,7 +37,7 @@ def own_files(folder: Path) -> set[str]:
         names = json.loads((folder / OUTPUT_MARKER).read_text(encoding="utf-8"))["files"]
     except (OSError, ValueError, KeyError, TypeError):
         return set()
-    return {name for name in names if re.fullmatch(r"(tables/)?\w[\w.-]*", name)}
+    return {name for name in names if re.fullmatch(r"(tables/|mail/)?\w[\w.-]*", name)}
 
 
 def check_free(folder: Path, names: tuple[str, ...] = FIXED_NAMES) -> None:
@@ -48,9 +49,36 @@ def check_free(folder: Path, names: tuple[str, ...] = FIXED_NAMES) -> None:
             raise InputError(f"{folder / name} was not written by Meterbook. Move it, or choose another --out.")
 
 
+def _lock(folder: Path) -> FileLock:
+    return FileLock(cache_folder().parent / f"{digest(str(folder.resolve()))}.lock")
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Whole or not at all, and on the disk before it counts."""
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with unfinished.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def add(files: Mapping[str, bytes], folder: Path) -> None:
+    """More files for a report that is in place. Its next build removes them."""
+    with _lock(folder):
+        check_free(folder, tuple(files))
+        replace_file(folder / OUTPUT_MARKER, json.dumps({"files": sorted(own_files(folder) | set(files))}).encode())
+        for name, content in files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            replace_file(folder / name, content)
+
+
 def place(files: Mapping[str, bytes], folder: Path) -> None:
     """Write everything aside first, so that a full disk or a failure leaves the earlier report as it was."""
-    with FileLock(cache_folder().parent / f"{digest(str(folder.resolve()))}.lock"):
+    with _lock(folder):
         check_free(folder, tuple(files))
         folder.parent.mkdir(parents=True, exist_ok=True)
         earlier = own_files(folder)
@@ -64,8 +92,7 @@ def place(files: Mapping[str, bytes], folder: Path) -> None:
             if not folder.exists():
                 draft.rename(folder)
                 return
-            (staging / "both").write_text(json.dumps({"files": sorted(earlier | set(files))}))
-            (staging / "both").replace(folder / OUTPUT_MARKER)
+            replace_file(folder / OUTPUT_MARKER, json.dumps({"files": sorted(earlier | set(files))}).encode())
             (folder / "tables").mkdir(exist_ok=True)
             for name in sorted(files, key=lambda name: name == "report.html"):
                 (draft / name).replace(folder / name)

@@ -6,11 +6,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import KernelManager
 
 from meterbook.model import handover
+from meterbook.model.mail import SECRET_PREFIXES
 
 MAX_SOCKET_PATH = 90
 COMMAND = [
@@ -32,24 +34,40 @@ class ThisInterpreter(KernelSpecManager):
         return KernelSpec(argv=COMMAND, language="python", display_name="Python 3")
 
 
+class Kernel(KernelManager):
+    """One that can run several notebooks in turn."""
+
+    folder: Path
+    last_client: Any = None
+
+    def client(self, **options: Any) -> Any:
+        # nbclient leaves its channels open on a kernel that it does not own.
+        if self.last_client:
+            self.last_client.stop_channels()
+        self.last_client = super().client(**options)
+        return self.last_client
+
+
 @contextmanager
-def started_kernel(folder: Path, keeps_lines: bool) -> Iterator[KernelManager]:
+def started_kernel(folder: Path, keeps_lines: bool) -> Iterator[Kernel]:
     """`folder` holds the kernel's sockets, temporary files and log, so nothing outlives it."""
-    manager = KernelManager(
+    manager = Kernel(
         kernel_name="python3",
         kernel_spec_manager=ThisInterpreter(),
         # Only the asynchronous client notices a dead or stuck kernel.
         client_class="jupyter_client.asynchronous.AsyncKernelClient",
         connection_file=str(folder / "kernel.json"),
     )
+    manager.folder = folder
     # Parallel kernels race for TCP ports.
     if os.name == "posix" and len(os.fsencode(folder)) < MAX_SOCKET_PATH:
         manager.transport, manager.ip = "ipc", str(folder / "socket")
     private = {handover.FOLDER_VARIABLE: str(folder), "IPYTHONDIR": str(folder), "TMPDIR": str(folder)}
     private[handover.LINES_VARIABLE] = str(int(keeps_lines))
+    public = {name: value for name, value in os.environ.items() if not name.startswith(SECRET_PREFIXES)}
     with (folder / "kernel.log").open("wb") as log:
         try:
-            manager.start_kernel(env={**os.environ, **private}, stdout=log, stderr=subprocess.STDOUT)
+            manager.start_kernel(env=public | private, stdout=log, stderr=subprocess.STDOUT)
             yield manager
         finally:
             if manager.has_kernel:

@@ -31,6 +31,10 @@ COST_DETAILS = Source(
     },
     mapping={
         "provider": "'Azure'",
+        # Azure leaves the cost blank only on rows that name no service either.
+        "service": """CASE WHEN cost IS NULL AND service <> ''
+            THEN error('cost is ''blank'' on a row of ' || left(service, 60) || '. Export it again')
+                ELSE service END""",
         "billed": f"CASE WHEN {IS_USED} OR {IS_UNUSED} THEN 0 ELSE cost END",
         "effective": f"CASE WHEN {IS_BOUGHT} THEN 0 ELSE cost END",
         "category": f"""CASE WHEN {KIND} = 'usage' OR {IS_UNUSED} THEN 'Usage' WHEN {KIND} = 'tax' THEN 'Tax'

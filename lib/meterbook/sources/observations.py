@@ -31,7 +31,8 @@ READS = Source(
 def _flag(name: str) -> str:
     """Any mark but a no counts, since logs put a time, a person or an action there. No column is unknown."""
     return f"""CASE WHEN has_{name}
-        THEN lower(trim(coalesce({name}, ''))) NOT IN ('', 'no', 'n', 'false', 'f', '0', '0.0', 'none', '-') END"""
+        THEN lower(trim(coalesce({name}, ''))) NOT IN ('', 'no', 'n', 'false', 'f', '0', '0.0', 'none', '-',
+            'n/a', 'na', '#n/a', 'nan', 'nat', 'null', 'never', 'not yet', 'no action', 'ignored') END"""
 
 
 ALERTS = Source(

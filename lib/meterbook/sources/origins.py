@@ -32,13 +32,16 @@ NAME = r"([\w.:/+ -]{1,120}?)"
 
 
 def keyed(text: str, key: str) -> str:
-    """SQL for a key's value in JSON, in BigQuery's key and value pairs, or in `key: value` and `key=value`."""
+    """SQL for a key's value in JSON, in BigQuery's key and value pairs, or in `key: value` and `key=value`.
+
+    `key = value` is more likely a predicate that was commented out, so it does not count.
+    """
     quote = "[\"'']"
     as_label = f"{quote}{key}{quote}\\s*,\\s*{quote}value{quote}\\s*:\\s*{quote}{NAME}{quote}"
     as_json = f"{quote}{key}{quote}\\s*:\\s*{quote}{NAME}{quote}"
-    as_text = f"(?:^|[^\\w-]){key}{quote}?\\s*[:=]\\s*([\\w.:/+-]{{1,120}})(?:$|[\\s,;*}}])"
+    as_text = f"(?:^|--|/\\*|[,;|]|\\w:\\s*\\S+)\\s*{key}{quote}?(?::\\s*|=)([\\w.:/+-]{{1,120}})(?:$|[\\s,;*}}])"
     found = [
-        (f"nullif(nullif(regexp_extract({text}, '{form}', 1), ''), 'null')") for form in (as_label, as_json, as_text)
+        f"nullif(nullif(regexp_extract({text}, '{form}', 1), ''), 'null')" for form in (as_label, as_json, as_text)
     ]
     return f"CASE WHEN contains({text}, '{key}') THEN coalesce({', '.join(found)}) END"
 
@@ -52,6 +55,6 @@ def named_origin(text: str) -> str:
 def unnamed_origin(text: str) -> str:
     return (
         "CASE "
-        + " ".join((f"WHEN regexp_matches({text}, '{mark}') THEN '{tool}'") for tool, mark in UNNAMED_ORIGINS)
+        + " ".join(f"WHEN regexp_matches({text}, '{mark}') THEN '{tool}'" for tool, mark in UNNAMED_ORIGINS)
         + " END"
     )

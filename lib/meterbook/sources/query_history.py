@@ -15,6 +15,8 @@ def _snowflake_objects(column: str) -> str:
     return f"""array_to_string(regexp_extract_all({column}, '"objectName"\\s*:\\s*"([^"]+)', 1), ',')"""
 
 
+FAILED = r"""regexp_matches(error, '"reason"\s*:\s*"|''reason'': ''|^\w+$')"""
+
 BIGQUERY_JOBS = Source(
     name="bigquery_jobs",
     title="BigQuery JOBS",
@@ -41,16 +43,20 @@ BIGQUERY_JOBS = Source(
         "slot_ms": field("number", "total_slot_ms"),
         "reservation": field("text", "reservation_id"),
         "cache_hit": field("text", "cache_hit"),
-        "error": field("json", "error_result", "error_reason"),
+        "error": field("json", "error_result", "error_result_reason", "error_reason"),
         "state": field("text", "state"),
     },
     mapping={
         "provider": "'BigQuery'",
-        "statement": "upper(coalesce(statement, job_type))",
+        # A write that failed changed nothing.
+        "statement": (
+            f"CASE WHEN {FAILED} AND statement IS DISTINCT FROM 'SCRIPT' THEN 'FAILED' "
+            f"ELSE upper(coalesce(statement, job_type)) END"
+        ),
         "reservation": "nullif(reservation, '')",
-        # Cache hits, failures and other kinds of job are free. Otherwise, no figure means an unknown cost.
-        "bytes": """coalesce(billed, CASE WHEN lower(cache_hit) = 'true' OR upper(job_type) <> 'QUERY'
-            OR regexp_matches(error, '"reason"\\s*:\\s*"|''reason'': ''|^\\w+$') THEN 0 END)""",
+        # Cache hits, failures and other kinds of job are free. A cancelled job need not be.
+        "bytes": f"""coalesce(billed, CASE WHEN lower(cache_hit) = 'true' OR upper(job_type) <> 'QUERY'
+            OR {FAILED} AND NOT contains(error, 'stopped') THEN 0 END)""",
     },
     where="coalesce(upper(state), 'DONE') = 'DONE'",
     table_names={"tables": _bigquery_tables("tables"), "written": _bigquery_tables("written")},

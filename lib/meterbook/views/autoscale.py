@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 import altair as alt
@@ -49,7 +48,7 @@ class Overhead:
 
 
 def overhead_section(
-    result: Overhead, scope: Scope, price: Decimal | None, is_list: bool, senders: pd.DataFrame | None
+    result: Overhead, scope: Scope, price: float | None, is_list: bool, senders: pd.DataFrame | None
 ) -> Section:
     used, billed, ratio = result.used, result.billed, result.billed / result.used - 1
     subject = "BigQuery billed" if result.modelled else "By the autoscaler's rule, BigQuery bills"
@@ -67,10 +66,10 @@ def overhead_section(
     ]
     if price is not None and billed > used:
         basis = f"in that time, at {'the list' if is_list else 'your'} price of {scope.money.price(price)}"
-        stats.append(Stat("Paid for unused slots", scope.money.exact((billed - used) * float(price)), basis))
+        stats.append(Stat("Paid for unused slots", scope.money.exact((billed - used) * price), basis))
     method = "Approximate, from JOBS alone. " * result.is_approximate + (
         "Modelled second by second: slots come in steps of 50, and each rise is held for a minute. "
-        f"{f'The baseline is {result.baseline:,} slots' if result.baseline else 'No baseline is assumed'}. "
+        f"{f'The baseline is {result.baseline:,} slots' if result.baseline else 'A baseline of 0 is assumed'}. "
         "This is part of the bill, not an addition to it."
     )
     blocks: list[Block] = [Text(words.sentence(headline), "lead"), Stats(stats)]
@@ -80,7 +79,7 @@ def overhead_section(
     if senders is not None:
         causes = [text_field("Unused slot-hours", "cause"), number_field("", "slot_hours", words.number)]
         fields = [
-            text_field(("Caused by"), "sender"),
+            text_field("Caused by, in the main reservation", "sender"),
             number_field("Used", "used", words.number),
             number_field("Unused", "unused", words.number),
         ]

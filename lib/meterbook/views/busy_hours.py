@@ -42,7 +42,7 @@ def section(
         [_bars(by_use, profile, "utilisation", "%", main.busy_hour)],
         [
             _bars(
-                (f"Slots for each job are fewest at {main.busy_hour:02}:00"),
+                f"Slots for each job are fewest at {main.busy_hour:02}:00",
                 profile,
                 "slots_per_job",
                 "~s",
@@ -113,7 +113,7 @@ def _week(weekly: pd.DataFrame) -> Chart:
     def draw(width: int) -> Any:
         scale = alt.Scale(type="sqrt", range=[charts.ORANGE, "#f7f3ef"])
         colour = alt.Color(
-            "slots_per_job:Q", scale=scale, legend=alt.Legend(title=("Slots for each job"), gradientLength=140)
+            "slots_per_job:Q", scale=scale, legend=alt.Legend(title="Slots for each job", gradientLength=140)
         )
         marks = charts.plot(weekly[["hour", "slots_per_job"]].assign(row=weekly.weekday)).mark_rect(stroke="white")
         return marks.encode(x=HOURS, y=charts.name_axis(WEEKDAYS, width), color=colour).properties(height=150)
@@ -151,7 +151,7 @@ def probe_section(probes: pd.DataFrame, settings: Capacity, scope: Scope) -> Sec
     )
     blocks: list[Block] = [
         Text(headline, "lead"),
-        Chart(title, (f"The query's duration by start time. {headline}"), draw),
+        Chart(title, f"The query's duration by start time. {headline}", draw),
         Text(method, "method"),
     ]
     table = probes.assign(started_at=probes.day.map(pd.Timestamp.isoformat))[["name", "started_at", "seconds"]]

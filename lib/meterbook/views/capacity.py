@@ -39,6 +39,7 @@ class Advice:
     settings: Capacity
     is_list_price: bool
     slot_price: float | None
+    has_working_jobs: bool
 
     @property
     def is_confident(self) -> bool:
@@ -50,41 +51,47 @@ def finding(advice: Advice, scope: Scope) -> Finding:
     state = f"Jobs are short of slots for {words.percent(today.poor_share)} of working time"
     if not advice.is_confident:
         doubt = (
-            "JOBS alone is too coarse"
+            "a record without JOBS_TIMELINE's detail is too coarse"
             if advice.is_approximate
-            else ("the replay does not match the record well enough")
+            else "the replay does not match the record well enough"
         )
         return Finding(
-            "capacity", advice.reservation, (f"The busy hour is {advice.busy_hour:02}:00; {doubt} to recommend a size")
+            "capacity", advice.reservation, f"The busy hour is {advice.busy_hour:02}:00; {doubt} to recommend a size"
         )
     if best is None or best.yearly_cost is None:
         why = (
             "set prices.slot_hour to compare sizes"
             if advice.slot_price is None
-            else (f"no size that was tried brings that to {words.percent(target)}")
+            else f"no size that was tried brings that to {words.percent(target)}"
         )
         return Finding("capacity", advice.reservation, f"{state}; {why}")
+    if not advice.has_working_jobs:
+        return Finding("capacity", advice.reservation, "No job ran in working hours, so no size can be recommended")
+    if today.yearly_cost is None:
+        return Finding(
+            "capacity", advice.reservation, f"{state}; add total_bytes_billed to compare on demand with slots"
+        )
     is_enough = today.poor_share <= target
     if best is today or (is_enough and today.yearly_cost and best.yearly_cost > (1 - LEAST_SAVING) * today.yearly_cost):
         return Finding(
-            "capacity", advice.reservation, ("Today's capacity meets the grade of service, and no size is much cheaper")
+            "capacity", advice.reservation, "Today's capacity meets the grade of service, and no size is much cheaper"
         )
     change = None if today.yearly_cost is None else best.yearly_cost - today.yearly_cost
     price = (
         f"for {money.rough(best.yearly_cost)} a year"
         if change is None
-        else (f"for {money.rough(abs(change))} a year {'more' if change > 0 else 'less'}")
+        else f"for {money.rough(abs(change))} a year {'more' if change > 0 else 'less'}"
     )
     headline = f"{state}; “{best.choice.name}” makes that {words.percent(best.poor_share)}, {price}"
     hours, value = today.waiting_hours - best.waiting_hours, best.break_even(today)
     tradeoff = f"People wait {words.number(round(abs(hours)))} hours a year {'less' if hours >= 0 else 'more'}"
     tradeoff += (
-        (f", which pays if an hour is worth {'over' if hours > 0 else 'under'} {money.exact(value)}") if value else ""
+        f", which pays if an hour is worth {'over' if hours > 0 else 'under'} {money.exact(value)}" if value else ""
     )
     if losers := advice.classes.job_class[advice.classes.slower_share > 0.1].tolist():
         tradeoff += f". Slower: {words.listed(losers)} jobs"
     monthly, yearly = (cents(-change / 12), cents(-change)) if change is not None and change < 0 else (None, None)
-    action = (f"Move {advice.reservation.rpartition('.')[2]} to {best.choice.name.lower()}").replace(
+    action = f"Move {advice.reservation.rpartition('.')[2]} to {best.choice.name.lower()}".replace(
         "to autoscale from", "to autoscaling from"
     )
     return Finding("capacity", advice.reservation, headline, None, None, monthly, yearly, action, tradeoff)
@@ -95,11 +102,13 @@ def basis(advice: Advice, scope: Scope) -> str:
     size = (
         f"{choice.max_slots:,} fixed slots"
         if choice.baseline == choice.max_slots
-        else (f"autoscaling from {choice.baseline:,} to {choice.max_slots:,} slots")
+        else f"autoscaling from {choice.baseline:,} to {choice.max_slots:,} slots"
     )
-    parts = ["Approximate: JOBS gives each job's mean slots only. Add JOBS_TIMELINE."] * advice.is_approximate
+    parts = [
+        "Approximate: each job's slots by the second are not known. Add this month's JOBS_TIMELINE."
+    ] * advice.is_approximate
     parts.append(
-        (f"Today is {'on demand' if choice.on_demand else size}")
+        f"Today is {'on demand' if choice.on_demand else size}"
         + ("." if advice.is_size_stated else ", inferred from the peak; set capacity.max_slots.")
     )
     parts.append(f"Replaying it gives {words.percent(advice.fit)} of recorded durations to within a quarter.")
@@ -125,7 +134,7 @@ def summary_section(advice: Advice, scope: Scope) -> Section:
 def opening(advice: Advice, scope: Scope) -> Section:
     found, today = finding(advice, scope), advice.today
     title = (
-        found.headline.partition("; ")[0] + (f"; the busy hour is {advice.busy_hour:02}:00")
+        found.headline.partition("; ")[0] + f"; the busy hour is {advice.busy_hour:02}:00"
         if found.action
         else found.headline
     )
@@ -135,12 +144,12 @@ def opening(advice: Advice, scope: Scope) -> Section:
         Stat(
             "Short of slots",
             words.percent(today.poor_share),
-            (f"of working time; the aim is {words.percent(advice.settings.grade_of_service)}"),
+            f"of working time; the aim is {words.percent(advice.settings.grade_of_service)}",
         ),
         Stat("Replay matches", words.percent(advice.fit), "of recorded durations"),
     ]
     blocks = [
-        *masthead(("Capacity report"), title, scope),
+        *masthead("Capacity report", title, scope),
         Stats(stats),
         *(decisions([found], scope, "") if found.action else []),
     ]
@@ -183,7 +192,7 @@ def scenarios_section(outcomes: Sequence["Outcome"], classes: pd.DataFrame, scop
         frame.dropna(subset="yearly_cost").sort_values("yearly_cost"),
     )
     headline = f"People wait least with “{fastest['name']}”" + (
-        (f", and “{cheapest.name.iloc[0]}” costs least.") if len(cheapest) else "."
+        f", and “{cheapest.name.iloc[0]}” costs least." if len(cheapest) else "."
     )
     fields = [
         text_field("Choice", "name"),
@@ -195,7 +204,7 @@ def scenarios_section(outcomes: Sequence["Outcome"], classes: pd.DataFrame, scop
     ]
     cells = classes.assign(
         text=[
-            (f"{words.seconds(c.p50_seconds)} / {words.seconds(c.p95_seconds)}")
+            f"{words.seconds(c.p50_seconds)} / {words.seconds(c.p95_seconds)}"
             + " (gains)" * (c.faster_share > c.slower_share + 0.1)
             + " (loses)" * (c.slower_share > c.faster_share + 0.1)
             for c in classes.itertuples()
@@ -225,7 +234,7 @@ def frontier_section(searched: Sequence["Outcome"], advice: Advice, scope: Scope
         headline = f"“{advice.best.choice.name}” is the cheapest that keeps poor service under {words.percent(target)}"
         headline += "." if advice.is_confident else ", by a replay that is too rough to rely on."
     blocks: list[Block] = [
-        Text(("Set prices.slot_hour to compare sizes.") if advice.slot_price is None else headline, "lead")
+        Text("Set prices.slot_hour to compare sizes." if advice.slot_price is None else headline, "lead")
     ]
     points = frame.dropna(subset="yearly_cost").astype({"yearly_cost": float})
     if len(points) > 1:
@@ -240,7 +249,7 @@ def frontier_section(searched: Sequence["Outcome"], advice: Advice, scope: Scope
             x = alt.X("yearly_cost:Q", axis=charts.money_axis(scope.money), scale=alt.Scale(zero=False, padding=20))
             y = alt.Y(
                 "waiting_hours:Q",
-                title=("Hours waited a year"),
+                title="Hours waited a year",
                 scale=alt.Scale(type="sqrt"),
                 axis=alt.Axis(format="~s", tickCount=4),
             )

@@ -34,6 +34,7 @@ def section(checks: list[Check], mutes: Sequence[Mute], moment: datetime, runboo
     alerts = [check for check in checks if check.status == "alert"]
     judged = sum(check.status != "unknown" for check in checks)
     title = f"No alert in {words.count(judged, 'check')}" if judged else "Nothing can be judged yet"
+    title += f"; {len(checks) - judged:,} more lack data" * (0 < judged < len(checks))
     if alerts:
         title = f"{words.count(len(alerts), 'alert')}: {words.shortened(headline(alerts[0], scope), 72)}"
     shown_mutes = list(mutes[:3])
@@ -41,7 +42,7 @@ def section(checks: list[Check], mutes: Sequence[Mute], moment: datetime, runboo
     items = [
         Item(
             headline(c, scope),
-            (f"{RESPONSES[c.signal][0]}. {f'Owner: {c.owner}' if c.owner else 'No owner'}."),
+            f"{RESPONSES[c.signal][0]}. {f'Owner: {c.owner}' if c.owner else 'No owner'}.",
             link=link(c, runbook),
         )
         for c in alerts[: room - (len(alerts) > room)]
@@ -52,11 +53,11 @@ def section(checks: list[Check], mutes: Sequence[Mute], moment: datetime, runboo
     if mutes:
         more = [Item("", f"{len(mutes) - 3:,} more, in mutes.csv.")] * (len(mutes) > 3)
         side += [
-            Text(("Muted and quarantined"), "label"),
+            Text("Muted and quarantined", "label"),
             Items([*(_mute(m, moment.date()) for m in shown_mutes), *more]),
         ]
     eyebrow = " · ".join(
-        filter(None, ["Health", scope.team, (f"{words.day(moment, year=True)}, {moment:%H:%M} {scope.timezone}")])
+        filter(None, ["Health", scope.team, f"{words.day(moment, year=True)}, {moment:%H:%M} {scope.timezone}"])
     )
     legend = "Each line is the last 30 readings; percentages compare with the median of 14. A dash is not known."
     blocks: list[Block] = [
@@ -66,7 +67,8 @@ def section(checks: list[Check], mutes: Sequence[Mute], moment: datetime, runboo
         Runbooks({signal: RESPONSES[signal] for signal in sorted({check.signal for check in alerts})}),
     ]
     findings = [
-        Finding(c.signal, c.subject, headline(c, scope), c.owner, action=RESPONSES[c.signal][0]) for c in alerts
+        Finding(c.signal, c.subject, headline(c, scope), c.owner, action=RESPONSES[c.signal][0], link=link(c, runbook))
+        for c in alerts
     ]
     rows = [
         (c.subject, c.signal, c.status, c.value, c.usual, c.when, c.detail, c.owner)
@@ -112,14 +114,14 @@ def _boards(checks: list[Check], scope: Scope) -> list[Block]:
             pipelines,
             PIPELINE_SIGNALS,
             BOARD_ROWS - table_rows,
-            ("No runs. Add an orchestrator's export, or use meterbook record."),
+            "No runs. Add an orchestrator's export, or use meterbook record.",
         ),
         (
             "Table",
             tables,
             TABLE_SIGNALS,
             table_rows,
-            ("No table snapshots. Add a table with table and observed_at, or dbt's sources.json."),
+            "No table snapshots. Add a table with table and observed_at, or dbt's sources.json.",
         ),
     ):
         shown = list(subjects.items())[: most - (len(subjects) > most)]

@@ -51,12 +51,14 @@ def headline(check: Check, scope: Scope) -> str:
     late = words.minutes(-(check.value or 0))
     return {
         "stale": f"No data since {words.day(check.when, year=True)}",
-        "absent": f"{name} has not run since {words.day(check.when)}" if check.when else f"{name} has no run on record",
+        "absent": f"{name} has finished no run since {words.day(check.when)}"
+        if check.when
+        else f"{name} has no run on record",
         "failed": f"{name} failed on {words.day(check.when)}",
         "slack": f"{name} finished {late} late" if (check.value or 0) < 0 else f"{name} had only {today} of slack",
         "freshness": f"{name} is {today} old; its limit is {usual}",
         "memory": f"{name} uses {today} of its memory"
-        + ((f"; full around {words.day(check.when, year=True)}") if check.when else ""),
+        + (f"; full around {words.day(check.when, year=True)}" if check.when else ""),
         "schema": f"{name} changed its columns: {words.shortened(check.detail, 80)}",
         "lineage": f"{name} changed its sources: {words.shortened(check.detail, 80)}",
         "rows": f"{name} handled {today} rows, against a usual {usual}",

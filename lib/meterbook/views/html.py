@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import jinja2
@@ -30,8 +30,12 @@ def _pictures(chart: Chart) -> list[str]:
 
 
 def _picture(chart: Chart, width: int) -> str:
-    svg = vl_convert.vegalite_to_svg(specification(chart.draw, width), allowed_base_urls=[])
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+    return "data:image/svg+xml;base64," + base64.b64encode(drawn(chart, width).encode()).decode()
+
+
+@lru_cache(maxsize=64)
+def drawn(chart: Chart, width: int) -> str:
+    return vl_convert.vegalite_to_svg(specification(chart.draw, width), allowed_base_urls=[])
 
 
 def start_renderer() -> None:

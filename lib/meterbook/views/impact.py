@@ -62,7 +62,7 @@ def comment(
         ]
         was, now = (outlook.breach_date for outlook in outlooks)
         moved = (
-            (f"{words.count(abs((now - was).days), 'day')} {'sooner' if now < was else 'later'}")
+            f"{words.count(abs((now - was).days), 'day')} {'sooner' if now < was else 'later'}"
             if was and now and was != now
             else ""
         )
@@ -77,7 +77,7 @@ def comment(
     table = [["", "Before", "After", "Change"], [":--", "--:", "--:", "--:"], *rows]
     lines = [f"| {' | '.join(row)} |" for row in table]
     return (
-        "\n".join([(f"### {as_text(pipeline)}: {headline}"), "", *lines, "", verdict, "", " ".join(notes)])
+        "\n".join([f"### {as_text(pipeline)}: {headline}", "", *lines, "", verdict, "", " ".join(notes)])
         .replace("\xa0", " ")
         .strip()
         + "\n"

@@ -44,7 +44,7 @@ def opening(
     if unexplained:
         title = f"{when}: {words.count(len(unexplained), 'incident')}"
         if excess:
-            title += (f", {scope.money.rough(excess)} in excess") + f"; {unexplained[0].name} costs most" * (
+            title += f", {scope.money.rough(excess)} in excess" + f"; {unexplained[0].name} costs most" * (
                 len(unexplained) > 1
             )
     blocks = masthead("Anomalies report", title, scope, trust.warning(assurance, comparable=False))
@@ -127,7 +127,7 @@ def chart(incident: Incident, scope: Scope) -> Chart:
         return alt.layer(*layers).properties(height=120)
 
     return Chart(
-        title, (f"Daily {incident_words.MEASURES[incident.signal]} with its expected band. {title}."), draw, half=True
+        title, f"Daily {incident_words.MEASURES[incident.signal]} with its expected band. {title}.", draw, half=True
     )
 
 

@@ -8,7 +8,7 @@ from meterbook.views.blocks import Scope
 
 MEASURES = {
     "cost": "cost",
-    "run_cost": ("cost per run"),
+    "run_cost": "cost per run",
     "duration": "duration",
     "rows_in": "rows read",
     "rows_out": "rows written",
@@ -49,7 +49,7 @@ def _cause(cause: Cause, scope: Scope) -> str:
         return f"a larger size, {after} in place of {before}"
     if before is None or after is None:
         return {"new": f"{cause.item} is new", "gone": f"{cause.item} stopped"}.get(
-            cause.kind, (f"{cause.item} moved most")
+            cause.kind, f"{cause.item} moved most"
         )
     span, ratio = f"{words.number(before)} to {words.number(after)}", words.times(after / before) if before else ""
     return {

@@ -35,7 +35,7 @@ def _finding(incident: Incident, scope: Scope, spend: float) -> Finding:
     if cause := likely_cause(incident, scope, most=1):
         headline += f". Likely cause: {cause}"
     action = (
-        (f"Confirm that {incident.name} is meant to run")
+        f"Confirm that {incident.name} is meant to run"
         if incident.kind == "new"
         else f"Fix or accept the rise in {incident.name}"
     )

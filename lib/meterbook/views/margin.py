@@ -144,14 +144,14 @@ def overview(margins: list[Margin], with_chance: bool = False) -> Table:
         slack = words.minutes(m.outlook.margin_minutes if m.outlook else None)
         is_eroding = m.outlook and m.outlook.status in ("eroding", "already breaching")
         trend = words.minutes(m.outlook.slope_minutes_per_month if m.outlook and is_eroding else None)
-        chance = words.percent(m.outlook.late_night_chance if m.outlook else None)
+        chance = words.percent(m.outlook.late_night_chance if m.outlook and not m.down_since else None)
         tight = f"Under {LOW_SLACK_MINUTES} min left" if m.is_tight and verdict(m) == "No trend" else verdict(m)
         rows.append(
             [
                 m.pipeline,
                 m.owner or "",
                 str(m.deadline),
-                (f"{m.met} of {m.due}"),
+                f"{m.met} of {m.due}",
                 slack,
                 trend,
                 *[chance] * with_chance,
@@ -174,6 +174,8 @@ def chart(margin: Margin, scope: Scope, half: bool = False) -> Chart:
     if abs(now - then) > max(5, 0.1 * abs(then)):
         verb = "fallen" if now < then else "risen"
         title = f"Slack in {margin.pipeline} has {verb} from {round(then)} to {words.minutes(now)} since {since}"
+    if margin.down_since:
+        title = f"Slack in {margin.pipeline} was about {words.minutes(now)} until its runs stopped succeeding"
     alt_text = f"Each run's slack and its typical level. {title}. Runs out: {verdict(margin)}."
     return Chart(title, alt_text, lambda width: _draw(margin, history, scope, width), half)
 

@@ -60,10 +60,10 @@ def _step(step: ExplainedStep) -> Item:
         how.append("A later start" if step.by_start < 0 else "An earlier start")
     elif step.by_start is not None or step.task:
         how.append(
-            ("A longer run" if step.minutes < 0 else "A shorter run") + ((f", in {step.task}") if step.task else "")
+            ("A longer run" if step.minutes < 0 else "A shorter run") + (f", in {step.task}" if step.task else "")
         )
     return Item(
-        words.day(step.day, year=True), (" ").join(map(words.sentence, [*how, *step.notes])), _signed(step.minutes)
+        words.day(step.day, year=True), " ".join(map(words.sentence, [*how, *step.notes])), _signed(step.minutes)
     )
 
 
@@ -71,7 +71,7 @@ def _breakdown(erosion: Erosion) -> list[Block]:
     items = [_step(step) for step in erosion.steps[-12:]]
     if earlier := erosion.steps[:-12]:
         items.insert(
-            0, Item(words.count(len(earlier), ("earlier step")), "", _signed(sum(step.minutes for step in earlier)))
+            0, Item(words.count(len(earlier), "earlier step"), "", _signed(sum(step.minutes for step in earlier)))
         )
     # Rounded so that the lines add up as shown.
     shown = sum(round(step.minutes) for step in erosion.steps[-12:]) + round(sum(step.minutes for step in earlier))
@@ -81,7 +81,7 @@ def _breakdown(erosion: Erosion) -> list[Block]:
         by_run = round(erosion.minutes) - round(erosion.by_start)
         split = f"{_signed(erosion.by_start)} from when it starts, {_signed(by_run)} from how long it runs."
     return [
-        Text(("Where the slack went"), "heading"),
+        Text("Where the slack went", "heading"),
         Items([*items, Item("In all", split, _signed(erosion.minutes), True)]),
     ]
 
@@ -90,13 +90,16 @@ def _history(margin: Margin, history: History, scope: Scope) -> list[Block]:
     assert margin.outlook
     rows = [
         [month.title, words.short_day(day) if day and status == "eroding" else margin_view.without_date(status)]
-        for month, status, day in [*history, (scope.month, margin.outlook.status, margin.breach_date)]
+        for month, status, day in [
+            *history,
+            (scope.month, "not running" if margin.down_since else margin.outlook.status, margin.breach_date),
+        ]
     ]
     heading = "How the date has moved"
     if history and (then := history[-1][2]) and margin.breach_date and margin.outlook.status == "eroding":
         days = (margin.breach_date - then).days
         heading = (
-            (f"The date is {words.count(abs(days), 'day')} {'later' if days > 0 else 'sooner'} than last month")
+            f"The date is {words.count(abs(days), 'day')} {'later' if days > 0 else 'sooner'} than last month"
             if days
             else "The date has not moved"
         )

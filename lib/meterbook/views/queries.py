@@ -21,6 +21,7 @@ from meterbook.views.blocks import (
     Stat,
     Stats,
     Text,
+    absent,
     number_field,
     table_of,
     text_field,
@@ -46,7 +47,7 @@ def savings_list(findings: Sequence[Finding], scope: Scope, most: int) -> Items:
     for finding in findings[:most]:
         parts = [
             finding.headline,
-            finding.yearly_cost and (f"{scope.money.rough(finding.yearly_cost)} a year"),
+            finding.yearly_cost and f"{scope.money.rough(finding.yearly_cost)} a year",
             finding.tradeoff,
         ]
         parts.append(f"Owner: {finding.owner}" if finding.owner else "No owner")
@@ -99,27 +100,27 @@ def opening(
     total, unpriced = sum(groups.cost.dropna(), ZERO), int(groups.unpriced.sum())
     title = conclusion(groups, scope)
     warning = (
-        (f"{words.count(unpriced, 'query', 'queries')} could not be priced, and are in no total.") if unpriced else None
+        f"{words.count(unpriced, 'query', 'queries')} could not be priced, and are in no total." if unpriced else None
     )
     stats = [
         Stat("Query cost", scope.money.exact(total if groups.cost.notna().any() else None), incidents.period(scope)),
         Stat("Queries", f"{groups.executions.sum():,}", f"of {words.count(len(groups), 'kind')}"),
         Stat(
             "Could be saved",
-            scope.money.rough(total_saving(findings)),
-            (f"a month; {scope.money.rough(total_saving(findings, 'yearly_cost'))} a year"),
+            scope.money.rough(total_saving(findings) if total else None),
+            f"a month; {scope.money.rough(total_saving(findings, 'yearly_cost'))} a year",
         ),
         Stat("Tagged", words.percent(tagged_share), "of cost names its origin"),
     ]
     blocks = [
-        *masthead(("Queries report"), title, scope, warning),
+        *masthead("Queries report", title, scope, warning),
         Stats(stats),
         Text("Savings", "label"),
         savings_list(findings, scope, 6),
     ]
     blocks += [
         Text("Whether to trust it", "label"),
-        Text(" ".join([*notes, ("Savings that overlap count once.")]), "absent"),
+        Text(" ".join([*notes, "Savings that overlap count once."]), "absent"),
     ]
     return Section(blocks, {"title": title, "query_cost": total, "tagged_share": tagged_share}, findings=findings)
 
@@ -136,13 +137,11 @@ def groups_section(groups: pd.DataFrame, hourly: pd.DataFrame, suspects: Sequenc
     ]
     blocks: list[Block] = [
         Text(
-            (f"The dearest of {words.count(len(groups), 'kind')} of query is {words.percent(share)} of the cost."),
+            f"The dearest of {words.count(len(groups), 'kind')} of query is {words.percent(share)} of the cost.",
             "lead",
         ),
         table_of(groups, fields, SHOWN, ["executions", "cost"]),
         _hourly_chart(groups, hourly, scope),
-        *[Text(("Scans that may be wider than they need be"), "heading"), savings_list(suspects, scope, 5)]
-        * bool(suspects),
         Text("Queries that differ only in their values are one kind, ranked by what all of their runs cost.", "method"),
     ]
     if suspects:
@@ -163,7 +162,7 @@ def _hourly_chart(groups: pd.DataFrame, hourly: pd.DataFrame, scope: Scope) -> C
     def draw(width: int) -> Any:
         x = alt.X(
             "hour:O",
-            title=(f"Hour of the day, {scope.timezone}"),
+            title=f"Hour of the day, {scope.timezone}",
             scale=alt.Scale(domain=list(range(24))),
             axis=alt.Axis(values=[0, 6, 12, 18]),
         )
@@ -178,11 +177,10 @@ def _hourly_chart(groups: pd.DataFrame, hourly: pd.DataFrame, scope: Scope) -> C
 
 def senders_section(origins: pd.DataFrame, accounts: pd.DataFrame, tables: pd.DataFrame, scope: Scope) -> Section:
     total = sum(accounts.cost.dropna(), ZERO)
+    if not total:
+        return absent("No query has a known cost, so senders cannot be ranked.")
     top = accounts.iloc[0]
-    headline = (
-        f"{words.percent(top.cost / total if total else None).capitalize()} of the cost falls to "
-        f"{top.account.strip('()')}."
-    )
+    headline = f"{words.percent(top.cost / total).capitalize()} of the cost falls to {top.account.strip('()')}."
 
     def ranking(label: str, frame: pd.DataFrame, column: str) -> list[Block]:
         return [
@@ -207,13 +205,13 @@ def senders_section(origins: pd.DataFrame, accounts: pd.DataFrame, tables: pd.Da
         advice = TAGGING[worst.model.split()[0]].replace("`", "")
         blocks.append(
             Text(
-                (f"The largest untagged account is {worst.account}, at {scope.money.rough(untagged.max())}. {advice}."),
+                f"The largest untagged account is {worst.account}, at {scope.money.rough(untagged.max())}. {advice}.",
                 "warning",
             )
         )
     blocks.append(
         Text(
-            ("A query's cost is split evenly among its tables. People are pooled; service accounts are named."),
+            "A query's cost is split evenly among its tables. People are pooled; service accounts are named.",
             "method",
         )
     )
@@ -231,7 +229,7 @@ def limits_section(accounts: pd.DataFrame, limit_bytes: float, scope: Scope) -> 
     stopped, cost = int(frame.oversized.sum()), frame.oversized_cost.sum()
     headline = f"A limit of {size(limit_bytes)} a query would have stopped "
     headline += (
-        (f"{words.count(stopped, 'query', 'queries')}, costing {scope.money.rough(cost)}.") if stopped else "nothing."
+        f"{words.count(stopped, 'query', 'queries')}, costing {scope.money.rough(cost)}." if stopped else "nothing."
     )
     fields = [
         text_field("Account", "account"),
@@ -256,7 +254,7 @@ def falls_section(falls: pd.DataFrame, scope: Scope) -> Section:
     items = [
         Item(
             f"{row.query[0].upper()}{row.query[1:]} fell on {words.day(row.since)}",
-            (f"From {money.rough(row.daily_before)} to {money.rough(row.daily_after)} a day."),
+            f"From {money.rough(row.daily_before)} to {money.rough(row.daily_after)} a day.",
             money.exact(row.saved),
         )
         for row in falls.head(SHOWN).itertuples()

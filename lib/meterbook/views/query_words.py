@@ -62,7 +62,7 @@ def finding(saving: Saving, scope: Scope, daily_total: float, limit_bytes: float
             f"{every(saving.change_seconds)}, for {monthly} a month"
         )
         action, tradeoff = (
-            (f"Refresh {subject} {every(saving.slower_seconds)}"),
+            f"Refresh {subject} {every(saving.slower_seconds)}",
             "New data shows that much later at worst",
         )
     elif saving.kind == "pruning":

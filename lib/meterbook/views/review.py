@@ -33,7 +33,7 @@ def opening(quarter: str, parts: Sequence[Section], scope: Scope) -> Section:
     claims = [
         f"{words.count(kinds.count(kind), noun)} {what}"
         for kind, noun, what in (
-            ("alert_rule", "alert rule", ("to demote or remove")),
+            ("alert_rule", "alert rule", "to demote or remove"),
             ("unread_model", "model", "that nobody reads"),
         )
         if kind in kinds
@@ -51,7 +51,7 @@ def alerts_section(records: list[RuleRecord]) -> Section:
     total = sum(record.alerts for record in records)
     headline, stats = (
         f"{words.count(total, 'alert')} fired",
-        [Stat("Alerts", f"{total:,}", (f"from {words.count(len(records), 'rule')}"))],
+        [Stat("Alerts", f"{total:,}", f"from {words.count(len(records), 'rule')}")],
     )
     for column, label, clause in (
         ("acted_on", "Acted on", "led to no action"),
@@ -78,7 +78,7 @@ def alerts_section(records: list[RuleRecord]) -> Section:
         Finding(
             "alert_rule",
             r.rule,
-            (f"{r.rule} fired {r.alerts:,} times, and led to action {words.count(r.acted_on or 0, 'time')}"),
+            f"{r.rule} fired {r.alerts:,} times, and led to action {words.count(r.acted_on or 0, 'time')}",
             r.owner,
             action=ACTIONS[r.proposal].format(r.rule),
         )
@@ -126,14 +126,13 @@ def models_section(models: pd.DataFrame, history_days: int, scope: Scope) -> Sec
     if items:
         blocks.append(
             Items(
-                items[:SHOWN]
-                + [Item((f"{len(items) - SHOWN:,} more"), "All are in models.csv.")] * (len(items) > SHOWN)
+                items[:SHOWN] + [Item(f"{len(items) - SHOWN:,} more", "All are in models.csv.")] * (len(items) > SHOWN)
             )
         )
     if len(rare):
         fields = [text_field("Model", "table"), number_field("Last read", "last_read", words.short_day)]
         blocks += [
-            Text((f"Quiet for {RECENT_DAYS} days, but read before that: keep these"), "heading"),
+            Text(f"Quiet for {RECENT_DAYS} days, but read before that: keep these", "heading"),
             table_of(rare, fields, SHOWN),
         ]
     method = (

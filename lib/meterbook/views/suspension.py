@@ -4,7 +4,7 @@ import pandas as pd
 
 from meterbook.model.findings import Finding
 from meterbook.views import words
-from meterbook.views.blocks import Block, Scope, Section, Text, number_field, table_of, text_field
+from meterbook.views.blocks import Block, Scope, Section, Text, folded, number_field, table_of, text_field
 
 TRUSTED_ERROR = 0.25
 
@@ -40,11 +40,13 @@ def section(replays: pd.DataFrame, today_seconds: int, scope: Scope) -> Section:
     ]
     if not (today.error.abs() <= TRUSTED_ERROR).all():
         doubt = (
-            ("The model misses the metered credits by over a quarter")
+            "The model misses the metered credits by over a quarter"
             if today.error.notna().any()
             else "There is no metering to check the model against"
         )
         blocks.append(Text(f"{doubt}, so take these as rough. Check capacity.auto_suspend_seconds.", "warning"))
+    if unsized := today.warehouse[today.credits.isna()].tolist():
+        blocks.append(Text(f"These are of no known size, and in no cost here: {folded(unsized, 5)}.", "warning"))
     method = (
         "Replayed from the month's queries, on one cluster of each warehouse's usual size. "
         "Each resume bills at least a "

@@ -81,7 +81,7 @@ class Planner:
         edition = scenario.edition or today.edition
         filled = {
             "baseline": 0 if on_demand else baseline,
-            "max_slots": min(most, STANDARD_SLOTS) if edition == "standard" else most,
+            "max_slots": min(most, STANDARD_SLOTS) if edition == "standard" and not on_demand else most,
         }
         fluid = today.fluid if scenario.fluid is None else scenario.fluid
         return scenario.model_copy(update={**filled, "on_demand": on_demand, "fluid": fluid, "edition": edition})

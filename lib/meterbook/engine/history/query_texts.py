@@ -47,7 +47,7 @@ def stored_queries(db: Database, export: Export, name: str) -> str:
             found.append((likeness, without_literals(text, tokenizers[provider])))
     shapes = pd.DataFrame(found, columns=["likeness", "text"]).astype({"likeness": "uint64"})
     db.connection.register(f"{name}_shapes", shapes)
-    facts = {**SIGNED, "named": f"coalesce({SIGNED['named']}, {PLAIN_TAG})"}
+    facts = {**SIGNED, "plain": PLAIN_TAG}
     members = ", ".join(f"""'"signed_{fact}":' || to_json({sql})::VARCHAR""" for fact, sql in facts.items())
     db.run(f"""CREATE TABLE {name}_signatures AS SELECT signature AS signed, tag AS signed_tag,
             '{{' || nullif(concat_ws(',', {members}), '') || '}}' AS summary

@@ -1,0 +1,58 @@
+"""The verb that mails reports."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from meterbook.cli.options import File, Heartbeat, Out, Overrides, Paths, ReportName, Timeout, progress
+from meterbook.model.errors import MeterbookError
+
+
+def send(
+    report: ReportName,
+    paths: Paths = None,
+    file: File = None,
+    parameter: Overrides = None,
+    out: Out = None,
+    deliver: Annotated[bool, typer.Option("--deliver", help="Send. Without it, only drafts are written.")] = False,
+    resend: Annotated[bool, typer.Option("--resend", help="Also to those who already have it.")] = False,
+    allow_incomplete: Annotated[bool, typer.Option("--allow-incomplete", help="Send a provisional month.")] = False,
+    new: Annotated[
+        bool, typer.Option("--new", help="Tell each owner only what is new, in place of the report.")
+    ] = False,
+    heartbeat: Heartbeat = False,
+    timeout: Timeout = 1800,
+) -> None:
+    """Build a report and each team's own, and draft or deliver their mail.
+
+    Example: meterbook send monthly -f meterbook.yaml -p month=last --deliver
+    """
+    from meterbook.model.loading import parse_overrides
+    from meterbook.publish.mail import notices, sending, web
+    from meterbook.publish.report import Request
+
+    request = Request(report, paths or [], file, parse_overrides(parameter or []), out, timeout)
+    mail, order = sending.mail_settings(request), sending.Order(deliver, resend, allow_incomplete)
+
+    def alarm(what: str, why: str) -> None:
+        if deliver and (problem := sending.tell_operator(mail, report, what, why)):
+            print(problem, file=sys.stderr)
+
+    try:
+        if heartbeat:
+            web.check_heartbeat()
+        with progress() as step:
+            result = (notices.notify if new else sending.send)(request, mail, order, step)
+        print(*result.lines, sep="\n")
+        if result.problems:
+            raise MeterbookError("\n".join(result.problems))
+    except Exception as error:
+        alarm("failed", str(error))
+        raise
+    if result.held:
+        print(result.held, file=sys.stderr)
+        alarm("is held", result.held)
+        raise typer.Exit(1)
+    if heartbeat and deliver:
+        web.ping_heartbeat()

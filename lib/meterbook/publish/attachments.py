@@ -1,0 +1,86 @@
+"""A report as an Excel workbook, and as a PDF."""
+
+import csv
+import io
+import shutil
+from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from itertools import islice
+from typing import Any
+
+import xlsxwriter
+
+from meterbook.model.errors import InputError, MeterbookError
+from meterbook.model.spreadsheet import unguarded
+
+EXCEL_ROWS = 1_048_576
+BROWSERS = ("chromium", "chromium-browser", "google-chrome", "microsoft-edge")
+SUMMARY_KEYS = ("title", "month", "team", "currency", "effective_cost", "billed_cost", "provisional")
+
+
+def workbook(
+    summary: Mapping[str, Any], tables: Mapping[str, bytes], text_columns: Mapping[str, Collection[str]]
+) -> bytes:
+    """A sheet for each table, from the very CSV that the report holds."""
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(
+        content, {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
+    ) as book:
+        bold, day = book.add_format({"bold": True}), book.add_format({"num_format": "yyyy-mm-dd"})
+        sheet = book.add_worksheet("summary")
+        sheet.set_column(0, 1, 24)
+        facts = [(key, summary[key]) for key in SUMMARY_KEYS if summary.get(key) is not None]
+        for number, (key, value) in enumerate(
+            facts + [("finding", finding["headline"]) for finding in summary["findings"]]
+        ):
+            sheet.write_string(number, 0, key, bold)
+            (sheet.write_string if isinstance(value, str) else sheet.write)(number, 1, value)
+        for name, table in sorted(tables.items()):
+            sheet, rows = book.add_worksheet(name[:31]), csv.reader(io.StringIO(table.decode(), newline=""))
+            header = next(rows)
+            sheet.write_row(0, 0, header, bold)
+            sheet.set_column(0, len(header), 20)
+            sheet.freeze_panes(1, 0)
+            for number, row in enumerate(islice(rows, EXCEL_ROWS - 2), 1):
+                for column, cell in enumerate(row):
+                    value = unguarded(cell) if header[column] in text_columns[name] else _typed(cell)
+                    if cell:
+                        write = sheet.write_string if isinstance(value, str) else sheet.write
+                        write(number, column, value, day if isinstance(value, date) else None)
+            if next(rows, None):
+                sheet.write_string(EXCEL_ROWS - 1, 0, f"Excel holds no more rows. The rest are in {name}.csv.", bold)
+    return content.getvalue()
+
+
+def _typed(cell: str) -> float | date | str:
+    for read in (float, date.fromisoformat):
+        try:
+            return read(cell) if "inf" not in cell else cell
+        except ValueError:
+            continue
+    return cell
+
+
+def pdf(page: str) -> bytes:
+    try:
+        from playwright.sync_api import Error, sync_playwright
+    except ImportError:
+        raise InputError('A PDF needs the pdf extra. In a clone: pip install ".[pdf]"') from None
+
+    def print_page() -> bytes:
+        with sync_playwright() as playwright:
+            browser = next(filter(None, map(shutil.which, BROWSERS)), None)
+            tab = playwright.chromium.launch(
+                executable_path=browser, args=["--disable-background-networking"]
+            ).new_page()
+            tab.set_content(page)
+            return tab.pdf(format="A4", print_background=True, prefer_css_page_size=True)
+
+    # Playwright refuses a thread that runs an event loop, as a notebook's does.
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(print_page).result()
+    except Error as error:
+        cause = error.message.splitlines()[0]
+        raise MeterbookError(f"No PDF: {cause}. Put Chromium on PATH, or run `playwright install chromium`.") from None

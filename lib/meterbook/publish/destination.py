@@ -1,0 +1,66 @@
+"""Where one report goes, and where its earlier months are."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from meterbook.model.errors import InputError, quoted
+from meterbook.publish import folders, shelf
+from meterbook.publish.arguments import Arguments
+
+# These do not make a run an ad-hoc variant.
+ROUTINE = ("month", "as_of", "inputs", "history", "mail")
+FORMATS = ("xlsx", "pdf")
+
+
+@dataclass(frozen=True)
+class Destination:
+    """`out` is a folder that the user named. Without one, the month and `suffix` name it."""
+
+    out: Path | None
+    report: str
+    suffix: str
+    team: str | None
+    month: str | None
+
+    @classmethod
+    def of(
+        cls, out: Path | None, report: str, overrides: Mapping[str, Any], arguments: Arguments, is_extra: bool
+    ) -> "Destination":
+        """An extra team's report lies beside the named folder's own, under `teams`."""
+        team = arguments.parameters.team
+        variation = {name: value for name, value in overrides.items() if name not in ROUTINE} | (
+            {"team": team} if team else {}
+        )
+        if out and is_extra:
+            out = out / "teams" / folders.variant_suffix({"team": team}).removeprefix("-team-").lstrip("-")
+        return cls(out, report, folders.variant_suffix(variation), team, arguments.parameters.month)
+
+    def check(self, also: Sequence[str]) -> None:
+        for name in set(also) - set(FORMATS):
+            raise InputError(f"--also is {quoted(name)}. Choose from: {', '.join(FORMATS)}.")
+        if self.out:
+            folders.check_free(self.out)
+
+    def published(self) -> dict[str, dict[str, Any]]:
+        if not self.out:
+            earlier = list(Path("outputs", self.report).glob(f"????-??{self.suffix}"))
+        else:
+            # The same place under another month's name, or this very folder a month ago.
+            parts = self.out.absolute().parts
+            dated = [n for n, part in enumerate(parts) if shelf.MONTH_FOLDER.fullmatch(part)][-1:]
+            earlier = [
+                self.out,
+                *(month.joinpath(*parts[n + 1 :]) for n in dated for month in Path(*parts[:n]).glob("????-??")),
+            ]
+        return shelf.published(self.report, self.team, earlier)
+
+    def place(self, files: Mapping[str, bytes], summary: Mapping[str, Any]) -> Path:
+        folder = self.out or Path(
+            "outputs", self.report, (summary.get("month") or self.month or "undated") + self.suffix
+        )
+        folders.place(files, folder)
+        if shelf.MONTH_FOLDER.fullmatch(folder.name):
+            shelf.write_index(folder.parent, self.report)
+        return folder

@@ -1,0 +1,79 @@
+"""One execution of a notebook, and all the files that derive from it."""
+
+import json
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from meterbook.model import handover
+from meterbook.publish import attachments
+from meterbook.publish.arguments import Arguments
+from meterbook.publish.execution import execute
+from meterbook.publish.kernel import Kernel
+from meterbook.publish.notebooks import Notebook
+from meterbook.publish.page import render_page
+from meterbook.version import __version__
+
+
+@dataclass(frozen=True)
+class Edition:
+    summary: dict[str, Any]
+    files: dict[str, bytes]
+
+
+def make_edition(
+    notebook: Notebook,
+    arguments: Arguments,
+    kernel: Kernel,
+    published: dict[str, Any],
+    timeout_s: int,
+    also: Sequence[str],
+    progress: Callable[[str], None],
+) -> Edition:
+    folder = kernel.folder / handover.TABLES
+    # The kernel may have served another team.
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    (kernel.folder / handover.PRIVATE_PARAMETERS).write_text(json.dumps(arguments.private))
+    (kernel.folder / handover.PUBLISHED).write_text(json.dumps(published))
+    executed = execute(notebook.path, arguments.injected, kernel, timeout_s, progress)
+    progress("Writing the page")
+    tables = {table.stem: table.read_bytes() for table in folder.glob("*.csv")}
+    origin = {
+        "report": notebook.name,
+        "team": arguments.parameters.team,
+        "version": __version__,
+        "parameters": arguments.injected,
+    }
+    summary: dict[str, Any] = summary_of(executed) | origin
+    page = render_page(executed, summary.get("title", notebook.name), bool(tables))
+    texts = {
+        "report.html": page,
+        "report.ipynb": json.dumps(executed, indent=1, ensure_ascii=False),
+        "summary.json": json.dumps(summary, indent=2, ensure_ascii=False),
+    }
+    files = {f"tables/{name}.csv": table for name, table in tables.items()} | {
+        n: f"{text}\n".encode() for n, text in texts.items()
+    }
+    if "xlsx" in also:
+        text_columns = {
+            name: json.loads((folder / name).with_suffix(handover.TEXT_COLUMNS).read_text()) for name in tables
+        }
+        files["report.xlsx"] = attachments.workbook(summary, tables, text_columns)
+    if "pdf" in also:
+        files["report.pdf"] = attachments.pdf(page)
+    return Edition(summary, files)
+
+
+def summary_of(notebook: Any) -> dict[str, Any]:
+    """The keys and findings of every answer that the notebook displayed. The first to state a key holds."""
+    outputs = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+    answers = [data[handover.MIME_TYPE] for data in outputs if handover.MIME_TYPE in data]
+    summary: dict[str, Any] = {}
+    for answer in answers:
+        summary |= {key: value for key, value in answer["summary"].items() if key not in summary}
+    findings: dict[tuple[str, ...], Any] = {}
+    for finding in (finding for answer in answers for finding in answer["findings"]):
+        findings.setdefault((finding["kind"], finding["subject"], finding["headline"]), finding)
+    return {**summary, "findings": list(findings.values())}

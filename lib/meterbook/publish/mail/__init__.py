@@ -1,0 +1,1 @@
+"""Reports as mail: drafts, delivery, and notices of what is new."""

@@ -1,0 +1,53 @@
+"""A report's earlier months: what they said, and the index page that lists them."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from meterbook.engine.paths import OUTPUT_MARKER
+from meterbook.publish.folders import replace_file
+from meterbook.views.stylesheet import stylesheet
+
+MONTH_FOLDER = re.compile(r"\d{4}-\d\d")
+REMEMBERED = ("month", "currency", "billed_cost", "effective_cost", "outlook", "breach_dates")
+SIGNATURE = '<meta name="generator" content="Meterbook">'
+
+
+def _summary(folder: Path) -> dict[str, Any]:
+    try:
+        found = (
+            json.loads((folder / "summary.json").read_text(encoding="utf-8"))
+            if (folder / OUTPUT_MARKER).exists()
+            else {}
+        )
+    except (OSError, ValueError):
+        return {}
+    return found if isinstance(found, dict) else {}
+
+
+def published(report: str, team: str | None, folders: list[Path]) -> dict[str, dict[str, Any]]:
+    """By month. A summary also remembers the one that it was compared with, which it may since have replaced."""
+    summaries = [
+        s
+        for s in map(_summary, folders)
+        if s.get("report") == report and (s.get("team") or "").lower() == (team or "").lower()
+    ]
+    both = [*(summary["compared_with"] for summary in summaries if "compared_with" in summary), *summaries]
+    return {summary["month"]: {key: summary.get(key) for key in REMEMBERED} for summary in both if "month" in summary}
+
+
+def write_index(shelf: Path, report: str) -> None:
+    """Of the company's reports. A user's own index.html is left alone."""
+    index = shelf / "index.html"
+    if index.exists() and SIGNATURE not in index.read_text(encoding="utf-8", errors="replace"):
+        return
+    folders = sorted((folder for folder in shelf.iterdir() if MONTH_FOLDER.fullmatch(folder.name)), reverse=True)
+    months = [
+        (folder.name, s) for folder in folders if (s := _summary(folder)).get("report") == report and not s.get("team")
+    ]
+    loader = jinja2.FileSystemLoader(Path(__file__).parent / "template")
+    template = jinja2.Environment(loader=loader, autoescape=True).get_template("index.html.j2")
+    replace_file(index, template.render(report=report, months=months, stylesheet=stylesheet()).encode())
