@@ -7,7 +7,7 @@ READY := .venv/installed
 demo: $(READY)
 	$(BIN)/meterbook demo
 
-# The browser tests need Chromium or Chrome on PATH, and skip without it.
+# Some tests need programs on PATH, and skip without them. .ci/run installs those.
 test: $(READY)
 	$(BIN)/pytest -n auto
 
@@ -18,7 +18,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 benchmark: $(READY)
-	$(BIN)/python benchmarks/monthly.py
+	for name in monthly start_up scale rules queries capacity series teams; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 pins: $(READY)
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

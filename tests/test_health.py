@@ -47,6 +47,13 @@ def test_a_run_that_never_came_is_an_alert_and_its_old_figures_are_not_green():
     assert checks(rows, as_of="2026-06-30 02:30") == []
 
 
+def test_a_pipeline_that_was_handed_over_does_not_alarm_its_old_team():
+    rows = [row | {"team": "old" if row["finished_at"] < "2026-06-20" else "new"} for row in nightly()]
+    rows += [row | {"team": "old"} for row in nightly("other")]
+    assert checks(rows, team="old") == []
+    assert {subject for subject, _ in checks(rows, team="new", status="ok")} == {"gold"}
+
+
 def test_data_that_stopped_is_an_alert():
     rows = [{**row, "finished_at": row["finished_at"].replace("2026", "2020")} for row in nightly()]
     assert checks(rows, month=None) == [("all", "stale")]

@@ -73,6 +73,21 @@ def test_a_restated_month_replaces_the_old_and_an_earlier_delivery_does_not():
     assert june() == 66
 
 
+def test_exports_of_one_subscription_each_do_not_oust_each_other():
+    def rows(account, cost):
+        return [
+            focus(day, cost, BillingAccountId="A", SubAccountId=account) for day in days("2026-06-01", "2026-06-30")
+        ]
+
+    collect(write("one.csv", rows("one", "1")))
+    collect(write("two.csv", rows("two", "10")))
+    assert june() == 330
+    collect(write("one.csv", rows("one", "2")))
+    assert june() == 360
+    collect(write("whole.csv", rows("one", "2") + rows("three", "100")))
+    assert june() == 3060
+
+
 def test_a_rolling_extract_of_plain_costs_adds_to_the_month():
     collect(write("a.csv", costs("2026-06-01", "2026-06-07") + costs("2026-06-01", "2026-06-07", "ml")))
     assert june(write("b.csv", costs("2026-06-05", "2026-06-11", cost=1))) == 117

@@ -69,6 +69,12 @@ def test_a_literal_is_never_taken_for_an_origin_or_table():
     assert groups("jobs.csv").origin[0] is None
 
 
+@pytest.mark.parametrize("quoted", ["$$ {} $$", '"""it"s {} """', "'''it's {} '''", "1 # it's\n, ' {} '"])
+def test_nor_is_one_in_any_other_quotes(quoted):
+    text = "SELECT " + quoted.format('/* {"node_id": "model.shop.secret"} */') + " FROM d.t"
+    assert groups(write("jobs.csv", [job("a", query=text)])).origin[0] is None
+
+
 def test_a_script_counts_once_and_passes_its_comment_on():
     comment = '/* {"dbt_version": "1.9", "app": "dbt", "node_id": "model.shop.orders"} */ BEGIN END'
     rows = [

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from meterbook.cli import collect, impact, record, reports, send, starting
+from meterbook.cli import collect, impact, record, reports, send, sql, starting
 from meterbook.model.errors import MeterbookError
 from meterbook.version import __version__
 
@@ -22,6 +22,7 @@ for verb in (
     record.record,
     impact.impact,
     collect.collect,
+    sql.sql,
 ):
     app.command()(verb)
 

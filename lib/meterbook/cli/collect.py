@@ -23,9 +23,11 @@ def collect(
 ) -> None:
     """Add exports to the history folder, which outlasts the vendors' retention."""
     from meterbook.engine.history import collecting
+    from meterbook.model.loading import refuse_address
 
     parameters = parameters_from(paths, file, parameter)
     folder = (history or Path(parameters.history or DEFAULT_FOLDER)).expanduser()
+    refuse_address(folder, "The history")
     with progress() as step:
         collected = collecting.collect(parameters, folder, step)
     groups: dict[tuple[str, str], list[Change]] = {}

@@ -64,9 +64,10 @@ class Database:
         cursor = self.connection.execute(sql)
         return pd.DataFrame(cursor.fetchall(), columns=[c[0] for c in cursor.description], dtype=object)
 
-    def write(self, sql: str, path: Path) -> None:
+    def write(self, sql: str, path: Path, group_rows: int = 122_880) -> None:
+        """Each group of rows is later read by one thread."""
         self.run(
-            f"COPY ({sql}) TO {literal(path)} (FORMAT parquet, COMPRESSION lz4, "
+            f"COPY ({sql}) TO {literal(path)} (FORMAT parquet, COMPRESSION lz4, ROW_GROUP_SIZE {group_rows}, "
             f"DICTIONARY_SIZE_LIMIT 8192, WRITE_BLOOM_FILTER false)"
         )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from meterbook.engine.airflow_database import is_database, scan_database
+from meterbook.engine.buckets import is_bucket, mirror
 from meterbook.engine.cache import cached, prune
 from meterbook.engine.database import Database
 from meterbook.engine.deliveries import current_files
@@ -86,6 +87,11 @@ def scan_exports(
     """Read every file, and collect all problems rather than stop at the first."""
     addresses = list(dict.fromkeys(filter(is_database, parameters.inputs)))
     paths = [str(example_exports()) if p == EXAMPLE_INPUT else p for p in parameters.inputs if p not in addresses]
+    remote = None
+    if buckets := list(filter(is_bucket, paths)):
+        progress("Fetching from object storage")
+        remote = mirror(buckets)
+        paths = [*(path for path in paths if path not in buckets), str(remote.folder)]
     files, problems = find_files(paths) if paths or not addresses else ([], [])
     histories = [file.parent for file in files if file.name == HISTORY_INDEX]
     current = current_files([file for file in files if file.name != HISTORY_INDEX])
@@ -104,7 +110,11 @@ def scan_exports(
         except InputError as error:
             problems.append(str(error))
     prune()
-    return Inputs(exports, problems + current.problems, current.superseded, current.kinds, histories=histories)
+    problems += current.problems
+    if remote:
+        exports = [replace(export, label=remote.with_addresses(export.label)) for export in exports]
+        problems = list(map(remote.with_addresses, problems))
+    return Inputs(exports, problems, current.superseded, current.kinds, histories=histories)
 
 
 def scan_ahead(parameters: Parameters, progress: Progress, keep_lines: bool) -> None:

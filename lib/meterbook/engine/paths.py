@@ -64,7 +64,7 @@ def find_files(inputs: Sequence[str]) -> tuple[list[Path], list[str]]:
 def _expand(entry: str) -> Iterator[Path]:
     if "://" in entry:
         raise InputError(
-            f"{entry.split('://')[0]}:// addresses cannot be read. Copy the files to this machine. "
+            f"{entry.split('://')[0]}:// addresses cannot be read. Give a path, or an s3, gs or az address. "
             "For Airflow, give a sqlite, postgresql or mysql URL."
         )
     path = Path(entry).expanduser()

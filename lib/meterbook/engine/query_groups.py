@@ -19,12 +19,18 @@ class QueryGroups:
     def __init__(self, db: Database, team: str | None, since: date, limit_bytes: float) -> None:
         self.db, self.period = db, f"day >= '{since}'"
         oversized = f"model = '{ON_DEMAND}' AND bytes / runs > {limit_bytes}"
+        # Conditions are cheaper as keys of a first grouping than as filters on every execution.
+        alike = f"""SELECT group_id, signer_id, model, day, cost IS NULL AS is_unpriced, bytes > 0 AS is_scan,
+                {oversized} AS is_oversized, sum(runs) AS runs, sum(cost) AS cost, sum(bytes) AS bytes,
+                max(coalesce(most_bytes, bytes)) AS most_bytes
+            FROM (SELECT *, coalesce(summed_executions, 1) AS runs FROM {self._identified(db)})
+            GROUP BY 1, 2, 3, 4, 5, 6, 7"""
         db.run(f"""CREATE TABLE company_query_days AS
             SELECT group_id, signer_id, model, day, sum(runs)::BIGINT AS executions, sum(cost) AS cost,
-                {counted("cost IS NULL")} AS unpriced, sum(bytes)::DOUBLE AS bytes, {counted("bytes > 0")} AS scans,
-                {counted(oversized)} AS oversized, coalesce(sum(cost) FILTER ({oversized}), 0) AS oversized_cost,
-                max(coalesce(most_bytes, bytes)) AS most_bytes
-            FROM (SELECT *, coalesce(summed_executions, 1) AS runs FROM {self._identified(db)}) GROUP BY ALL""")
+                {counted("is_unpriced")} AS unpriced, sum(bytes)::DOUBLE AS bytes, {counted("is_scan")} AS scans,
+                {counted("is_oversized")} AS oversized, coalesce(sum(cost) FILTER (is_oversized), 0) AS oversized_cost,
+                max(most_bytes) AS most_bytes
+            FROM ({alike}) GROUP BY ALL""")
         self.own = f"lower(team) = lower({literal(team)})" if team else "true"
         db.run(f"CREATE VIEW query_days AS FROM company_query_days JOIN signers USING (signer_id) WHERE {self.own}")
 

@@ -76,6 +76,12 @@ def table_names(source: Source) -> str:
     return ", ".join(f"{sql} AS {name}" for name, sql in (source.table_names or {"tables": "tables"}).items())
 
 
+def one_of_each_kind(rows: str, reduced: str) -> str:
+    """Picking executions by number is far quicker than comparing their texts."""
+    # With a bare IN, DuckDB takes a CSV file for the smaller side and holds all of it.
+    return f"FROM ({rows}) WHERE coalesce(hash(id) IN (SELECT any_value(id) FROM {reduced} GROUP BY kind), false)"
+
+
 def query_texts(rows: str, source: Source) -> str:
     return f"""SELECT * REPLACE ({table_names(source)})
         FROM (SELECT hash({QUERY_KIND}) AS kind, * FROM (SELECT DISTINCT {QUERY_KIND} FROM ({rows})))"""

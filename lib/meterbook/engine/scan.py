@@ -15,7 +15,7 @@ from meterbook.engine.cache import cached_from
 from meterbook.engine.database import Database, read_parquet
 from meterbook.engine.diagnosis import first_fault, learn_spelling
 from meterbook.engine.documents import read_document, write_part
-from meterbook.engine.reductions import COMPANIONS, reduction
+from meterbook.engine.reductions import COMPANIONS, one_of_each_kind, reduction
 from meterbook.engine.sheets import Sheet, open_sheets
 from meterbook.engine.spelling import Spelling
 from meterbook.engine.typed import UNREADABLE, Reader
@@ -27,6 +27,8 @@ from meterbook.sources.source import Source
 
 LINES = "copied"
 NO_ROWS = "a header but no rows"
+# Texts are few but slow to work on, so small groups keep every core busy.
+TEXT_GROUP_ROWS = 16_384
 CHEAP_BYTES = 5_000_000
 
 
@@ -142,10 +144,12 @@ class Scan:
                 copy = self.target.with_suffix(".lines")
                 self.db.write(rows, copy)
                 self.lines, rows = LINES, f"FROM {read_parquet(copy)}"
-            elif companion := COMPANIONS.get(reader.source.table):
-                self.db.write(companion(rows, reader.source), self.target.with_suffix(".lines"))
-                self.lines = LINES
             self.db.write(reduction(rows, reader.source, self.parameters.resource_patterns), self.target)
+            if companion := COMPANIONS.get(reader.source.table):
+                if reader.source.table == "queries":
+                    rows = one_of_each_kind(rows, read_parquet(self.target))
+                self.db.write(companion(rows, reader.source), self.target.with_suffix(".lines"), TEXT_GROUP_ROWS)
+                self.lines = LINES
         except duckdb.InvalidInputException as error:
             if UNREADABLE not in str(error):
                 raise

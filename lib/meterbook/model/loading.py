@@ -98,6 +98,12 @@ def refuse_passwords(inputs: Iterable[Any]) -> None:
         raise InputError(f"An input's URL holds a password. Take it out, and set {PASSWORD_VARIABLE} instead.")
 
 
+def refuse_address(folder: Path, option: str) -> None:
+    """A path would otherwise make a local folder named after the scheme."""
+    if re.match(r"\w{2,}:/", folder.as_posix()):
+        raise InputError(f"{option} must be a folder on this machine. Copy it to object storage afterwards.")
+
+
 def _beside(file: Path, entry: Any) -> Any:
     if not isinstance(entry, str) or entry == EXAMPLE_INPUT or "://" in entry:
         return entry

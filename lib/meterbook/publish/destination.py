@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from meterbook.model.errors import InputError, quoted
+from meterbook.model.loading import refuse_address
 from meterbook.publish import folders, shelf
 from meterbook.publish.arguments import Arguments
 
@@ -41,6 +42,7 @@ class Destination:
         for name in set(also) - set(FORMATS):
             raise InputError(f"--also is {quoted(name)}. Choose from: {', '.join(FORMATS)}.")
         if self.out:
+            refuse_address(self.out, "--out")
             folders.check_free(self.out)
 
     def published(self) -> dict[str, dict[str, Any]]:

@@ -158,9 +158,8 @@ def decisions(findings: Sequence[Finding], scope: Scope, blind_spot: str) -> lis
         parts += [f"Owner: {finding.owner}" if finding.owner else "No owner", finding.tradeoff or ""]
         value = f"{scope.money.rough(finding.monthly_cost)}/month" if finding.monthly_cost else ""
         items.append(Item(finding.action or "", " ".join(words.sentence(p) for p in parts if p), value))
-    if len(wanted) > len(items):
-        items.append(Item("", f"{len(wanted) - len(items):,} more below."))
-    return [Text("Decisions", "label"), Items(items or [Item("Nothing here needs a decision", blind_spot)])]
+    label = f"Decisions: the top {len(items)} of {len(wanted):,}" if len(wanted) > len(items) else "Decisions"
+    return [Text(label, "label"), Items(items or [Item("Nothing here needs a decision", blind_spot)])]
 
 
 def section(

@@ -16,7 +16,6 @@ def _label(column: str) -> str:
 MONTH = "strftime(coalesce(invoice_month, starts), '%Y-%m')"
 PAYER = f"coalesce({_label('billing_account')}, concat_ws(' ', {_label('provider')}, {_label('account')}))"
 IS_USAGE = f"(coalesce(lower({_label('category')}), 'usage') = 'usage')"
-ENTRY = f"concat_ws('|', {PAYER}, {MONTH}, starts::DATE, {IS_USAGE}::INT)"
 PLAIN_ENTRY = "concat(starts::DATE, '|', lower(trim(tags ->> 'pipeline')))"
 
 
@@ -47,7 +46,8 @@ def judge(db: Database, source: str, stored: str, fresh: Sequence[str]) -> Verdi
     if source == "costs":
         restated = " UNION ALL ".join(f"SELECT {PLAIN_ENTRY} FROM {rows}" for rows in fresh)
         return Verdict(f"{PLAIN_ENTRY} NOT IN ({restated})")
-    old, new = _entries(db, [stored]), _entries(db, fresh)
+    whose = _restated_together(db, fresh)
+    old, new = _entries(db, [stored], whose), _entries(db, fresh, whose)
     replaced: set[str] = set()
     refused: set[str] = set()
     outdated = []
@@ -56,17 +56,33 @@ def judge(db: Database, source: str, stored: str, fresh: Sequence[str]) -> Verdi
         replaced |= lost
         refused |= ignored
         outdated += [f"{payer} {month}".strip()] * bool(ignored)
-    return Verdict(_without(replaced), _without(refused), outdated)
+    return Verdict(_without(replaced, whose), _without(refused, whose), outdated)
 
 
-def _without(keys: set[str]) -> str:
-    return f"{ENTRY} NOT IN ({literals(sorted(keys))})" if keys else "true"
+def _restated_together(db: Database, fresh: Sequence[str]) -> str:
+    """SQL for whom a row speaks for. Exports of one subscription each share a payer, and must not oust each other."""
+    account = f"lower({_label('account')})"
+    whole = [
+        payer
+        for rows in fresh
+        for payer in db.values(f"SELECT {PAYER} FROM {rows} GROUP BY 1 HAVING count(DISTINCT {account}) > 1")
+    ]
+    is_whole = f"{PAYER} IN ({literals(sorted(set(whole)))})" if whole else "false"
+    return f"concat_ws(' ', {PAYER}, CASE WHEN NOT {is_whole} AND {_label('billing_account')} <> '' THEN {account} END)"
 
 
-def _entries(db: Database, files: Sequence[str]) -> dict[tuple[str, str], list[Entry]]:
+def _key(whose: str) -> str:
+    return f"concat_ws('|', {whose}, {MONTH}, starts::DATE, {IS_USAGE}::INT)"
+
+
+def _without(keys: set[str], whose: str) -> str:
+    return f"{_key(whose)} NOT IN ({literals(sorted(keys))})" if keys else "true"
+
+
+def _entries(db: Database, files: Sequence[str], whose: str) -> dict[tuple[str, str], list[Entry]]:
     found = defaultdict(list)
     for file, rows in enumerate(files):
-        for payer, month, *facts in db.rows(f"""SELECT {PAYER}, {MONTH}, {ENTRY}, starts::DATE, {IS_USAGE},
+        for payer, month, *facts in db.rows(f"""SELECT {whose}, {MONTH}, {_key(whose)}, starts::DATE, {IS_USAGE},
                 min(starts), max(coalesce(ends, starts + INTERVAL 1 DAY)) FROM {rows} GROUP BY ALL"""):
             key, day, is_usage, starts, ends = facts
             found[payer, month].append(Entry(key, day, is_usage, starts, ends, file))

@@ -1,0 +1,165 @@
+"""The read-only query that exports each warehouse's format. Its columns are those that the format's mapping reads."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from meterbook.model.errors import InputError, quoted, suggest
+from meterbook.model.periods import Month
+from meterbook.sources import airflow, aws, bigquery, databricks, gcp, query_history, snowflake
+from meterbook.sources.source import Source
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Templates for a nested value as JSON text, for a day's start in UTC, and for a part of a table's name."""
+
+    name: str
+    as_json: str
+    midnight: str = "TIMESTAMP '{} 00:00:00+00:00'"
+    identifier: str = "`{}`"
+
+
+BIGQUERY = Dialect("bigquery", "TO_JSON_STRING({})")
+SNOWFLAKE = Dialect("snowflake", "TO_JSON({})", "CAST('{}T00:00:00+00:00' AS TIMESTAMP_TZ)")
+DATABRICKS = Dialect("databricks", "TO_JSON({})")
+ATHENA = Dialect("athena", "JSON_FORMAT(CAST({} AS JSON))", "TIMESTAMP '{} 00:00:00'", '"{}"')
+AIRFLOW = Dialect("postgres", "{}", "'{}'")
+
+
+@dataclass(frozen=True)
+class View:
+    """A vendor's table. Where `table` is None, the user names it.
+
+    `instead` gives the column for a field where it is not the field's first name, or None where there is none.
+    """
+
+    source: Source
+    dialect: Dialect
+    table: str | None
+    where: str | None
+    permission: str
+    instead: Mapping[str, str | None] = field(default_factory=dict)
+    takes_all: bool = False
+
+    @property
+    def columns(self) -> list[str]:
+        if self.takes_all:
+            return ["*"]
+        found = []
+        for key, wanted in self.source.fields.items():
+            if not (name := self.instead.get(key, wanted.names[0])):
+                continue
+            name = re.sub("/|(?<!/)(?=[A-Z])", "_", name).lower()  # As Athena spells AWS's headers.
+            value = self.dialect.as_json.format(name) if wanted.kind in ("json", "nested") else name
+            alias = name.replace(".", "_")
+            found.append(value if value == alias else f"{value} AS {alias}")
+        return list(dict.fromkeys(found))
+
+
+SCHEMA = "`region-{region}`.INFORMATION_SCHEMA."
+ACCOUNT_USAGE = "SNOWFLAKE.ACCOUNT_USAGE."
+RESOURCE_VIEWER = "roles/bigquery.resourceViewer and roles/bigquery.jobUser on the project"
+BILLING_VIEWER = "roles/bigquery.dataViewer on the dataset, and roles/bigquery.jobUser"
+GOVERNANCE_VIEWER = "the database role SNOWFLAKE.GOVERNANCE_VIEWER, and a warehouse"
+SYSTEM_SCHEMA = "USE CATALOG on system, and USE SCHEMA and SELECT on system."
+ATHENA_READER = "athena:StartQueryExecution, and reading the table in Glue and its files in S3"
+INVOICED = "invoice.month >= '{month:%Y%m}'"
+BILLED = "bill_billing_period_start_date >= {since}"
+# Other forms of Google's export have these.
+FLATTENED = {"credit_total": None, "expanded": None}
+
+
+def _system_table(source: Source, table: str, where: str | None, **instead: str | None) -> View:
+    return View(source, DATABRICKS, f"system.{table}", where, SYSTEM_SCHEMA + table.split(".")[0], instead)
+
+
+def _airflow_table(source: Source, table: str, **instead: str | None) -> View:
+    return View(source, AIRFLOW, table, "start_date >= {since} OR start_date IS NULL", f"SELECT on {table}", instead)
+
+
+VIEWS = {
+    "bigquery_jobs": View(
+        query_history.BIGQUERY_JOBS, BIGQUERY, SCHEMA + "JOBS", "creation_time >= {since}", RESOURCE_VIEWER
+    ),
+    "bigquery_timeline": View(
+        bigquery.JOBS_TIMELINE,
+        BIGQUERY,
+        SCHEMA + "JOBS_TIMELINE",
+        # The view is partitioned by creation, and a job can outlast its first day.
+        "period_start >= {since} AND job_creation_time >= TIMESTAMP_SUB({since}, INTERVAL 2 DAY)",
+        RESOURCE_VIEWER,
+    ),
+    "bigquery_reservations": View(
+        bigquery.RESERVATIONS_TIMELINE,
+        BIGQUERY,
+        SCHEMA + "RESERVATIONS_TIMELINE",
+        "period_start >= {since}",
+        f"{RESOURCE_VIEWER} that administers the reservations",
+    ),
+    "gcp": View(gcp.BILLING, BIGQUERY, None, INVOICED, BILLING_VIEWER, {**FLATTENED, "resource": None}),
+    "gcp_detailed": View(gcp.BILLING, BIGQUERY, None, INVOICED, BILLING_VIEWER, FLATTENED),
+    "snowflake_metering": View(
+        snowflake.METERING,
+        SNOWFLAKE,
+        ACCOUNT_USAGE + "WAREHOUSE_METERING_HISTORY",
+        "start_time >= {since}",
+        "the database role SNOWFLAKE.USAGE_VIEWER, and a warehouse",
+        {"account": None},
+    ),
+    "snowflake_queries": View(
+        query_history.SNOWFLAKE_QUERIES,
+        SNOWFLAKE,
+        ACCOUNT_USAGE + "QUERY_HISTORY",
+        "start_time >= {since}",
+        GOVERNANCE_VIEWER,
+    ),
+    "snowflake_access": View(
+        query_history.SNOWFLAKE_ACCESS,
+        SNOWFLAKE,
+        ACCOUNT_USAGE + "ACCESS_HISTORY",
+        "query_start_time >= {since}",
+        f"Enterprise Edition, {GOVERNANCE_VIEWER}",
+    ),
+    "databricks_usage": _system_table(databricks.USAGE, "billing.usage", "usage_date >= DATE '{month}'"),
+    "databricks_prices": _system_table(databricks.LIST_PRICES, "billing.list_prices", None),
+    "databricks_queries": _system_table(query_history.DATABRICKS_QUERIES, "query.history", "start_time >= {since}"),
+    "databricks_job_runs": _system_table(
+        databricks.JOB_RUNS, "lakeflow.job_run_timeline", "period_start_time >= {since}", task_key=None
+    ),
+    "databricks_jobs": _system_table(databricks.JOBS, "lakeflow.jobs", None),
+    # A legacy report has a column for each tag, and none for a kind of charge that it has never held.
+    "athena_cur": View(aws.CUR, ATHENA, None, BILLED, ATHENA_READER, takes_all=True),
+    "athena_cur2": View(aws.CUR, ATHENA, None, BILLED, ATHENA_READER),
+    "airflow2_dag_run": _airflow_table(airflow.DAG_RUNS, "dag_run", logical_at="execution_date", run_after=None),
+    "airflow3_dag_run": _airflow_table(airflow.DAG_RUNS, "dag_run"),
+    "airflow_task_instance": _airflow_table(airflow.TASK_INSTANCES, "task_instance"),
+    "airflow_task_history": _airflow_table(airflow.TASK_INSTANCES, "task_instance_history"),
+}
+
+
+def export_query(name: str, since: Month, table: str | None = None, region: str = "us") -> str:
+    if not (view := VIEWS.get(name)):
+        raise InputError(f"There is no source {quoted(name)}. {suggest(name, VIEWS)}")
+    for option, value in (("--table", table), ("--region", region)):
+        if value is not None and not re.fullmatch(r"[\w-]+(\.[\w-]+)*", value):
+            raise InputError(f"{option} is {quoted(value)}. Use letters, digits, _ and -, with dots between the parts.")
+    if view.table and table:
+        raise InputError(f"{name} always reads {view.table.format(region=region)}. Leave out --table.")
+    if table:
+        origin = ".".join(map(view.dialect.identifier.format, table.split(".")))
+    elif view.table:
+        origin = view.table.format(region=region.lower())
+    else:
+        raise InputError(f"{name} needs the table that your bill is exported to. Add --table DATABASE.TABLE.")
+    lines = [
+        f"-- Meterbook: {view.source.title}",
+        f"-- Needs {view.permission}.",
+        "SELECT",
+        ",\n".join(f"  {column}" for column in view.columns),
+        f"FROM {origin}",
+    ]
+    if view.where:
+        day = since.first_day
+        lines.append("WHERE " + view.where.format(month=day, since=view.dialect.midnight.format(day)))
+    return "\n".join(lines)
