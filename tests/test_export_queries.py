@@ -69,12 +69,24 @@ TABLES = {
     "athena_cur2": f"""{AWS}, MAP {{'user_pipeline': 'etl'}} AS resource_tags, 'USD' AS line_item_currency_code, """
     + ", ".join(
         f"NULL AS {name}"
-        for name in """line_item_line_item_description bill_payer_account_id line_item_usage_account_id
-            line_item_usage_account_name line_item_product_code line_item_usage_type pricing_unit
-            line_item_usage_amount line_item_resource_id savings_plan_savings_plan_effective_cost
-            savings_plan_total_commitment_to_date savings_plan_used_commitment reservation_reservation_a_r_n
-            reservation_effective_cost reservation_unused_amortized_upfront_fee_for_billing_period
-            reservation_unused_recurring_fee""".split()
+        for name in [
+            "line_item_line_item_description",
+            "bill_payer_account_id",
+            "line_item_usage_account_id",
+            "line_item_usage_account_name",
+            "line_item_product_code",
+            "line_item_usage_type",
+            "pricing_unit",
+            "line_item_usage_amount",
+            "line_item_resource_id",
+            "savings_plan_savings_plan_effective_cost",
+            "savings_plan_total_commitment_to_date",
+            "savings_plan_used_commitment",
+            "reservation_reservation_a_r_n",
+            "reservation_effective_cost",
+            "reservation_unused_amortized_upfront_fee_for_billing_period",
+            "reservation_unused_recurring_fee",
+        ]
     ),
     "airflow2_dag_run": f"{DAG_RUN}, t AS execution_date",
     "airflow3_dag_run": f"{DAG_RUN}, t AS logical_date, t AS run_after",
