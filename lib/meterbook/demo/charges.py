@@ -17,9 +17,9 @@ from meterbook.demo.days import (
     trend,
 )
 from meterbook.demo.focus import Rows, account_rows, usage_rows
+from meterbook.model.querying import BYTES_PER_TIB
 
 DAYS_PER_MONTH = 30
-BYTES_PER_TIB = 2**40
 MONTHS = np.unique(DAYS.to_numpy().astype("datetime64[M]"))
 PRODUCTION = {"env": "prod"}
 

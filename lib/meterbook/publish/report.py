@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from queue import SimpleQueue
@@ -49,6 +50,11 @@ class Request:
     timeout_s: int = CELL_TIMEOUT_S
     also: Sequence[str] = ()
 
+    @cached_property
+    def given(self) -> dict[str, Any]:
+        """The file's parameters, under the paths and overrides."""
+        return gather(self.paths, self.file, self.overrides)
+
 
 def run(
     report: StrPath,
@@ -67,7 +73,7 @@ def build(
 ) -> list[Report]:
     """The report that was asked for, then one for each of `teams`. They share one scan and a few kernels."""
     notebook = find_notebook(request.report)
-    given = gather(request.paths, request.file, request.overrides)
+    given = request.given
     every = [arguments_for(notebook, given), *(arguments_for(notebook, {**given, "team": team}) for team in teams)]
     with ExitStack() as stack:
         # Entered first and so left last: stopping the kernels is what frees its threads.

@@ -12,9 +12,9 @@ from meterbook.analysis.erosion.late_nights import late_night_chance
 from meterbook.analysis.erosion.medians import median
 from meterbook.analysis.erosion.nights import clean
 from meterbook.analysis.erosion.stories import Story, weigh_stories
+from meterbook.model.periods import DAYS_PER_MONTH
 
 HORIZON_DAYS = 365
-DAYS_PER_MONTH = 365.25 / 12
 MIN_RUNS = 8
 MIN_DAYS = 28
 MIN_RUNS_TO_BREACH = 3

@@ -10,7 +10,6 @@ from typing import Any
 
 from meterbook.engine.cache import digest
 from meterbook.model.errors import InputError, MeterbookError
-from meterbook.model.loading import gather
 from meterbook.model.mail import WEBHOOK, Mail, bare_address
 from meterbook.publish.mail.body import Body, text_block
 from meterbook.publish.mail.memory import Memory, now, remembered
@@ -29,10 +28,9 @@ Finding = dict[str, Any]
 
 
 def notify(request: Request, mail: Mail, order: Order, progress: Callable[[str], None]) -> Result:
-    given = gather(request.paths, request.file, request.overrides)
     if not (mail.to or mail.teams or any(name.startswith(WEBHOOK) for name in os.environ)):
         raise InputError(f"Nobody to tell. Set mail.to or mail.teams, or {WEBHOOK} in the environment.")
-    overrides = request.overrides | ({} if given.get("month") else {"month": "latest"})
+    overrides = request.overrides | ({} if request.given.get("month") else {"month": "latest"})
     (report,) = build(replace(request, overrides=overrides), progress)
     findings = [finding for finding in report.summary["findings"] if finding["action"] or finding["kind"] == "incident"]
     routes: dict[str, list[Finding]] = {}

@@ -1,14 +1,14 @@
 """Drafting a report's mails, and delivering those that are outstanding."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from meterbook.engine.cache import digest
 from meterbook.model.errors import InputError, MeterbookError
-from meterbook.model.loading import gather, validate
+from meterbook.model.loading import validate
 from meterbook.model.mail import Mail, bare_address
 from meterbook.publish import folders
 from meterbook.publish.mail.body import Body, blocks_of, text_block
@@ -19,6 +19,7 @@ from meterbook.publish.report import Report, Request, build
 
 DRAFT_SENDER = "meterbook@example.invalid"
 RECORD = "deliveries.json"
+Setting = TypeVar("Setting")
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,11 @@ class Letter:
 
 
 def mail_settings(request: Request) -> Mail:
-    return validate(Mail, gather(request.paths, request.file, request.overrides).get("mail") or {}, "Parameters: mail")
+    return validate(Mail, request.given.get("mail") or {}, "Parameters: mail")
 
 
 def send(request: Request, mail: Mail, order: Order, progress: Callable[[str], None]) -> Result:
-    only_team = gather(request.paths, request.file, request.overrides).get("team")
+    only_team = request.given.get("team")
     postman = Postman(mail) if order.deliver else None
     if order.deliver and not (_recipients(mail, only_team) or (not only_team and any(mail.teams.values()))):
         raise InputError(
@@ -95,17 +96,17 @@ def send(request: Request, mail: Mail, order: Order, progress: Callable[[str], N
 
 
 def _recipients(mail: Mail, team: str | None) -> list[str]:
-    return next((to for name, to in mail.teams.items() if name.lower() == str(team).lower()), []) if team else mail.to
+    return (_of_team(mail.teams, team) or []) if team else mail.to
+
+
+def _of_team(settings: Mapping[str, Setting], team: str) -> Setting | None:
+    return next((value for name, value in settings.items() if name.lower() == str(team).lower()), None)
 
 
 def _letter(report: Report, mail: Mail) -> Letter:
     summary = report.summary
     team, title = summary["team"], summary.get("title") or f"{summary['report']} {summary.get('month', '')}"
-    comment = (
-        next((text for name, text in mail.comments.items() if name.lower() == team.lower()), None)
-        if team
-        else mail.comment
-    )
+    comment = _of_team(mail.comments, team) if team else mail.comment
     stem = f"{summary['report']}-{summary.get('month', 'report')}"
     attachments = {f"{stem}.{kind}": report.files[f"report.{kind}"] for kind in mail.attach}
     blocks = [text_block(comment, "comment")] if comment else []
