@@ -9,7 +9,7 @@ demo: $(READY)
 
 # Some tests need programs on PATH, and skip without them. .ci/run installs those.
 test: $(READY)
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist loadgroup
 
 lint: $(READY)
 	$(BIN)/ruff check

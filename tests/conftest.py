@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from programs import PASSWORD, program, serving
 from support import ROOT, command
 
 
@@ -44,6 +45,24 @@ def demo(tmp_path_factory, private_cache):
             done = command("demo", "--out", folder)
             assert done.returncode == 0, done.stderr
     return folder
+
+
+@pytest.fixture
+def bucket(tmp_path, monkeypatch):
+    folder = tmp_path / "store" / "bills"
+    folder.mkdir(parents=True)
+    options = ["--addr=127.0.0.1:{port}", f"--auth-key=reader,{PASSWORD}", "--dir-cache-time=0s"]
+    with serving([program("rclone"), "serve", "s3", str(folder.parent), *options]) as port:
+        settings = {
+            "ENDPOINT_URL": f"http://127.0.0.1:{port}",
+            "ACCESS_KEY_ID": "reader",
+            "SECRET_ACCESS_KEY": PASSWORD,
+            "DEFAULT_REGION": "us-east-1",
+            "EC2_METADATA_DISABLED": "true",
+        }
+        for name, value in settings.items():
+            monkeypatch.setenv(f"AWS_{name}", value)
+        yield folder
 
 
 @pytest.fixture(scope="session")

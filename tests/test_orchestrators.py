@@ -165,7 +165,7 @@ def test_database_problems_name_the_fix(monkeypatch):
         load("sqlite:///absent.db")
     assert not Path("absent.db").exists()
     monkeypatch.setitem(sys.modules, "sqlalchemy", None)
-    with pytest.raises(InputError, match=r"meterbook\[airflow\]"):
+    with pytest.raises(InputError, match=r"the airflow extra"):
         load("sqlite:///absent.db")
 
 

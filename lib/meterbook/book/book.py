@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
 from functools import cached_property, wraps
 
 import pandas as pd
@@ -19,7 +18,6 @@ from meterbook.book.owners import Owners
 from meterbook.book.queries import Queries
 from meterbook.book.spend import Spending
 from meterbook.book.unit_costs import unit_cost_section
-from meterbook.engine.paths import HISTORY_INDEX
 from meterbook.model.findings import Finding, ranked
 from meterbook.model.parameters import Parameters
 from meterbook.views import bridges, capacity, opening, outlook, words
@@ -87,14 +85,7 @@ class Book:
     def _provenance(self) -> dict[str, object]:
         """File names may be other teams', so a team's report has none."""
         inputs = self._data.inputs
-        paths = [*(export.path for export in inputs.exports), *(folder / HISTORY_INDEX for folder in inputs.histories)]
-        stats = {str(path): path.stat() for path in paths if path.is_file() and not self._data.team}
-        return {
-            "inputs": [
-                {"path": name, "bytes": s.st_size, "modified": datetime.fromtimestamp(int(s.st_mtime), UTC)}
-                for name, s in stats.items()
-            ]
-        }
+        return {"inputs": [] if self._data.team else [file.facts for file in inputs.files + inputs.histories]}
 
     @cached_property
     def _follow_up(self) -> follow_up_view.FollowUp | None:

@@ -132,6 +132,7 @@ class Data:
     def trust(self) -> Trust:
         month, ledger = self.scope.month, self.ledger
         notes = ["This is the generated example company."] * (EXAMPLE_INPUT in self.parameters.inputs)
+        notes += ["The history folder holds nothing yet, so only the exports were read."] * self.inputs.lacks_history
         alerts = [basis.unpriced(self.unpriced, self.scope)] if self.unpriced else []
         if not ledger:
             return Trust(self.scope.as_of == month.last_day and not alerts, notes=notes, alerts=alerts)

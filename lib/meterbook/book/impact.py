@@ -12,7 +12,7 @@ from meterbook.book.data import Data
 from meterbook.book.deadlines import Deadlines
 from meterbook.book.queries import Queries
 from meterbook.engine.database import literal
-from meterbook.engine.dry_run import bytes_to_read
+from meterbook.engine.live.bigquery import bytes_to_read
 from meterbook.model.errors import InputError, quoted, suggest
 from meterbook.model.parameters import Parameters
 from meterbook.views import impact, words

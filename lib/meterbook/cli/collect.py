@@ -1,6 +1,5 @@
 """The verb that keeps history."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -18,16 +17,14 @@ def collect(
     file: File = None,
     parameter: Overrides = None,
     history: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The folder. Default: the `history` parameter, else history.")
+        str | None, typer.Option(metavar="DIR", help="The folder. Default: the `history` parameter, else history.")
     ] = None,
 ) -> None:
     """Add exports to the history folder, which outlasts the vendors' retention."""
     from meterbook.engine.history import collecting
-    from meterbook.model.loading import refuse_address
 
     parameters = parameters_from(paths, file, parameter)
-    folder = (history or Path(parameters.history or DEFAULT_FOLDER)).expanduser()
-    refuse_address(folder, "The history")
+    folder = history or parameters.history or DEFAULT_FOLDER
     with progress() as step:
         collected = collecting.collect(parameters, folder, step)
     groups: dict[tuple[str, str], list[Change]] = {}

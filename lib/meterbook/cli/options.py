@@ -12,13 +12,13 @@ if TYPE_CHECKING:
     from meterbook.model.parameters import Parameters
 
 ReportName = Annotated[str, typer.Argument(metavar="REPORT", help="A report's name, or the path of a notebook.")]
-Paths = Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="Files, folders or globs of exports.")]
+Paths = Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="Files, folders, globs or addresses.")]
 File = Annotated[Path | None, typer.Option("--file", "-f", metavar="PARAMS.yaml", help="A parameter file.")]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--parameter", "-p", metavar="NAME=VALUE", help="Overrides the file. Names can be dotted."),
 ]
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write. Default: outputs/REPORT/MONTH.")]
+Out = Annotated[str | None, typer.Option(metavar="DIR", help="A folder or an address. Default: outputs/REPORT/MONTH.")]
 Timeout = Annotated[int, typer.Option(min=1, metavar="SECONDS", help="The longest that a cell may run.")]
 Heartbeat = Annotated[
     bool, typer.Option("--heartbeat", help="On success, ping the address in METERBOOK_HEARTBEAT_URL.")

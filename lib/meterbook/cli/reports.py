@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from meterbook.cli.options import File, Heartbeat, Out, Overrides, Paths, ReportName, Timeout, progress
+from meterbook.model.handover import CELL_TIMEOUT_S
 
 
 def run(
@@ -15,7 +16,7 @@ def run(
     file: File = None,
     parameter: Overrides = None,
     out: Out = None,
-    timeout: Timeout = 1800,
+    timeout: Timeout = CELL_TIMEOUT_S,
     also: Annotated[list[str] | None, typer.Option(metavar="FORMAT", help="Also write xlsx or pdf.")] = None,
     heartbeat: Heartbeat = False,
     fail_on: Annotated[

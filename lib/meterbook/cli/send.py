@@ -7,6 +7,7 @@ import typer
 
 from meterbook.cli.options import File, Heartbeat, Out, Overrides, Paths, ReportName, Timeout, progress
 from meterbook.model.errors import MeterbookError
+from meterbook.model.handover import CELL_TIMEOUT_S
 
 
 def send(
@@ -22,7 +23,7 @@ def send(
         bool, typer.Option("--new", help="Tell each owner only what is new, in place of the report.")
     ] = False,
     heartbeat: Heartbeat = False,
-    timeout: Timeout = 1800,
+    timeout: Timeout = CELL_TIMEOUT_S,
 ) -> None:
     """Build a report and each team's own, and draft or deliver their mail.
 

@@ -1,87 +1,147 @@
-"""Exports in object storage, copied into the cache. An object is fetched again only when it changes."""
+"""Object storage, through fsspec. An object is fetched when it is needed, and again only when it changes."""
 
 import glob
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from meterbook.engine.cache import cached
-from meterbook.engine.paths import MAX_FILES, is_data
-from meterbook.model.errors import InputError
+from meterbook.engine.paths import HISTORY_INDEX, HISTORY_PART, MAX_FILES, OUTPUT_MARKER, is_data
+from meterbook.model.errors import InputError, MeterbookError, needs_extra
 from meterbook.model.loading import refuse_passwords
 
 EXTRAS = {"s3": "s3", "gs": "gcs", "gcs": "gcs", "az": "azure", "abfs": "azure", "abfss": "azure"}
 # What S3, GCS and Azure say of an object's content.
-STATE_KEYS = ("size", "ETag", "LastModified", "generation", "etag", "last_modified")
+TIME_KEYS = ("LastModified", "mtime", "last_modified")
+STATE_KEYS = ("size", "ETag", "generation", "etag", *TIME_KEYS)
+# A listing that was remembered could hide a restated file.
+FRESH: dict[str, Any] = {"use_listings_cache": False, "skip_instance_cache": True}
+# These say what other files are, so they are fetched at once.
+GUIDES = rf"(?i:.*manifest\.json)|{re.escape(HISTORY_INDEX)}|{HISTORY_PART}"
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An object. `name` is its bucket and key."""
+
+    store: Any
+    name: str
+    address: str
+    about: dict[str, Any]
+
+    @property
+    def state(self) -> object:
+        return self.address, [self.about.get(key) for key in STATE_KEYS]
+
+    @property
+    def modified(self) -> datetime | None:
+        return next(filter(None, map(self.about.get, TIME_KEYS)), None)
+
+    def copy(self) -> Path:
+        file = PurePosixPath(self.name).name
+        with reaching(self.address):
+            return cached(self.state, lambda folder: self.store.get_file(self.name, str(folder / file))) / file
 
 
 @dataclass(frozen=True)
 class Mirror:
-    """Objects lie in `folder` under their scheme, bucket and key, so that manifests find their files."""
+    """Objects stand in `folder` under their scheme, bucket and key, so that manifests find their files.
 
-    folder: Path
+    All but the guides are empty files there.
+    """
+
+    folder: Path | None
+    objects: dict[Path, Stored]
 
     def with_addresses(self, text: str) -> str:
-        return re.sub(rf"{re.escape(str(self.folder))}/(\w+)/", r"\1://", text)
+        return re.sub(rf"{re.escape(str(self.folder))}/(\w+)/", r"\1://", text) if self.folder else text
+
+    def path_of(self, address: str) -> Path:
+        assert self.folder
+        return self.folder / _relative(address)
 
 
-def is_bucket(entry: str) -> bool:
-    return "://" in entry and entry.split("://")[0] in EXTRAS
+def is_bucket(entry: object) -> bool:
+    return "://" in str(entry) and str(entry).split("://")[0] in EXTRAS
 
 
-def mirror(addresses: Sequence[str]) -> Mirror:
-    refuse_passwords(addresses)
-    copies = {name: copy for address in addresses for name, copy in _copies(address).items()}
+def located(folder: object) -> Path:
+    """A folder that a user named. One in object storage is a UPath, which reads and writes as a Path does."""
+    if not is_bucket(folder):
+        if scheme := re.match(r"(\w{2,}):/", str(folder)):
+            raise InputError(f"Nothing can be written to {scheme[1]}:. Give a folder, or an s3, gs or az address.")
+        return Path(str(folder)).expanduser()
+    with reaching(str(folder)):
+        from upath import UPath
 
-    def link(folder: Path) -> None:
-        for name, copy in copies.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).symlink_to(copy)
-
-    return Mirror(cached(sorted(copies.items()), link))
+        path: Any = UPath(str(folder), **FRESH)
+        path.exists()  # Wrong credentials show now, and not after the work.
+        return path
 
 
-def _copies(address: str) -> dict[str, Path]:
-    scheme = address.split("://")[0]
+def upload(file: Path, target: Any) -> None:
+    """The file's ending gives the object its content type, so that a browser shows a page."""
+    with reaching(str(target), "written"):
+        target.fs.put_file(str(file), target.path)
+
+
+@contextmanager
+def reaching(address: str, verb: str = "read") -> Iterator[None]:
+    refuse_passwords([address])
     if "?" in address:  # It may be a signature.
         raise InputError(f"{address.split('?')[0]}: leave out the ? and all after it. Sign in through the environment.")
     try:
-        import fsspec
-
-        # A listing that was remembered could hide a restated file.
-        store, path = fsspec.url_to_fs(address, use_listings_cache=False, skip_instance_cache=True)
-        listing = _listing(store, path, address)
-        return {f"{scheme}/{name}": _fetch(store, name, about) for name, about in listing.items()}
-    except ImportError:
-        raise InputError(f"{address}: reading it needs an extra. Install 'meterbook[{EXTRAS[scheme]}]'.") from None
-    except InputError:
+        with needs_extra(EXTRAS[address.split("://")[0]], address):
+            yield
+    except MeterbookError:
         raise
     except Exception as error:  # Each vendor's client has errors of its own.
         cause = str(error).partition("\n")[0] or type(error).__name__
-        raise InputError(f"{address} cannot be read ({cause}). Check the address and your credentials.") from None
+        raise InputError(f"{address} cannot be {verb} ({cause}). Check the address and your credentials.") from None
 
 
-def _listing(store: Any, path: str, address: str) -> dict[str, dict[str, Any]]:
+def mirror(addresses: Sequence[str], may_be_empty: bool = False) -> Mirror:
+    if not addresses:
+        return Mirror(None, {})
+    objects = {_relative(found.address): found for address in addresses for found in listing(address, may_be_empty)}
+    guides = {path: found.copy() for path, found in objects.items() if re.fullmatch(GUIDES, path.name)}
+
+    def lay_out(folder: Path) -> None:
+        for path in objects:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).symlink_to(guides[path]) if path in guides else (folder / path).touch()
+
+    folder = cached(("mirror", sorted(objects), sorted(guides.items())), lay_out)
+    return Mirror(folder, {folder / path: found for path, found in objects.items()})
+
+
+def _relative(address: str) -> Path:
+    return Path(*address.split("://", 1))
+
+
+def listing(address: str, may_be_empty: bool = False) -> list[Stored]:
     found: dict[str, dict[str, Any]] = {}
-    for match in store.glob(path) if glob.has_magic(path) else [path]:
-        found |= {match: store.info(match)} if store.isfile(match) else store.find(match, detail=True)
-    found = {name: about for name, about in found.items() if about["type"] == "file" and _is_export(name)}
-    if not found:
+    with reaching(address):
+        import fsspec
+
+        store, path = fsspec.url_to_fs(address, **FRESH)
+        for match in store.glob(path) if glob.has_magic(path) else [path]:
+            found |= {match: store.info(match)} if store.isfile(match) else store.find(match, detail=True)
+    found = {name: about for name, about in found.items() if about["type"] == "file" and _is_wanted(name)}
+    if not found and not may_be_empty:
         raise InputError(f"{address}: no export there. Check the address, and that you may list it.")
     if len(found) > MAX_FILES:
         raise InputError(f"{address}: more than {MAX_FILES:,} files. Name the folders that you need.")
-    return found
+    bucket = "/".join(address.split("/")[:3])
+    return [Stored(store, name, f"{bucket}/{name.partition('/')[2]}", about) for name, about in found.items()]
 
 
-def _is_export(name: str) -> bool:
-    """A name with `..` in it would lead out of the cache."""
+def _is_wanted(name: str) -> bool:
+    """A name with `..` in it would lead out of the cache. The marker keeps a report's own files from being read."""
     path = PurePosixPath(name)
-    return is_data(path.name) and ".." not in path.parts
-
-
-def _fetch(store: Any, name: str, about: dict[str, Any]) -> Path:
-    file = PurePosixPath(name).name
-    key = (store.unstrip_protocol(name), [about.get(key) for key in STATE_KEYS])
-    return cached(key, lambda folder: store.get_file(name, str(folder / file))) / file
+    is_known = is_data(path.name) or re.fullmatch(HISTORY_PART, path.name) or path.name == OUTPUT_MARKER
+    return bool(is_known) and ".." not in path.parts

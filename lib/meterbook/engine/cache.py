@@ -31,7 +31,7 @@ def digest(*parts: object) -> str:
 def code_version() -> str:
     """Installs from git share a version number, so the code that shapes an entry is part of its key."""
     package = Path(__file__).parents[1]
-    files = sorted(f for layer in ("model", "sources", "engine", "demo") for f in (package / layer).glob("*.py"))
+    files = sorted(f for layer in ("model", "sources", "engine", "demo") for f in (package / layer).rglob("*.py"))
     return digest(__version__, [file.read_bytes() for file in files])
 
 
@@ -41,9 +41,13 @@ def file_state(path: Path) -> tuple[int, ...]:
     return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
 
 
-def cached(key: object, build: Callable[[Path], None]) -> Path:
+def is_cached(key: object) -> bool:
+    return (cache_folder() / digest(code_version(), key)).is_dir()
+
+
+def cached(key: object, build: Callable[[Path], None], home: Path | None = None) -> Path:
     """The folder that `build` fills. It appears whole, so parallel runs need no lock."""
-    entry = cache_folder() / digest(code_version(), key)
+    entry = (home or cache_folder()) / digest(code_version(), key)
     if entry.is_dir():
         entry.touch()
         return entry

@@ -10,7 +10,7 @@ from meterbook.engine.feeds import find_coverage, name_feeds
 from meterbook.engine.inputs import Inputs
 from meterbook.engine.overlaps import refuse_overlaps
 from meterbook.engine.reductions import LABELS, cleaned, matches
-from meterbook.engine.scan import Export, scan_file
+from meterbook.engine.scan import Export
 from meterbook.engine.tags import Tags
 from meterbook.model.parameters import Parameters
 
@@ -60,5 +60,5 @@ class Charges:
                 FROM ({named}))"""
 
     def _lines(self, bill: Export) -> str | None:
-        kept = scan_file(self.db, bill.path, self.parameters, keep_lines=True)
-        return next(export.lines for export in kept if export.label == bill.label)
+        assert bill.with_lines
+        return next(export.lines for export in bill.with_lines(self.db) if export.label == bill.label)

@@ -11,6 +11,8 @@ from typing import Any
 
 import duckdb
 
+from meterbook.model.tables import TABLES
+
 BASE_MEMORY_MB = 256
 MEMORY_PER_THREAD_MB = 128
 
@@ -105,6 +107,11 @@ def like(text: str, pattern: str) -> str:
 
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def typed_columns(table: str) -> str:
+    """SQL for a canonical table's columns, each cast to its type."""
+    return ", ".join(f"{identifier(name)}::{kind} AS {identifier(name)}" for name, kind in TABLES[table].items())
 
 
 def file_literal(path: Path) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from meterbook.engine.archives import open_bytes
-from meterbook.engine.database import Database, identifier, read_parquet
+from meterbook.engine.database import Database, read_parquet, typed_columns
 from meterbook.engine.paths import json_head
 from meterbook.model.errors import InputError
 from meterbook.model.tables import TABLES
@@ -63,18 +63,28 @@ def write_part(db: Database, part: Part, target: Path) -> None:
     columns = TABLES[part.source.table]
     texts = db.scratch / "part.parquet"
     write_texts(texts, list(columns), ([row.get(name) for name in columns] for row in part.rows))
-    typed = ", ".join(f"{identifier(name)}::{sql_type} AS {identifier(name)}" for name, sql_type in columns.items())
-    db.write(f"SELECT {typed} FROM {read_parquet(texts)}", target)
+    db.write(f"SELECT {typed_columns(part.source.table)} FROM {read_parquet(texts)}", target)
     texts.unlink()
 
 
 def write_texts(target: Path, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Python's values as a Parquet file of text columns."""
     import pyarrow
-    from pyarrow import parquet
 
-    schema, remaining = pyarrow.schema([(name, pyarrow.string()) for name in names]), iter(rows)
-    with parquet.ParquetWriter(target, schema) as writer:
+    def batches(remaining: Iterator[Sequence[Any]]) -> Iterator[Any]:
         while batch := list(islice(remaining, BATCH_ROWS)):
             columns = [[None if cell is None else str(cell) for cell in cells] for cells in zip(*batch, strict=True)]
-            writer.write_table(pyarrow.table(columns, schema=schema))
+            yield pyarrow.table(columns, list(names))
+
+    write_batches(target, names, batches(iter(rows)))
+
+
+def write_batches(target: Path, names: Sequence[str], batches: Iterable[Any]) -> None:
+    """Arrow's batches as a Parquet file of text columns, since a client may type each batch differently."""
+    import pyarrow
+    from pyarrow import parquet
+
+    schema = pyarrow.schema([(name, pyarrow.string()) for name in names])
+    with parquet.ParquetWriter(target, schema) as writer:
+        for batch in batches:
+            writer.write(batch.rename_columns(list(names)).cast(schema))

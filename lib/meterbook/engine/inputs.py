@@ -1,36 +1,43 @@
 """All of a report's inputs, scanned and checked against each other."""
 
-from collections.abc import Callable
+import os
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from meterbook.engine.airflow_database import is_database, scan_database
 from meterbook.engine.buckets import is_bucket, mirror
 from meterbook.engine.cache import cached, prune
 from meterbook.engine.database import Database
 from meterbook.engine.deliveries import current_files
+from meterbook.engine.files import InputFile, scan_files
 from meterbook.engine.folding import fold
 from meterbook.engine.history.index import read_index
 from meterbook.engine.history.reading import with_history
+from meterbook.engine.live.snapshots import is_live, scan_live
 from meterbook.engine.paths import HISTORY_INDEX, find_files
-from meterbook.engine.scan import Export, explained, scan_file
+from meterbook.engine.scan import Export, Progress, explained
+from meterbook.model import handover
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
 
-Progress = Callable[[str], None]
 MAX_PROBLEMS = 20
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """`kinds` holds what manifests say of files: actual or amortized. `folded` derives from `exports`."""
+    """`kinds` holds what manifests say of files: actual or amortized. `folded` derives from `exports`.
+
+    `histories` are history folders' indexes. With `lacks_history`, the `history` parameter names none.
+    """
 
     exports: list[Export]
     problems: list[str]
-    superseded: list[Path]
+    superseded: list[str]
     kinds: dict[Path, str]
     folded: list[Export] = field(default_factory=list)
-    histories: list[Path] = field(default_factory=list)
+    files: list[InputFile] = field(default_factory=list)
+    histories: list[InputFile] = field(default_factory=list)
+    lacks_history: bool = False
 
     def of(self, table: str) -> list[Export]:
         return [export for export in self.exports + self.folded if export.source.table == table and not export.is_empty]
@@ -43,7 +50,7 @@ class Inputs:
             more = len(self.problems) - MAX_PROBLEMS
             raise InputError("\n".join(self.problems[:MAX_PROBLEMS] + [f"And {more} more."] * (more > 0)))
         if not self.exports and self.histories:
-            raise InputError(f"{self.histories[0]} is a history folder. Give the exports to add to it.")
+            raise InputError(f"{self.histories[0].folder_label} is a history folder. Give the exports to add to it.")
         if not self.exports:
             raise InputError("The inputs hold only manifests. Give the exports that they list.")
         if all(export.is_empty for export in self.exports):
@@ -53,77 +60,88 @@ class Inputs:
 
 
 def scan_inputs(
-    db: Database, parameters: Parameters, progress: Progress = lambda _: None, keep_lines: bool = False
+    db: Database,
+    parameters: Parameters,
+    progress: Progress = lambda _: None,
+    keep_lines: bool = False,
+    snapshots: Path | None = None,
 ) -> Inputs:
     """The exports together with any history, whether a parameter names it or a path holds it."""
-    inputs = scan_exports(db, parameters, progress, keep_lines) if parameters.inputs or not parameters.history else None
-    inputs = inputs or Inputs([], [], [], {})
-    folders, problems = list(inputs.histories), list(inputs.problems)
+    inputs = Inputs([], [], [], {})
+    if parameters.inputs or not parameters.history:
+        inputs = scan_exports(db, parameters, progress, keep_lines, snapshots=snapshots)
+    indexes, problems, lacks_history = list(inputs.histories), list(inputs.problems), False
     if parameters.history:
-        named = Path(parameters.history).expanduser()
-        if (named / HISTORY_INDEX).is_file():
-            folders.append(named)
-        elif not inputs.exports:  # With exports, a report may come before the first collect.
-            problems.append(f"{named}: no history there. Check the path, or run `meterbook collect` first.")
+        named = _index_of(parameters.history)
+        indexes += [named] * named.path.is_file()
+        lacks_history = not named.path.is_file()
+        if lacks_history and not inputs.exports:  # With exports, a report may come before the first collect.
+            problems.append(f"{named.folder_label}: no history there. Check the path, or `meterbook collect` first.")
     exports, kinds = inputs.exports, inputs.kinds
-    folders = list({folder.resolve(): folder for folder in folders}.values())
-    if len(folders) > 1:
-        problems.append(f"{folders[0]} and {folders[1]} are both history folders. Give only one.")
-    elif folders:
-        progress(f"Reading {folders[0]}")
+    indexes = list({index.path.resolve(): index for index in indexes}.values())
+    if len(indexes) > 1:
+        problems.append(f"{' and '.join(i.folder_label for i in indexes[:2])} are both history folders. Give only one.")
+    elif indexes:
+        label = indexes[0].folder_label
+        progress(f"Reading {label}")
         try:
-            index = read_index(folders[0])
-            with explained(folders[0]):
+            with explained(label):
+                index = read_index(indexes[0].path.parent)
                 exports, kinds = with_history(db, index, exports, kinds, parameters.resource_patterns)
-            problems += [f"{folders[0]} is empty. Run `meterbook collect` first."] * (not exports)
+            problems += [f"{label} is empty. Run `meterbook collect` first."] * (not exports)
         except InputError as error:
-            problems.append(str(error))
-    return replace(inputs, exports=exports, problems=problems, kinds=kinds, folded=fold(db, exports), histories=folders)
+            problems.append(str(error).replace(str(indexes[0].path.parent), label))
+    joined = replace(inputs, exports=exports, problems=problems, kinds=kinds, folded=fold(db, exports))
+    return replace(joined, histories=indexes, lacks_history=lacks_history)
+
+
+def _index_of(history: str) -> InputFile:
+    if not is_bucket(history):
+        return InputFile(Path(history).expanduser() / HISTORY_INDEX)
+    remote = mirror([history], may_be_empty=True)
+    path = remote.path_of(history) / HISTORY_INDEX
+    return InputFile(path, remote.objects.get(path), f"{history.rstrip('/')}/{HISTORY_INDEX}")
 
 
 def scan_exports(
-    db: Database, parameters: Parameters, progress: Progress, keep_lines: bool, keep_detail: bool = False
+    db: Database,
+    parameters: Parameters,
+    progress: Progress,
+    keep_lines: bool,
+    keep_detail: bool = False,
+    snapshots: Path | None = None,
 ) -> Inputs:
-    """Read every file, and collect all problems rather than stop at the first."""
-    addresses = list(dict.fromkeys(filter(is_database, parameters.inputs)))
-    paths = [str(example_exports()) if p == EXAMPLE_INPUT else p for p in parameters.inputs if p not in addresses]
-    remote = None
-    if buckets := list(filter(is_bucket, paths)):
-        progress("Fetching from object storage")
-        remote = mirror(buckets)
-        paths = [*(path for path in paths if path not in buckets), str(remote.folder)]
-    files, problems = find_files(paths) if paths or not addresses else ([], [])
-    histories = [file.parent for file in files if file.name == HISTORY_INDEX]
-    current = current_files([file for file in files if file.name != HISTORY_INDEX])
-    exports: list[Export] = []
-    for number, file in enumerate(current.files, 1):
-        progress(f"Reading {file.name} ({number} of {len(current.files)})")
+    """Read every file and service, and collect all problems rather than stop at the first."""
+    entries = [str(example_exports()) if entry == EXAMPLE_INPUT else entry for entry in parameters.inputs]
+    services, buckets = list(dict.fromkeys(filter(is_live, entries))), list(filter(is_bucket, entries))
+    paths = [entry for entry in entries if entry not in services + buckets]
+    if buckets:
+        progress("Listing object storage")
+    remote = mirror(buckets)
+    paths += [str(remote.folder)] * bool(buckets)
+    found, problems = find_files(paths) if paths or not services else ([], [])
+    named = {path: InputFile(path, remote.objects.get(path), remote.with_addresses(str(path))) for path in found}
+    current = current_files([path for path in found if path.name != HISTORY_INDEX])
+    files = [named[path] for path in current.files]
+    exports, faults = scan_files(db, files, parameters, progress, keep_lines, keep_detail)
+    exports = [replace(export, delivery=current.listed_by.get(export.path)) for export in exports]
+    home = snapshots or Path(os.environ.get(handover.SNAPSHOTS_VARIABLE) or db.scratch)
+    for address in services:
         try:
-            found = scan_file(db, file, parameters, keep_lines, keep_detail)
-            exports += [replace(export, delivery=current.listed_by.get(file)) for export in found]
+            exports += scan_live(db, address, parameters, home, progress, keep_detail)
         except InputError as error:
-            problems.append(str(error))
-    for address in addresses:
-        progress("Reading Airflow's database")
-        try:
-            exports += scan_database(db, address, parameters)
-        except InputError as error:
-            problems.append(str(error))
+            faults.append(str(error))
     prune()
-    problems += current.problems
-    if remote:
-        exports = [replace(export, label=remote.with_addresses(export.label)) for export in exports]
-        problems = list(map(remote.with_addresses, problems))
-    return Inputs(exports, problems, current.superseded, current.kinds, histories=histories)
+    problems = list(map(remote.with_addresses, problems + faults + current.problems))
+    superseded = [named[path].label for path in current.superseded]
+    histories = [file for file in named.values() if file.path.name == HISTORY_INDEX]
+    return Inputs(exports, problems, superseded, current.kinds, files=files, histories=histories)
 
 
-def scan_ahead(parameters: Parameters, progress: Progress, keep_lines: bool) -> None:
+def scan_ahead(parameters: Parameters, progress: Progress, keep_lines: bool, snapshots: Path) -> None:
     """Fill the cache for a notebook that is about to run, and give the memory back."""
-    db = Database()
-    try:
-        scan_inputs(db, parameters, progress, keep_lines).checked()
-    finally:
-        db.close()
+    with closing(Database()) as db:
+        scan_inputs(db, parameters, progress, keep_lines, snapshots).checked()
 
 
 def example_exports() -> Path:

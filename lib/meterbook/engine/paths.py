@@ -16,6 +16,7 @@ from meterbook.sources import dbt
 DATA_ENDINGS = (".csv", ".tsv", ".parquet", ".pq", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods")
 PACKED_ENDINGS = (".gz", ".zip", ".bz2", ".xz", ".zst")
 OUTPUT_MARKER = ".meterbook.json"
+OWN_RECORDS = ("summary.json", "deliveries.json", "notices.json")
 HISTORY_INDEX = "meterbook-history.json"
 HISTORY_PART = r"\w+\.\w+\.[\w-]+\.[0-9a-f]{16}\.history\.parquet"
 MAX_FILES = 20_000
@@ -64,8 +65,8 @@ def find_files(inputs: Sequence[str]) -> tuple[list[Path], list[str]]:
 def _expand(entry: str) -> Iterator[Path]:
     if "://" in entry:
         raise InputError(
-            f"{entry.split('://')[0]}:// addresses cannot be read. Give a path, or an s3, gs or az address. "
-            "For Airflow, give a sqlite, postgresql or mysql URL."
+            f"{entry.split('://')[0]}:// addresses cannot be read. Give a path, or an s3, gs, az or warehouse "
+            "address. For Airflow, give an airflow+https, sqlite, postgresql or mysql URL."
         )
     path = Path(entry).expanduser()
     if path.is_file():
@@ -93,7 +94,9 @@ def _walk(folder: Path) -> Iterator[Path]:
             continue
         seen.add(here.resolve())
         if OUTPUT_MARKER in names:  # A report's own files are not input.
-            names = [name for name in names if name != "summary.json"]
+            names = [name for name in names if name not in OWN_RECORDS]
             folders[:] = [name for name in folders if name != "tables"]
+        if ".notices.json.lock" in names:  # That record can lie above the months' folders.
+            names = [name for name in names if name != "notices.json"]
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         yield from (here / name for name in sorted(names) if is_data(name))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from meterbook.engine.database import identifier, like, trimmed
+from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.tables import CHARGE_LABELS, TABLES
 from meterbook.sources.source import Source
 
@@ -15,7 +16,7 @@ def clean(column: str) -> str:
     return f"nullif({trimmed(identifier(column))}, 'NULL') AS {identifier(column)}"
 
 
-def daily_charges(rows: str, source: Source, patterns: Sequence[str] = ()) -> str:
+def daily_charges(rows: str, source: Source, patterns: Sequence[str] = (), counted: str = "count(*)") -> str:
     """A row for each day and kind of charge. `last_day` is later than `day` for a charge that spans days.
 
     Resources are too many to keep, so `matches` lists the positions of the patterns that theirs matched.
@@ -26,13 +27,31 @@ def daily_charges(rows: str, source: Source, patterns: Sequence[str] = ()) -> st
             -- A day with a clock change has 25 hours.
             CASE WHEN epoch(ends) - epoch(starts) > 25 * 3600 THEN (ends - INTERVAL 1 SECOND)::DATE END AS last_day,
             coalesce(sum(billed), 0) AS billed, coalesce(sum(effective), 0) AS effective,
-            sum(quantity) AS quantity, count(*) AS line_count, min(starts) AS starts, max(ends) AS ends,
+            sum(quantity) AS quantity, {counted} AS line_count, min(starts) AS starts, max(ends) AS ends,
             min(CASE WHEN resource <> '' THEN hash(resource) END) AS resource_sample
         FROM ({with_matches(rows, patterns)}) GROUP BY ALL"""
     return f"""
         SELECT * REPLACE (date_trunc('month', coalesce(invoice_month, day))::DATE AS invoice_month,
                           least(coalesce(last_day, day), last_day(day)) AS last_day)
         FROM ({cleaned(grouped, source)})"""
+
+
+def day_keys(starts: str = "starts", ends: str = "ends") -> list[str]:
+    """What a day's lines are grouped by. A charge that runs past midnight keeps its own times."""
+    midnight = f"date_trunc('day', {starts})"
+    is_long = f"{ends} > {midnight} + INTERVAL 1 DAY"
+    return [midnight, *(f"CASE WHEN {is_long} THEN {time} END" for time in (starts, ends))]
+
+
+def daily_lines(lines: str, by_resource: bool = True) -> str:
+    """Canonical charges summed by day, which every report takes as it takes the lines themselves."""
+    labels = ", ".join(["invoice_month", *LABELS, "tags"])
+    # Floats would add up differently from one run to the next.
+    sums = [f"sum(TRY_CAST({c} AS {SQL_DECIMAL}))::{SQL_DECIMAL} AS {c}" for c in ("billed", "effective", "quantity")]
+    return f"""SELECT min(line.starts) AS starts, max(line.ends) AS ends, {labels}, {", ".join(sums)},
+            {"resource" if by_resource else "min(nullif(resource, '')) AS resource"}, count(*) AS line_count
+        FROM ({lines}) line
+        GROUP BY {", ".join(day_keys("line.starts", "line.ends"))}, {labels}{", resource" * by_resource}"""
 
 
 def cleaned(rows: str, source: Source) -> str:

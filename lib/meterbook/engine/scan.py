@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import duckdb
 
@@ -17,8 +17,7 @@ from meterbook.engine.diagnosis import first_fault, learn_spelling
 from meterbook.engine.documents import read_document, write_part
 from meterbook.engine.reductions import COMPANIONS, one_of_each_kind, reduction
 from meterbook.engine.sheets import Sheet, open_sheets
-from meterbook.engine.spelling import Spelling
-from meterbook.engine.typed import UNREADABLE, Reader
+from meterbook.engine.typed import UNREADABLE, Reader, strict_reader
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.parameters import Parameters
 from meterbook.model.tables import TABLES
@@ -30,6 +29,7 @@ NO_ROWS = "a header but no rows"
 # Texts are few but slow to work on, so small groups keep every core busy.
 TEXT_GROUP_ROWS = 16_384
 CHEAP_BYTES = 5_000_000
+Progress = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Export:
     """A recognised table from one file. `sql` gives its reduction, and `lines` a bill's line items or
     another table's companion.
 
-    A bill's `lines` is None unless they were asked for or the file is columnar. `delivery` names the manifest that
-    lists the file. `kept` is SQL for the line items that count.
+    A bill's `lines` is None unless they were asked for or cheap to keep; `with_lines` then scans the file again.
+    `delivery` names the manifest that lists the file. `kept` is SQL for the line items that count.
     """
 
     path: Path
@@ -50,6 +50,7 @@ class Export:
     delivery: str | None = None
     why_empty: str = NO_ROWS
     kept: str = "true"
+    with_lines: Callable[[Database], list["Export"]] | None = None
 
 
 def union(exports: Sequence[Export]) -> str:
@@ -58,42 +59,62 @@ def union(exports: Sequence[Export]) -> str:
 
 
 def scan_file(
-    db: Database, path: Path, parameters: Parameters, keep_lines: bool = False, keep_detail: bool = False
+    db: Database, path: Path, label: str, parameters: Parameters, keep_lines: bool = False, keep_detail: bool = False
 ) -> list[Export]:
     """With `keep_detail`, queries and timelines are canonical rows and not reductions."""
-    patterns = parameters.resource_patterns
-
-    def build(folder: Path, keep: bool) -> None:
-        tables: list[dict[str, Any]] = []
-        for file, label in unpack(path, str(path), db.scratch):
-            parts = read_document(file, label)
-            for rows in parts:
-                write_part(db, rows, folder / f"{len(tables)}.parquet")
-                about = {"source": rows.source.name, "is_empty": not rows.rows, "why_empty": rows.why_empty}
-                tables.append({"part": label.removeprefix(str(path)), "lines": None, **about})
-            for sheet in [] if parts else open_sheets(db, file, label, parameters):
-                scan = Scan(db, parameters, folder / f"{len(tables)}.parquet", keep, keep_detail)
-                source = scan.reduce(sheet)
-                is_empty = not db.rows(f"FROM {read_parquet(scan.target)} LIMIT 1")
-                part = sheet.label.removeprefix(str(path))
-                tables.append({"part": part, "source": source.name, "is_empty": is_empty, "lines": scan.lines})
-        (folder / "tables.json").write_text(json.dumps(tables))
-
-    def exports(keep: bool) -> list[Export]:
-        key = (parameters.reading, parameters.columns, parameters.timezone, patterns, keep, *["detail"] * keep_detail)
-        entry = cached_from(path, key, lambda folder: build(folder, keep))
-        found = []
-        for number, table in enumerate(json.loads((entry / "tables.json").read_text())):
-            lines = f"FROM {read_parquet(entry / f'{number}.lines')}" if table["lines"] == LINES else table["lines"]
-            reduced = read_parquet(entry / f"{number}.parquet")
-            label, source = f"{path}{table['part']}", (SOURCES | DOCUMENTS)[table["source"]]
-            why_empty = table.get("why_empty") or NO_ROWS
-            found.append(Export(path, label, source, reduced, table["is_empty"], lines, why_empty=why_empty))
-        return found
-
-    with explained(path):
+    with explained(label):
         is_cheap = path.suffix.lower() == ".parquet" or path.stat().st_size < CHEAP_BYTES
-        return exports(keep_lines or is_cheap or bool(patterns))
+        keep = keep_lines or is_cheap or bool(parameters.resource_patterns)
+        reduce = partial(reduce_file, db, path, label, parameters, keep, keep_detail)
+        return exports_in(cached_from(path, (reading_key(parameters), keep, keep_detail), reduce), path, label)
+
+
+def reading_key(parameters: Parameters) -> object:
+    """The only parameters that a reduction depends on."""
+    return parameters.reading, parameters.columns, parameters.timezone, parameters.resource_patterns
+
+
+def reduce_file(
+    db: Database, path: Path, label: str, parameters: Parameters, keep_lines: bool, keep_detail: bool, folder: Path
+) -> None:
+    """Fill `folder` for `exports_in`."""
+    tables: list[Reduced] = []
+    for file, inner in unpack(path, label, db.scratch):
+        parts = read_document(file, inner)
+        for rows in parts:
+            write_part(db, rows, folder / f"{len(tables)}.parquet")
+            tables.append(Reduced(rows.source.name, not rows.rows, None, inner.removeprefix(label), rows.why_empty))
+        for sheet in [] if parts else open_sheets(db, file, inner, parameters):
+            scan = Scan(db, parameters, folder / f"{len(tables)}.parquet", keep_lines, keep_detail)
+            source = scan.reduce(sheet)
+            is_empty = not db.rows(f"FROM {read_parquet(scan.target)} LIMIT 1")
+            tables.append(Reduced(source.name, is_empty, scan.lines, sheet.label.removeprefix(label)))
+    list_reduced(tables, folder)
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """The Nth of these in a folder describes N.parquet. `lines` is SQL, or LINES for the file N.lines."""
+
+    source: str
+    is_empty: bool
+    lines: str | None
+    part: str = ""
+    why_empty: str | None = None
+
+
+def list_reduced(tables: Sequence[Reduced], folder: Path) -> None:
+    (folder / "tables.json").write_text(json.dumps(list(map(asdict, tables))))
+
+
+def exports_in(folder: Path, path: Path, label: str) -> list[Export]:
+    found = []
+    for number, about in enumerate(json.loads((folder / "tables.json").read_text())):
+        table, reduced = Reduced(**about), read_parquet(folder / f"{number}.parquet")
+        lines = f"FROM {read_parquet(folder / f'{number}.lines')}" if table.lines == LINES else table.lines
+        source, why_empty = (SOURCES | DOCUMENTS)[table.source], table.why_empty or NO_ROWS
+        found.append(Export(path, label + table.part, source, reduced, table.is_empty, lines, why_empty=why_empty))
+    return found
 
 
 @dataclass
@@ -109,9 +130,7 @@ class Scan:
 
     def reduce(self, sheet: Sheet) -> Source:
         source = sheet.header.recognise(sheet.label)
-        is_month_first = source.month_first and self.parameters.reading.date_order != "day-first"
-        spelling = Spelling(date_order="month-first" if is_month_first else None)
-        reader = Reader(sheet, source, spelling, self.parameters.timezone)
+        reader = strict_reader(sheet, source, self.parameters)
         try:
             self._attempt(reader)
         except (duckdb.InvalidInputException, InputError) as error:
@@ -121,7 +140,7 @@ class Scan:
                 raise
             self._attempt(replace(reader, sheet=sheet.tidy()))
         if "tags" in TABLES[source.table]:
-            _check_tags(self.db, sheet.label, self.target)
+            check_tags(self.db, sheet.label, self.target)
         return source
 
     def _attempt(self, reader: Reader) -> None:
@@ -157,7 +176,7 @@ class Scan:
         return True
 
 
-def _check_tags(db: Database, label: str, reduced: Path) -> None:
+def check_tags(db: Database, label: str, reduced: Path) -> None:
     broken = "trim(tags) NOT IN ('', 'NULL', 'null') AND NOT (json_valid(tags) AND ltrim(tags) LIKE '{%')"
     for text in db.values(f"SELECT tags FROM {read_parquet(reduced)} WHERE {broken} LIMIT 1"):
         raise InputError(f'{label}: tags {quoted(text)} cannot be read. Write them as {{"team": "analytics"}}.')

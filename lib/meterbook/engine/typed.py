@@ -7,6 +7,7 @@ from meterbook.engine.recognition import Place
 from meterbook.engine.sheets import Sheet
 from meterbook.engine.spelling import Spelling, in_utc
 from meterbook.model.money import SQL_DECIMAL
+from meterbook.model.parameters import Parameters
 from meterbook.model.tables import TABLES
 from meterbook.sources.source import Source, plain_name
 
@@ -60,7 +61,7 @@ class Reader:
         column, sql_type = f"c{place.column}", self.sheet.types[place.column]
         if place.inside:
             document = f"TRY_CAST({column} AS JSON)" if sql_type == "VARCHAR" else f"to_json({column})"
-            return f"({document} ->> {literal('/' + '/'.join(place.inside))})", "VARCHAR"
+            return f"({document} ->> {literal('$.' + '.'.join(place.inside))})", "VARCHAR"
         return column, sql_type
 
     def text(self, name: str) -> str:
@@ -143,3 +144,9 @@ class Reader:
                 columns.setdefault(key, []).append(f"nullif(c{position}::VARCHAR, '')")
         entries = [f"{literal(key)}: coalesce({', '.join(cells)})" for key, cells in columns.items()]
         return f"{{{', '.join(entries)}}}" if entries else None
+
+
+def strict_reader(sheet: Sheet, source: Source, parameters: Parameters) -> Reader:
+    """For the first scan, which takes only the spelling that the format's vendor writes."""
+    is_month_first = source.month_first and parameters.reading.date_order != "day-first"
+    return Reader(sheet, source, Spelling(date_order="month-first" if is_month_first else None), parameters.timezone)

@@ -1,6 +1,7 @@
 """Failures that a user can act on, shown without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -18,6 +19,15 @@ class InputError(MeterbookError):
     """A file or parameter is wrong. The message names it, the value and the fix."""
 
     exit_status = 2
+
+
+@contextmanager
+def needs_extra(extra: str, what: str) -> Iterator[None]:
+    """Around the imports of an optional package."""
+    try:
+        yield
+    except ImportError:
+        raise InputError(f'{what} needs the {extra} extra. In a clone: pip install ".[{extra}]"') from None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,10 +1,13 @@
 """What the runner and the notebook's kernel agree on."""
 
+CELL_TIMEOUT_S = 1800
 MIME_TYPE = "application/vnd.meterbook+json"
 # Names a folder through which they pass what must not be stored in the notebook.
 FOLDER_VARIABLE = "METERBOOK_HANDOVER"
 # Set to 1 where the runner has kept the bills' line items, as the notebook's metadata asked.
 LINES_VARIABLE = "METERBOOK_LINE_ITEMS"
+# Names the folder that holds what the runner fetched from services, so that none is asked twice.
+SNAPSHOTS_VARIABLE = "METERBOOK_SNAPSHOTS"
 PRIVATE_PARAMETERS = "private.json"
 PUBLISHED = "published.json"
 # Beside each table, the columns that are text however they look.

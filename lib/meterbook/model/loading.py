@@ -13,10 +13,10 @@ from pydantic import BaseModel, ValidationError
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.group import as_list
 from meterbook.model.parameters import EXAMPLE_INPUT
+from meterbook.model.secrets import AIRFLOW_PASSWORD, DATABASE_PASSWORD
 
 MAX_YAML_BYTES = 5_000_000
 MAX_YAML_VALUES = 500_000
-PASSWORD_VARIABLE = "METERBOOK_DATABASE_PASSWORD"
 URL_WITH_PASSWORD = re.compile(r"(?is)://(?:[^:/]*:.*@|.*[?&;][\w.-]*(?:password|passwd|pwd|secret|token)\w*=)")
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -75,7 +75,7 @@ def read_parameter_file(path: Path) -> dict[str, Any]:
     if values.get("inputs"):
         values["inputs"] = [_beside(path, entry) for entry in as_list(values["inputs"])]
     for name in ("verdicts", "history"):
-        if isinstance(values.get(name), str):
+        if isinstance(values.get(name), str) and "://" not in values[name]:
             values[name] = str(path.parent / Path(values[name]).expanduser())
     if isinstance(values.get("mail"), dict) and isinstance(values["mail"].get("ca_file"), str):
         values["mail"]["ca_file"] = str(path.parent / values["mail"]["ca_file"])
@@ -94,14 +94,9 @@ def gather(
 
 def refuse_passwords(inputs: Iterable[Any]) -> None:
     """Inputs are stored in the notebook and shown in messages, so a URL must not hold a secret."""
-    if any(URL_WITH_PASSWORD.search(str(entry)) for entry in inputs):
-        raise InputError(f"An input's URL holds a password. Take it out, and set {PASSWORD_VARIABLE} instead.")
-
-
-def refuse_address(folder: Path, option: str) -> None:
-    """A path would otherwise make a local folder named after the scheme."""
-    if re.match(r"\w{2,}:/", folder.as_posix()):
-        raise InputError(f"{option} must be a folder on this machine. Copy it to object storage afterwards.")
+    for entry in filter(URL_WITH_PASSWORD.search, map(str, inputs)):
+        variable = AIRFLOW_PASSWORD if entry.startswith("airflow+") else DATABASE_PASSWORD
+        raise InputError(f"An input's URL holds a password. Take it out, and set {variable} instead.")
 
 
 def _beside(file: Path, entry: Any) -> Any:

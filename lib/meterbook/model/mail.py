@@ -12,7 +12,6 @@ from meterbook.model.group import Group, as_list
 PASSWORD, TOKEN = "METERBOOK_SMTP_PASSWORD", "METERBOOK_SMTP_TOKEN"
 OAUTH_SECRET, OAUTH_REFRESH = "METERBOOK_OAUTH_SECRET", "METERBOOK_OAUTH_REFRESH_TOKEN"
 WEBHOOK, HEARTBEAT = "METERBOOK_WEBHOOK_URL", "METERBOOK_HEARTBEAT_URL"
-SECRET_PREFIXES = (PASSWORD, TOKEN, OAUTH_SECRET, OAUTH_REFRESH, WEBHOOK, HEARTBEAT)
 
 
 def bare_address(text: str) -> str:
@@ -72,3 +71,9 @@ class Mail(Group):
         if len({team.lower() for team in self.teams}) < len(self.teams):
             raise ValueError("two teams differ only in case")
         return self
+
+    def addresses_of(self, team: str) -> list[str]:
+        return [to for name, addresses in self.teams.items() if name.lower() == str(team).lower() for to in addresses]
+
+    def comment_for(self, team: str) -> str | None:
+        return next((text for name, text in self.comments.items() if name.lower() == team.lower()), None)

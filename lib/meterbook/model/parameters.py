@@ -16,6 +16,7 @@ from meterbook.model.mail import Mail
 from meterbook.model.periods import Month
 from meterbook.model.querying import Queries
 from meterbook.model.verdicts import Anomalies, Verdict
+from meterbook.model.warehouse import Warehouse
 from meterbook.model.watching import Change, Health, Link, TableFacts
 
 DIMENSIONS = ("pipeline", "team", "service", "account", "provider")
@@ -133,7 +134,7 @@ class Parameters(Group):
     """What a report reads, and the questions that it asks."""
 
     inputs: Texts = Field(
-        [], description="Files, folders or globs, relative to the parameter file. `demo:` is the example."
+        [], description="Files, folders or globs, relative to the parameter file, or addresses. `demo:` is the example."
     )
     history: str | None = Field(None, description="The folder that [`collect`](history.md) keeps. Reports read it too.")
     month: MonthText | None = Field(
@@ -182,7 +183,8 @@ class Parameters(Group):
     prices: Prices = Field(Prices(), description="Your prices, in the report's currency.")
     capacity: Capacity = Field(Capacity(), description="Today's set-up, and the [choices to replay](capacity.md).")
     reading: Reading = Field(Reading(), description="How to read files that are ambiguous.")
-
+    warehouse: Warehouse = Field(Warehouse(), description="Limits on [direct queries](warehouses.md).")
+    engine: Literal["duckdb", "spark"] = Field("duckdb", description="What reduces bills. See [Spark](spark.md).")
     mail: Mail = Field(Mail(), description="Who gets the [mail](mail.md), and how. It reaches no notebook.")
     columns: dict[str, str] = Field({}, description="Your own column names, each with the name that it stands for.")
 
@@ -197,6 +199,12 @@ class Parameters(Group):
     @property
     def resource_patterns(self) -> list[str]:
         return sorted({pattern.lower() for rule in self.rules for pattern in rule.resource})
+
+    @property
+    def fetched_from(self) -> Month:
+        """The first month to ask a service for."""
+        month = Month.parse(self.month if self.month and self.month != LATEST else _month("last"))
+        return min(month, Month.of(self.since or month.first_day)) - self.warehouse.months
 
     def list_factor(self, vendor: Any) -> Decimal:
         """What is left of a list price after the user's discount."""

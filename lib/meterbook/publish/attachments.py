@@ -11,7 +11,7 @@ from typing import Any
 
 import xlsxwriter
 
-from meterbook.model.errors import InputError, MeterbookError
+from meterbook.model.errors import MeterbookError, needs_extra
 from meterbook.model.spreadsheet import unguarded
 
 EXCEL_ROWS = 1_048_576
@@ -63,10 +63,8 @@ def _typed(cell: str) -> float | date | str:
 
 
 def pdf(page: str) -> bytes:
-    try:
+    with needs_extra("pdf", "A PDF"):
         from playwright.sync_api import Error, sync_playwright
-    except ImportError:
-        raise InputError('A PDF needs the pdf extra. In a clone: pip install ".[pdf]"') from None
 
     def print_page() -> bytes:
         with sync_playwright() as playwright:

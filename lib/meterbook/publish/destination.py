@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from meterbook.model.errors import InputError, quoted
-from meterbook.model.loading import refuse_address
 from meterbook.publish import folders, shelf
 from meterbook.publish.arguments import Arguments
 
@@ -42,7 +41,6 @@ class Destination:
         for name in set(also) - set(FORMATS):
             raise InputError(f"--also is {quoted(name)}. Choose from: {', '.join(FORMATS)}.")
         if self.out:
-            refuse_address(self.out, "--out")
             folders.check_free(self.out)
 
     def published(self) -> dict[str, dict[str, Any]]:
@@ -50,12 +48,10 @@ class Destination:
             earlier = list(Path("outputs", self.report).glob(f"????-??{self.suffix}"))
         else:
             # The same place under another month's name, or this very folder a month ago.
-            parts = self.out.absolute().parts
-            dated = [n for n, part in enumerate(parts) if shelf.MONTH_FOLDER.fullmatch(part)][-1:]
-            earlier = [
-                self.out,
-                *(month.joinpath(*parts[n + 1 :]) for n in dated for month in Path(*parts[:n]).glob("????-??")),
-            ]
+            out = self.out.absolute()
+            dated = [folder for folder in (out, *out.parents) if shelf.MONTH_FOLDER.fullmatch(folder.name)][:1]
+            months = [(other, out.parts[len(month.parts) :]) for month in dated for other in shelf.months(month.parent)]
+            earlier = [out, *(month.joinpath(*below) for month, below in months)]
         return shelf.published(self.report, self.team, earlier)
 
     def place(self, files: Mapping[str, bytes], summary: Mapping[str, Any]) -> Path:

@@ -9,7 +9,7 @@ from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat.v4 import new_code_cell
 from papermill.iorw import load_notebook_node
 
-from meterbook.engine.inputs import Progress
+from meterbook.engine.scan import Progress
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.publish.kernel import Kernel
 

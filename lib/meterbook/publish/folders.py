@@ -4,14 +4,14 @@ import hashlib
 import json
 import os
 import re
-import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from meterbook.engine.buckets import is_bucket, reaching, upload
 from meterbook.engine.cache import cache_folder, digest
 from meterbook.engine.paths import OUTPUT_MARKER
 from meterbook.model.errors import InputError
@@ -49,12 +49,18 @@ def check_free(folder: Path, names: tuple[str, ...] = FIXED_NAMES) -> None:
             raise InputError(f"{folder / name} was not written by Meterbook. Move it, or choose another --out.")
 
 
-def _lock(folder: Path) -> FileLock:
-    return FileLock(cache_folder().parent / f"{digest(str(folder.resolve()))}.lock")
+def lock(path: Path) -> FileLock:
+    """It holds on this machine only."""
+    return FileLock(cache_folder().parent / f"{digest(str(path.resolve()))}.lock")
 
 
 def replace_file(path: Path, content: bytes) -> None:
     """Whole or not at all, and on the disk before it counts."""
+    if is_bucket(path):  # An object appears whole, and needs no folder.
+        with reaching(str(path), "written"):
+            path.write_bytes(content)
+        return
+    path.parent.mkdir(exist_ok=True)
     unfinished = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with unfinished.open("wb") as file:
@@ -66,38 +72,48 @@ def replace_file(path: Path, content: bytes) -> None:
         unfinished.unlink(missing_ok=True)
 
 
+def _mark(folder: Path, names: Iterable[str]) -> None:
+    replace_file(folder / OUTPUT_MARKER, json.dumps({"files": sorted(names)}).encode())
+
+
 def add(files: Mapping[str, bytes], folder: Path) -> None:
     """More files for a report that is in place. Its next build removes them."""
-    with _lock(folder):
+    with lock(folder):
         check_free(folder, tuple(files))
-        replace_file(folder / OUTPUT_MARKER, json.dumps({"files": sorted(own_files(folder) | set(files))}).encode())
+        _mark(folder, own_files(folder) | set(files))
         for name, content in files.items():
-            (folder / name).parent.mkdir(exist_ok=True)
             replace_file(folder / name, content)
 
 
 def place(files: Mapping[str, bytes], folder: Path) -> None:
     """Write everything aside first, so that a full disk or a failure leaves the earlier report as it was."""
-    with _lock(folder):
+    with lock(folder):
         check_free(folder, tuple(files))
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        earlier = own_files(folder)
-        staging = Path(tempfile.mkdtemp(prefix=".meterbook-", dir=folder if folder.exists() else folder.parent))
-        try:
-            draft = staging / "report"
+        near = None  # On the same disk, a file moves in one step.
+        if not is_bucket(folder):
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            near = folder if folder.exists() else folder.parent
+        with tempfile.TemporaryDirectory(prefix=".meterbook-", dir=near) as aside:
+            draft = Path(aside, "report")
             (draft / "tables").mkdir(parents=True)
             for name, content in files.items():
                 (draft / name).write_bytes(content)
-            (draft / OUTPUT_MARKER).write_text(json.dumps({"files": sorted(files)}))
-            if not folder.exists():
+            if is_bucket(folder):
+                _swap_in(files, folder, lambda name: upload(draft / name, folder / name))
+            elif folder.exists():
+                (folder / "tables").mkdir(exist_ok=True)
+                _swap_in(files, folder, lambda name: (draft / name).replace(folder / name))
+            else:
+                _mark(draft, files)
                 draft.rename(folder)
-                return
-            replace_file(folder / OUTPUT_MARKER, json.dumps({"files": sorted(earlier | set(files))}).encode())
-            (folder / "tables").mkdir(exist_ok=True)
-            for name in sorted(files, key=lambda name: name == "report.html"):
-                (draft / name).replace(folder / name)
-            for name in earlier - set(files):
-                (folder / name).unlink(missing_ok=True)
-            (draft / OUTPUT_MARKER).replace(folder / OUTPUT_MARKER)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+
+
+def _swap_in(names: Iterable[str], folder: Path, put: Callable[[str], object]) -> None:
+    """The page comes last, so that it never speaks of tables that are not there."""
+    earlier = own_files(folder)
+    _mark(folder, earlier | set(names))
+    for name in sorted(names, key=lambda name: name == "report.html"):
+        put(name)
+    for name in earlier - set(names):
+        (folder / name).unlink(missing_ok=True)
+    _mark(folder, names)

@@ -12,7 +12,7 @@ from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import KernelManager
 
 from meterbook.model import handover
-from meterbook.model.mail import SECRET_PREFIXES
+from meterbook.model.secrets import SECRET_PREFIXES
 
 MAX_SOCKET_PATH = 90
 COMMAND = [
@@ -49,7 +49,7 @@ class Kernel(KernelManager):
 
 
 @contextmanager
-def started_kernel(folder: Path, keeps_lines: bool) -> Iterator[Kernel]:
+def started_kernel(folder: Path, snapshots: Path, keeps_lines: bool) -> Iterator[Kernel]:
     """`folder` holds the kernel's sockets, temporary files and log, so nothing outlives it."""
     manager = Kernel(
         kernel_name="python3",
@@ -63,7 +63,7 @@ def started_kernel(folder: Path, keeps_lines: bool) -> Iterator[Kernel]:
     if os.name == "posix" and len(os.fsencode(folder)) < MAX_SOCKET_PATH:
         manager.transport, manager.ip = "ipc", str(folder / "socket")
     private = {handover.FOLDER_VARIABLE: str(folder), "IPYTHONDIR": str(folder), "TMPDIR": str(folder)}
-    private[handover.LINES_VARIABLE] = str(int(keeps_lines))
+    private |= {handover.LINES_VARIABLE: str(int(keeps_lines)), handover.SNAPSHOTS_VARIABLE: str(snapshots)}
     public = {name: value for name, value in os.environ.items() if not name.startswith(SECRET_PREFIXES)}
     with (folder / "kernel.log").open("wb") as log:
         try:

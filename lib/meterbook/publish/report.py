@@ -12,12 +12,12 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+from meterbook.model.handover import CELL_TIMEOUT_S
 from meterbook.model.loading import gather
 from meterbook.publish.arguments import Arguments, arguments_for
 from meterbook.publish.kernel import Kernel, started_kernel
 from meterbook.publish.notebooks import find_notebook
 
-CELL_TIMEOUT_S = 1800
 MOST_KERNELS = 4
 StrPath = str | os.PathLike[str]
 
@@ -46,7 +46,7 @@ class Request:
     paths: Sequence[StrPath]
     file: StrPath | None
     overrides: dict[str, Any]
-    out: Path | None
+    out: StrPath | None
     timeout_s: int = CELL_TIMEOUT_S
     also: Sequence[str] = ()
 
@@ -65,7 +65,7 @@ def run(
     **parameters: Any,
 ) -> Report:
     """Build a report, as `meterbook run` does. Paths and keywords override the parameter `file`."""
-    return build(Request(str(report), paths, file, parameters, Path(out) if out else None, also=also))[0]
+    return build(Request(str(report), paths, file, parameters, out, also=also))[0]
 
 
 def build(
@@ -79,21 +79,22 @@ def build(
         # Entered first and so left last: stopping the kernels is what frees its threads.
         pool = stack.enter_context(ThreadPoolExecutor(MOST_KERNELS))
         idle: SimpleQueue[Kernel] = SimpleQueue()
+        snapshots = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="meterbook-")))
         for _ in range(max(1, min(len(teams), os.cpu_count() or 1, MOST_KERNELS))):
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="meterbook-")))
-            idle.put(stack.enter_context(started_kernel(scratch, notebook.needs_lines)))
+            idle.put(stack.enter_context(started_kernel(scratch, snapshots, notebook.needs_lines)))
         stack.callback(pool.shutdown, wait=False, cancel_futures=True)
         # These load while the kernels start, not before.
+        from meterbook.engine.buckets import located
         from meterbook.engine.inputs import scan_ahead
         from meterbook.publish.destination import Destination
 
-        destinations = [
-            Destination.of(request.out, notebook.name, request.overrides, a, n > 0) for n, a in enumerate(every)
-        ]
+        out = located(request.out) if request.out else None
+        destinations = [Destination.of(out, notebook.name, request.overrides, a, n > 0) for n, a in enumerate(every)]
         for destination in destinations:
             destination.check(request.also)
         loading = pool.submit(import_module, "meterbook.publish.edition")
-        scan_ahead(every[0].parameters, progress, notebook.needs_lines)
+        scan_ahead(every[0].parameters, progress, notebook.needs_lines, snapshots)
         loading.result()
         from meterbook.publish.edition import Edition, make_edition
 

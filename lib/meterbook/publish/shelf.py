@@ -28,6 +28,12 @@ def _summary(folder: Path) -> dict[str, Any]:
     return found if isinstance(found, dict) else {}
 
 
+def months(shelf: Path) -> list[Path]:
+    """Its folders that are named after a month, latest first."""
+    found = shelf.iterdir() if shelf.is_dir() else ()
+    return sorted((folder for folder in found if MONTH_FOLDER.fullmatch(folder.name)), key=str, reverse=True)
+
+
 def published(report: str, team: str | None, folders: list[Path]) -> dict[str, dict[str, Any]]:
     """By month. A summary also remembers the one that it was compared with, which it may since have replaced."""
     summaries = [
@@ -44,10 +50,8 @@ def write_index(shelf: Path, report: str) -> None:
     index = shelf / "index.html"
     if index.exists() and SIGNATURE not in index.read_text(encoding="utf-8", errors="replace"):
         return
-    folders = sorted((folder for folder in shelf.iterdir() if MONTH_FOLDER.fullmatch(folder.name)), reverse=True)
-    months = [
-        (folder.name, s) for folder in folders if (s := _summary(folder)).get("report") == report and not s.get("team")
-    ]
+    summaries = {folder.name: _summary(folder) for folder in months(shelf)}
+    listed = [(name, s) for name, s in summaries.items() if s.get("report") == report and not s.get("team")]
     loader = jinja2.FileSystemLoader(Path(__file__).parent / "template")
     template = jinja2.Environment(loader=loader, autoescape=True).get_template("index.html.j2")
-    replace_file(index, template.render(report=report, months=months, stylesheet=stylesheet()).encode())
+    replace_file(index, template.render(report=report, months=listed, stylesheet=stylesheet()).encode())

@@ -1,7 +1,7 @@
 """The read-only query that exports each warehouse's format. Its columns are those that the format's mapping reads."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from meterbook.model.errors import InputError, quoted, suggest
@@ -12,19 +12,31 @@ from meterbook.sources.source import Source
 
 @dataclass(frozen=True)
 class Dialect:
-    """Templates for a nested value as JSON text, for a day's start in UTC, and for a part of a table's name."""
+    """Templates for a nested value as JSON text, for a day's start in UTC, and for the quote around a name."""
 
     name: str
     as_json: str
     midnight: str = "TIMESTAMP '{} 00:00:00+00:00'"
-    identifier: str = "`{}`"
+    quote: str = "`"
+
+    def quoted(self, name: str) -> str:
+        return self.quote + name.replace(self.quote, 2 * self.quote) + self.quote
 
 
 BIGQUERY = Dialect("bigquery", "TO_JSON_STRING({})")
 SNOWFLAKE = Dialect("snowflake", "TO_JSON({})", "CAST('{}T00:00:00+00:00' AS TIMESTAMP_TZ)")
 DATABRICKS = Dialect("databricks", "TO_JSON({})")
-ATHENA = Dialect("athena", "JSON_FORMAT(CAST({} AS JSON))", "TIMESTAMP '{} 00:00:00'", '"{}"')
+ATHENA = Dialect("athena", "JSON_FORMAT(CAST({} AS JSON))", "TIMESTAMP '{} 00:00:00'", '"')
 AIRFLOW = Dialect("postgres", "{}", "'{}'")
+
+
+@dataclass(frozen=True)
+class Selected:
+    """A column of an export. `field` is the one of its format that it fills, or None for a tag."""
+
+    field: str | None
+    name: str
+    sql: str
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,7 @@ class View:
     """A vendor's table. Where `table` is None, the user names it.
 
     `instead` gives the column for a field where it is not the field's first name, or None where there is none.
+    `summed` gives, for a field that lists amounts, the column that takes its place where rows are added up.
     """
 
     source: Source
@@ -41,20 +54,51 @@ class View:
     permission: str
     instead: Mapping[str, str | None] = field(default_factory=dict)
     takes_all: bool = False
+    summed: Mapping[str, Selected] = field(default_factory=dict)
 
     @property
-    def columns(self) -> list[str]:
-        if self.takes_all:
-            return ["*"]
-        found = []
+    def comment(self) -> str:
+        return f"-- Meterbook: {self.source.title}\n-- Needs {self.permission}."
+
+    def selected(self, key: str, name: str, sql: str) -> Selected:
+        is_nested = self.source.fields[key].kind in ("json", "nested")
+        return Selected(key, name, self.dialect.as_json.format(sql) if is_nested else sql)
+
+    @property
+    def columns(self) -> list[Selected]:
+        found: dict[str, Selected] = {}
         for key, wanted in self.source.fields.items():
-            if not (name := self.instead.get(key, wanted.names[0])):
-                continue
-            name = re.sub("/|(?<!/)(?=[A-Z])", "_", name).lower()  # As Athena spells AWS's headers.
-            value = self.dialect.as_json.format(name) if wanted.kind in ("json", "nested") else name
-            alias = name.replace(".", "_")
-            found.append(value if value == alias else f"{value} AS {alias}")
-        return list(dict.fromkeys(found))
+            if name := self.instead.get(key, wanted.names[0]):
+                name = re.sub("/|(?<!/)(?=[A-Z])", "_", name).lower()  # As Athena spells AWS's headers.
+                found.setdefault(name, self.selected(key, name.replace(".", "_"), name))
+        return list(found.values())
+
+    @property
+    def summable_columns(self) -> Sequence[Selected]:
+        return [self.summed.get(column.field or "", column) for column in self.columns]
+
+    def located(self, table: str | None, region: str, option: str) -> str:
+        """The table as SQL. `option` shows how the user spells an option's name."""
+        for name, value in (("table", table), ("region", region)):
+            if value is not None and not re.fullmatch(r"[\w-]+(\.[\w-]+)*", value):
+                raise InputError(
+                    f"The {name} is {quoted(value)}. Use letters, digits, _ and -, with dots between the parts."
+                )
+        if self.table and table:
+            raise InputError(f"This source always reads {self.table.format(region=region)}. Leave out the table.")
+        if table:
+            return ".".join(map(self.dialect.quoted, table.split(".")))
+        if self.table:
+            return self.table.format(region=region.lower())
+        raise InputError(f"Which table is your bill exported to? Add {option.format('table')}DATABASE.TABLE.")
+
+    def query(self, table: str, since: Month, columns: Sequence[Selected]) -> str:
+        named = [c.sql if c.sql in (c.name, self.dialect.quoted(c.name)) else f"{c.sql} AS {c.name}" for c in columns]
+        lines = [self.comment, "SELECT", ",\n".join(f"  {column}" for column in named or ["*"]), f"FROM {table}"]
+        if self.where:
+            day = since.first_day
+            lines.append("WHERE " + self.where.format(month=day, since=self.dialect.midnight.format(day)))
+        return "\n".join(lines)
 
 
 SCHEMA = "`region-{region}`.INFORMATION_SCHEMA."
@@ -63,11 +107,17 @@ RESOURCE_VIEWER = "roles/bigquery.resourceViewer and roles/bigquery.jobUser on t
 BILLING_VIEWER = "roles/bigquery.dataViewer on the dataset, and roles/bigquery.jobUser"
 GOVERNANCE_VIEWER = "the database role SNOWFLAKE.GOVERNANCE_VIEWER, and a warehouse"
 SYSTEM_SCHEMA = "USE CATALOG on system, and USE SCHEMA and SELECT on system."
-ATHENA_READER = "athena:StartQueryExecution, and reading the table in Glue and its files in S3"
+ATHENA_READER = "the right to use the Athena workgroup, and to read the table in Glue and its files in S3"
 INVOICED = "invoice.month >= '{month:%Y%m}'"
 BILLED = "bill_billing_period_start_date >= {since}"
 # Other forms of Google's export have these.
-FLATTENED = {"credit_total": None, "expanded": None}
+FLATTENED: dict[str, str | None] = {"credit_total": None, "expanded": None}
+CREDIT_TOTAL = "(SELECT SUM(CAST(credit.amount AS NUMERIC)) FROM UNNEST(credits) AS credit)"
+
+
+def _google_bill(**instead: str | None) -> View:
+    summed = {"credits": Selected("credit_total", "credits_amount", CREDIT_TOTAL)}
+    return View(gcp.BILLING, BIGQUERY, None, INVOICED, BILLING_VIEWER, FLATTENED | instead, summed=summed)
 
 
 def _system_table(source: Source, table: str, where: str | None, **instead: str | None) -> View:
@@ -97,8 +147,8 @@ VIEWS = {
         "period_start >= {since}",
         f"{RESOURCE_VIEWER} that administers the reservations",
     ),
-    "gcp": View(gcp.BILLING, BIGQUERY, None, INVOICED, BILLING_VIEWER, {**FLATTENED, "resource": None}),
-    "gcp_detailed": View(gcp.BILLING, BIGQUERY, None, INVOICED, BILLING_VIEWER, FLATTENED),
+    "gcp": _google_bill(resource=None),
+    "gcp_detailed": _google_bill(),
     "snowflake_metering": View(
         snowflake.METERING,
         SNOWFLAKE,
@@ -141,25 +191,4 @@ VIEWS = {
 def export_query(name: str, since: Month, table: str | None = None, region: str = "us") -> str:
     if not (view := VIEWS.get(name)):
         raise InputError(f"There is no source {quoted(name)}. {suggest(name, VIEWS)}")
-    for option, value in (("--table", table), ("--region", region)):
-        if value is not None and not re.fullmatch(r"[\w-]+(\.[\w-]+)*", value):
-            raise InputError(f"{option} is {quoted(value)}. Use letters, digits, _ and -, with dots between the parts.")
-    if view.table and table:
-        raise InputError(f"{name} always reads {view.table.format(region=region)}. Leave out --table.")
-    if table:
-        origin = ".".join(map(view.dialect.identifier.format, table.split(".")))
-    elif view.table:
-        origin = view.table.format(region=region.lower())
-    else:
-        raise InputError(f"{name} needs the table that your bill is exported to. Add --table DATABASE.TABLE.")
-    lines = [
-        f"-- Meterbook: {view.source.title}",
-        f"-- Needs {view.permission}.",
-        "SELECT",
-        ",\n".join(f"  {column}" for column in view.columns),
-        f"FROM {origin}",
-    ]
-    if view.where:
-        day = since.first_day
-        lines.append("WHERE " + view.where.format(month=day, since=view.dialect.midnight.format(day)))
-    return "\n".join(lines)
+    return view.query(view.located(table, region, "--{} "), since, [] if view.takes_all else view.columns)

@@ -51,6 +51,10 @@ class Source:
     def telltales(self) -> list[Field]:
         return [field for field in self.fields.values() if field.need]
 
+    @property
+    def column_names(self) -> set[str]:
+        return {name for field in self.fields.values() for name in field.names}
+
 
 def plain_name(header: str) -> str:
     """A header without case, spacing or punctuation.

@@ -9,9 +9,8 @@ from meterbook.engine.cache import cached
 from meterbook.engine.database import Database, literal, read_parquet
 from meterbook.engine.history.identities import canonical
 from meterbook.engine.history.restating import judge
-from meterbook.engine.reductions import LABELS, cleaned, daily_charges
+from meterbook.engine.reductions import cleaned, daily_charges, daily_lines
 from meterbook.engine.scan import Export
-from meterbook.model.money import SQL_DECIMAL
 from meterbook.sources.source import Source
 
 
@@ -28,13 +27,7 @@ def stored_form(db: Database, bill: Export, cost_view: str | None) -> str:
     """A row for each day, resource and kind of charge. `feed` lets a file's accounts be judged complete together."""
     whose = "lower(tags ->> 'pipeline')" if bill.source.name == "costs" else "concat_ws(' ', provider, billing_account)"
     [feed] = db.values(f"SELECT coalesce(min({whose}), '') FROM {bill.sql}")
-    days = f"""SELECT min(starts) AS starts, max(ends) AS ends, invoice_month, {", ".join(LABELS)}, resource, tags,
-            sum(billed)::{SQL_DECIMAL} AS billed, sum(effective)::{SQL_DECIMAL} AS effective,
-            -- Floats would add up differently from one run to the next.
-            sum(TRY_CAST(quantity AS DECIMAL(38, 12))) AS quantity
-        FROM ({bill.lines}) WHERE {bill.kept}
-        GROUP BY starts::DATE, CASE WHEN ends > starts::DATE + 1 THEN (starts, ends) END,
-            invoice_month, {", ".join(LABELS)}, resource, tags"""
+    days = daily_lines(f"FROM ({bill.lines}) WHERE {bill.kept}")
     return f"""(SELECT *, {literal(feed)} AS feed, {literal(cost_view)}::VARCHAR AS cost_view
         FROM {canonical("charges", f"({cleaned(days, bill.source)})")})"""
 

@@ -1,5 +1,6 @@
 """Adding exports to a history folder."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -8,10 +9,12 @@ import duckdb
 
 from meterbook.engine.activity import refuse_backwards_runs
 from meterbook.engine.azure_pairs import kinds_of
+from meterbook.engine.buckets import is_bucket, located
 from meterbook.engine.charges import paired_once
 from meterbook.engine.database import Database
 from meterbook.engine.history.bills import as_bills, settle, stored_form
 from meterbook.engine.history.identities import canonical, each_once
+from meterbook.engine.history.in_bucket import working_copy
 from meterbook.engine.history.index import Series
 from meterbook.engine.history.query_texts import stored_queries
 from meterbook.engine.history.reading import stored_source
@@ -19,8 +22,8 @@ from meterbook.engine.history.restating import MONTH
 from meterbook.engine.history.revising import Change, revise
 from meterbook.engine.history.store import Store, opened
 from meterbook.engine.history.summaries import SUMMARIES, fuller_days, query_days, slot_seconds
-from meterbook.engine.inputs import Inputs, Progress, scan_exports
-from meterbook.engine.scan import Export
+from meterbook.engine.inputs import Inputs, scan_exports
+from meterbook.engine.scan import Export, Progress
 from meterbook.model.errors import MeterbookError
 from meterbook.model.parameters import Parameters
 from meterbook.model.tables import TIME_COLUMNS
@@ -38,15 +41,16 @@ class Collected:
     outdated: list[str] = field(default_factory=list)
 
 
-def collect(parameters: Parameters, folder: Path, progress: Progress = lambda _: None) -> Collected:
-    db = Database()
+def collect(parameters: Parameters, history: str | Path, progress: Progress = lambda _: None) -> Collected:
+    folder, db = located(history), Database()
     try:
         inputs = scan_exports(db, parameters, progress, keep_lines=True, keep_detail=True).checked()
         if runs := inputs.of("runs"):
             refuse_backwards_runs(db, runs)
         paired_once(db, inputs.of("charges"), inputs.kinds)
         progress(f"Updating {folder}")
-        with opened(db, folder) as store:
+        copy = working_copy(str(history).rstrip("/")) if is_bucket(history) else nullcontext(folder)
+        with copy as here, opened(db, here) as store:
             collected = Collection(store, inputs).run()
             store.commit()
         return collected

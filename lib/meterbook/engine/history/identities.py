@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from meterbook.engine.database import identifier
+from meterbook.engine.database import typed_columns
 from meterbook.model.tables import TABLES
 
 IDENTITIES = {
@@ -39,8 +39,7 @@ PROGRESS = {
 
 
 def canonical(table: str, rows: str) -> str:
-    columns = ", ".join(f"{identifier(name)}::{kind} AS {identifier(name)}" for name, kind in TABLES[table].items())
-    return f"(SELECT {columns} FROM {rows})"
+    return f"(SELECT {typed_columns(table)} FROM {rows})"
 
 
 def each_once(table: str, extracts: Sequence[str]) -> str:

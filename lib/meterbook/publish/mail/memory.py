@@ -11,8 +11,9 @@ from typing import Any
 
 from filelock import FileLock
 
+from meterbook.engine.buckets import is_bucket
 from meterbook.model.errors import InputError
-from meterbook.publish.folders import replace_file
+from meterbook.publish.folders import lock, replace_file
 
 FORMAT_VERSION = 1
 
@@ -37,8 +38,7 @@ def now() -> str:
 @contextmanager
 def remembered(path: Path) -> Iterator[Memory]:
     """Locked throughout, so that a second sender waits and then finds nothing left to do."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):
+    with lock(path) if is_bucket(path) else FileLock(path.with_name(f".{path.name}.lock")):
         memory = Memory(path, secrets.token_hex(8), [])
         if path.exists():
             try:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Any
 
 from meterbook.engine.cache import digest
@@ -38,7 +37,7 @@ def notify(request: Request, mail: Mail, order: Order, progress: Callable[[str],
         for destination in _destinations(finding, mail):
             routes.setdefault(destination, []).append(finding)
     # A daily run's folder changes with the month, and what was said must outlast that.
-    record = (request.out or Path("outputs", report.summary["report"])) / RECORD
+    record = (report.folder if request.out else report.folder.parent) / RECORD
     result, scope = Result(), [report.summary["report"], report.summary["team"]]
     result.problems += [
         f"Nobody to tell of: {f['headline']}. Set mail.to." for f in findings if not _destinations(f, mail)
@@ -97,7 +96,7 @@ def _destinations(finding: Finding, mail: Mail) -> list[str]:
     """Addresses and names of webhook variables: the owner's own, else the company's."""
     owner = (finding["owner"] or "").lower()
     hook = f"{WEBHOOK}_{re.sub(r'[^A-Z0-9]', '_', owner.upper())}"
-    own = [to for team, addresses in mail.teams.items() if team.lower() == owner for to in addresses]
+    own = mail.addresses_of(owner)
     hooks = [hook] if os.environ.get(hook) else []
     if not own and not hooks:
         own, hooks = mail.to, [WEBHOOK] if os.environ.get(WEBHOOK) else []

@@ -1,10 +1,10 @@
 """Drafting a report's mails, and delivering those that are outstanding."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from meterbook.engine.cache import digest
 from meterbook.model.errors import InputError, MeterbookError
@@ -19,7 +19,6 @@ from meterbook.publish.report import Report, Request, build
 
 DRAFT_SENDER = "meterbook@example.invalid"
 RECORD = "deliveries.json"
-Setting = TypeVar("Setting")
 
 
 @dataclass(frozen=True)
@@ -96,17 +95,13 @@ def send(request: Request, mail: Mail, order: Order, progress: Callable[[str], N
 
 
 def _recipients(mail: Mail, team: str | None) -> list[str]:
-    return (_of_team(mail.teams, team) or []) if team else mail.to
-
-
-def _of_team(settings: Mapping[str, Setting], team: str) -> Setting | None:
-    return next((value for name, value in settings.items() if name.lower() == str(team).lower()), None)
+    return mail.addresses_of(team) if team else mail.to
 
 
 def _letter(report: Report, mail: Mail) -> Letter:
     summary = report.summary
     team, title = summary["team"], summary.get("title") or f"{summary['report']} {summary.get('month', '')}"
-    comment = _of_team(mail.comments, team) if team else mail.comment
+    comment = mail.comment_for(team) if team else mail.comment
     stem = f"{summary['report']}-{summary.get('month', 'report')}"
     attachments = {f"{stem}.{kind}": report.files[f"report.{kind}"] for kind in mail.attach}
     blocks = [text_block(comment, "comment")] if comment else []

@@ -1,0 +1,57 @@
+"""A history in object storage: changed in a copy on this machine, and then put back."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from meterbook.engine.buckets import listing, located, reaching, upload
+from meterbook.engine.history.index import Index, read_index
+from meterbook.engine.paths import HISTORY_INDEX, HISTORY_PART
+from meterbook.model.errors import InputError, MeterbookError
+
+
+@contextmanager
+def working_copy(address: str) -> Iterator[Path]:
+    """Parts go up before the index that lists them, so a failure leaves the old history whole."""
+    home = located(address)
+    stored = [found for found in listing(address, may_be_empty=True) if found.address.rpartition("/")[0] == address]
+    with tempfile.TemporaryDirectory(prefix="meterbook-") as scratch:
+        folder = Path(scratch)
+        for found in stored:
+            if (name := found.address.rpartition("/")[2]) == HISTORY_INDEX:
+                shutil.copy(found.copy(), folder / name)
+            elif re.fullmatch(HISTORY_PART, name):
+                (folder / name).symlink_to(found.copy())
+        before = _text(folder / HISTORY_INDEX)
+        try:
+            retired = read_index(folder).retired if before else []
+            yield folder
+        except InputError as error:
+            raise InputError(str(error).replace(scratch, address)) from None
+        if (after := _text(folder / HISTORY_INDEX)) != before:
+            with reaching(address, "written"):
+                _put_back(read_index(folder), home, before, after)
+                for name in set(retired) - set(read_index(folder).retired):
+                    (home / name).unlink(missing_ok=True)
+
+
+def _put_back(index: Index, home: Path, before: str, after: str) -> None:
+    def check_unchanged() -> None:
+        if _text(home / HISTORY_INDEX) != before:
+            raise MeterbookError(f"Another collect changed {home} meanwhile. Nothing is lost: collect again.")
+
+    check_unchanged()
+    if not before:  # Parts without an index would pass for a history that lost it.
+        (home / HISTORY_INDEX).write_text(before := Index(home).text(), encoding="utf-8")
+    for file in (index.folder / part.file for part in index.parts):
+        if not file.is_symlink():
+            upload(file, home / file.name)
+    check_unchanged()
+    (home / HISTORY_INDEX).write_text(after, encoding="utf-8")
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8") if path.exists() else ""

@@ -1,0 +1,57 @@
+"""What every warehouse's client is given, and how it waits and fails."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from meterbook.model.errors import InputError, MeterbookError
+from meterbook.model.warehouse import Warehouse
+
+TAG = "meterbook"
+# For one request, not for the query that it starts or asks after.
+REQUEST_SECONDS = 60
+LONGEST_PAUSE_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Job:
+    """A query for one of a run's inputs. `options` come from that input's address."""
+
+    label: str
+    sql: str
+    options: Mapping[str, str]
+    limits: Warehouse
+    permission: str
+
+    def refused(self, cause: object, fix: str | None = None) -> InputError:
+        """For a failure that trying again will not mend."""
+        fix = fix or f"Check the address and your credentials. The query needs {self.permission}."
+        return InputError(f"{self.label}: {_one_line(cause)}. {fix}")
+
+    def failed(self, cause: object) -> MeterbookError:
+        return MeterbookError(f"{self.label}: {_one_line(cause)}. Check the connection, and run again.")
+
+    def timed_out(self) -> MeterbookError:
+        return MeterbookError(
+            f"{self.label}: no result after {self.limits.timeout_seconds} s, so the query was cancelled. "
+            "Raise warehouse.timeout_seconds, or lower warehouse.months."
+        )
+
+    def wait(self, is_done: Callable[[], bool], cancel: Callable[[], object]) -> None:
+        """A query that is given up on, by Ctrl-C too, is cancelled so that it costs no more."""
+        deadline, pause = time.monotonic() + self.limits.timeout_seconds, 0.1
+        try:
+            while not is_done():
+                if time.monotonic() > deadline:
+                    raise self.timed_out()
+                time.sleep(pause)
+                pause = min(pause * 1.5, LONGEST_PAUSE_SECONDS)
+        except BaseException:
+            with suppress(Exception):
+                cancel()
+            raise
+
+
+def _one_line(cause: object) -> str:
+    return " ".join(str(cause).split())[:400].rstrip(".")

@@ -1,0 +1,1 @@
+"""Bills reduced on Spark, by the SQL that DuckDB would run."""
