@@ -6,15 +6,25 @@ from datetime import date
 from typing import Literal
 
 import numpy as np
-import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
 from meterbook.analysis.cadence import HOUR, ROUND_INTERVALS
-from meterbook.analysis.sql_shapes import Shape
 
 NEEDLESS_RATIO = 4
 SAME_LOAD_SECONDS = 120
 WEEK = 7
 LEAST_SHARE = 0.002
+
+
+@dataclass(frozen=True)
+class Shape:
+    """`wrapped` are date columns filtered through a function; `computed`, those compared with a subquery or column."""
+
+    tables: tuple[str, ...] = ()
+    written: tuple[str, ...] = ()
+    wrapped: tuple[str, ...] = ()
+    computed: tuple[str, ...] = ()
+    selects_all: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,9 +124,16 @@ class Fall:
     saved: float
 
 
-def fall_in(daily: pd.Series, least_daily: float) -> Fall | None:
-    """`daily` is the cost on each day that the history covers."""
-    cost, days = daily.to_numpy(float), len(daily)
+def least_week(daily: np.ndarray) -> float | None:
+    """The lowest median of seven known days in a row."""
+    known = daily[~np.isnan(daily)]
+    return float(np.median(sliding_window_view(known, WEEK), axis=1).min()) if len(known) >= WEEK else None
+
+
+def fall_in(daily: np.ndarray, dates: np.ndarray, least_daily: float) -> Fall | None:
+    """`daily` is the cost on each day that the history covers. NaN, a day with no price yet, says nothing."""
+    is_known = ~np.isnan(daily)
+    cost, days = daily[is_known], int(is_known.sum())
     if days < 2 * WEEK:
         return None
     sizes = np.arange(WEEK, days - WEEK + 1)
@@ -125,4 +142,5 @@ def fall_in(daily: pd.Series, least_daily: float) -> Fall | None:
     before, after = float(np.median(cost[max(split - 2 * WEEK, 0) : split])), float(cost[split:].mean())
     if before < least_daily or max(after, cost[-WEEK:].mean()) > before / 2:
         return None
-    return Fall(daily.index[split].date(), before, after, float((before - cost[split:]).sum()))
+    since = dates[is_known][split].astype("datetime64[D]").item()
+    return Fall(since, before, after, float((before - cost[split:]).sum()))

@@ -1,12 +1,14 @@
 """Daily series for the detector, with unknown days marked as unknown."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
+from meterbook.analysis.detector import Episode
 from meterbook.model.coverage import Coverage
 from meterbook.model.periods import days_between
 
@@ -32,6 +34,20 @@ class Series:
 
     def day(self, index: int) -> date:
         return self.first_day + timedelta(int(index))
+
+
+def scan_together(every: Sequence[Series], scan: Callable[[np.ndarray, date], list[Episode]]) -> list[list[Episode]]:
+    """Each one's episodes. A scan takes a step for each day, so those with the same days share one."""
+    found: list[list[Episode]] = [[] for _ in every]
+    spans = [(series.first_day, series.values.shape[1]) for series in every]
+    for span in dict.fromkeys(spans):
+        alike = [n for n in range(len(every)) if spans[n] == span]
+        rows = [(n, row) for n in alike for row in range(len(every[n].values))]
+        stacked = np.vstack([every[n].values for n in alike]) if len(alike) > 1 else every[alike[0]].values
+        for episode in scan(stacked, span[0]):
+            n, row = rows[episode.series]
+            found[n].append(replace(episode, series=row))
+    return found
 
 
 def day_index(days: pd.Series, first: date) -> np.ndarray:

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import re
-from dataclasses import dataclass
 from functools import cache
 
 import sqlglot
@@ -11,6 +10,8 @@ from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
 from sqlglot.errors import SqlglotError
 from sqlglot.tokens import Tokenizer, TokenType
+
+from meterbook.analysis.savings import Shape
 
 # SQLGlot's warnings quote the query.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
@@ -40,17 +41,6 @@ def fingerprint(text: str, provider: str) -> str | None:
     shape = " ".join("?" if token.token_type in LITERALS else token.text.lower() for token in tokens).rstrip("; ")
     shape = re.sub(r"\?( , \?)+", "?", shape.replace("- ?", "?"))
     return hashlib.sha256(re.sub(r"(\( \? \))( , \1)+", r"\1", shape).encode()).hexdigest()[:16]
-
-
-@dataclass(frozen=True)
-class Shape:
-    """`wrapped` are date columns filtered through a function; `computed`, those compared with a subquery or column."""
-
-    tables: tuple[str, ...] = ()
-    written: tuple[str, ...] = ()
-    wrapped: tuple[str, ...] = ()
-    computed: tuple[str, ...] = ()
-    selects_all: bool = False
 
 
 def shape_of(text: str, provider: str) -> Shape:

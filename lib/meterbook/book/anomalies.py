@@ -1,14 +1,16 @@
 """Incidents, from the ledger and the runs."""
 
 from dataclasses import replace
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from meterbook.analysis.detector import Episode, detect, plain_rule
 from meterbook.analysis.incidents import Incident, by_money, counts_by_month, incidents_of
-from meterbook.analysis.series import Series, cost_series, run_series
+from meterbook.analysis.series import Series, cost_series, run_series, scan_together
 from meterbook.analysis.triage import judged, matches, merge_signals
 from meterbook.book.causes import causes_of, resources_of
 from meterbook.book.data import Data
@@ -57,11 +59,11 @@ class Anomalies:
             found += run_series(self.data.runs, self.data.runs_as_of, with_cost=not self.data.is_estimate)
         return [series for series in found if series.values.shape[1] >= LEAST_DAYS]
 
-    def _episodes(self, series: Series) -> list[Episode]:
+    def _episodes(self, values: np.ndarray, first_day: date) -> list[Episode]:
         settings = self.data.parameters.anomalies
         if settings.detector == "default":
-            return detect(series.values, series.first_day, sensitivity=settings.sensitivity)
-        return plain_rule(settings.detector, series.values, series.first_day, threshold=settings.threshold)
+            return detect(values, first_day, sensitivity=settings.sensitivity)
+        return plain_rule(settings.detector, values, first_day, threshold=settings.threshold)
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
@@ -83,8 +85,8 @@ class Anomalies:
             teams = data.runs.dropna(subset="team").groupby("pipeline").team.last().to_dict()
         found = [
             incident
-            for series in self.series
-            for incident in incidents_of(series, self._episodes(series), billed if series.signal == "cost" else teams)
+            for series, episodes in zip(self.series, scan_together(self.series, self._episodes), strict=True)
+            for incident in incidents_of(series, episodes, billed if series.signal == "cost" else teams)
         ]
         merged = merge_signals(found, teams if data.ledger and data.ledger.by == "team" else {})
         return judged(merged, self.verdicts, self.scope.as_of)

@@ -1,28 +1,27 @@
 """The questions that can be asked of a set of exports."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
-from functools import cached_property, wraps
+from dataclasses import asdict
+from functools import wraps
 
 import pandas as pd
 
-from meterbook.book import review, scaling
+from meterbook.book import first_screens, review, scaling
 from meterbook.book.anomalies import Anomalies
 from meterbook.book.answer import Answer
 from meterbook.book.data import Data
 from meterbook.book.deadlines import Deadlines
 from meterbook.book.explanation import Explanation
-from meterbook.book.follow_up import breach_dates, follow_up, published_before
+from meterbook.book.follow_up import LastReport
 from meterbook.book.health import health_section
 from meterbook.book.owners import Owners
 from meterbook.book.queries import Queries
 from meterbook.book.spend import Spending
 from meterbook.book.unit_costs import unit_cost_section
-from meterbook.model.findings import Finding, ranked
 from meterbook.model.parameters import Parameters
-from meterbook.views import bridges, capacity, opening, outlook, words
-from meterbook.views import follow_up as follow_up_view
-from meterbook.views.blocks import Section, absent
+from meterbook.views import capacity, words
+from meterbook.views.blocks import Section
+from meterbook.views.html import draw_ahead
 from meterbook.views.review import opening as review_opening
 
 
@@ -34,9 +33,10 @@ def question(answer: Callable[["Book"], Section]) -> Callable[["Book"], Answer]:
         if answer not in book._answers:
             section = answer(book)
             # A first screen also records what the report was made from.
-            book._answers[answer] = Answer(
-                section, book.totals | (book._provenance if "title" in section.summary else {})
-            )
+            origin = {"inputs": book._data.files_read} if "title" in section.summary else {}
+            book._answers[answer] = Answer(section, book.totals | origin)
+            if book._is_shown:
+                draw_ahead(section.blocks)
         return book._answers[answer]
 
     return ask
@@ -45,13 +45,16 @@ def question(answer: Callable[["Book"], Section]) -> Callable[["Book"], Answer]:
 class Book:
     """A month of a data platform. Each question gives an answer that displays in a notebook cell."""
 
-    def __init__(self, parameters: Parameters, latest: bool = False) -> None:
+    def __init__(self, parameters: Parameters, latest: bool = False, is_shown: bool = False) -> None:
+        """With `is_shown`, each answer's charts are drawn while the next is worked out."""
+        self._is_shown = is_shown
         self._data = data = Data(parameters, latest=latest)
         self._spending, self._deadlines = Spending(data), Deadlines(data)
         self._anomalies = Anomalies(data, abs(float(self._spending.effective or 0)))
         self._explanation = Explanation(self._spending)
         self._owners = Owners(self._explanation)
         self._queries, self._scaling = Queries(data), scaling.Scaling(data)
+        self._last_report = LastReport(data, self._deadlines)
         self._answers: dict[object, Answer] = {}
         self.totals: dict[str, object] = {
             "month": str(data.scope.month),
@@ -81,55 +84,18 @@ class Book:
         """Every run up to the end of the month, with times in UTC."""
         return self._data.runs.copy()
 
-    @cached_property
-    def _provenance(self) -> dict[str, object]:
-        """File names may be other teams', so a team's report has none."""
-        inputs = self._data.inputs
-        return {"inputs": [] if self._data.team else [file.facts for file in inputs.files + inputs.histories]}
-
-    @cached_property
-    def _follow_up(self) -> follow_up_view.FollowUp | None:
-        earlier = published_before(self._data)
-        return follow_up(self._data, earlier, self._deadlines.margins) if earlier else None
-
-    def _spend(self) -> opening.Spend:
-        """The first screen's figures."""
-        data, explanation, stats = self._data, self._explanation, []
-        budget = self._owners.budgets.get(data.team) if data.team else data.parameters.budget
-        if budget is not None and self._spending.effective is not None:
-            stats.append(outlook.budget_stat(self._spending.effective, budget, data.scope, data.trust.is_complete))
-        if ahead := explanation.outlook:
-            stats.append(outlook.stat(ahead.month_end or ahead.next_month, data.scope))
-        differs_by = bridges.invoice_note(explanation.invoice) if explanation.invoice else ""
-        return replace(self._spending.overview(), invoice_differs_by=differs_by, outlook=stats)
-
-    def _findings(self, *answers: Answer) -> list[Finding]:
-        findings = [finding for answer in (*answers, self.attribution(), self.bridge()) for finding in answer.findings]
-        findings += self._owners.findings() + self._explanation.commitment_findings()
-        return ranked(findings)
-
     @question
     def overview(self) -> Section:
         """The first screen of `monthly`."""
-        data, margins = self._data, self._deadlines.margins
-        findings = self._findings(
-            self.incidents(), self.margin(), self.queries(), self.capacity(), self.hidden_work(), self.autoscale()
-        )
-        unseen = ["anomalies"] * (not self._anomalies.series) + ["deadlines"] * isinstance(margins, str)
-        blind_spot = f"There is too little data to judge {' or '.join(unseen)}." if unseen else ""
-        sides = [*opening.what_breaks(margins, data.scope), *opening.decisions(findings, data.scope, blind_spot)]
-        restated = follow_up_view.restatements(self._follow_up, data.scope) if self._follow_up else []
-        trust = replace(data.trust, alerts=data.trust.alerts + self._deadlines.gaps + restated[:1])
-        return opening.section("Monthly report", self._spend(), sides, findings, data.scope, trust)
+        spend = [self.attribution(), self.bridge()]
+        answers = [self.incidents(), self.margin(), self.queries()]
+        answers += [self.capacity(), self.hidden_work(), self.autoscale()]
+        return first_screens.monthly(answers + spend, self._owners, self._anomalies, self._deadlines, self._last_report)
 
     @question
     def attribution_overview(self) -> Section:
         """The first screen of `attribution`."""
-        data, findings = self._data, self._findings()
-        sides = opening.worth_knowing(findings)
-        if any(finding.action for finding in findings) or not sides:
-            sides += opening.decisions(findings, data.scope, "")
-        return opening.section("Attribution report", self._spend(), sides, findings, data.scope, data.trust)
+        return first_screens.attribution([self.attribution(), self.bridge()], self._owners)
 
     @question
     def invoice(self) -> Section:
@@ -321,11 +287,5 @@ class Book:
 
     @question
     def follow_up(self) -> Section:
-        """This month against what the report before it said. Its summary holds what the next one will check."""
-        scope, found = self._data.scope, self._follow_up
-        kept = {**self.outlook().section.summary, "breach_dates": breach_dates(self._deadlines.margins)}
-        if not found:
-            return replace(absent(f"No report of {(scope.month - 1).title} lies beside this one."), summary=kept)
-        return replace(
-            follow_up_view.section(found, scope), summary={**kept, "compared_with": published_before(self._data)}
-        )
+        """This month against what the report before it said."""
+        return self._last_report.section(self.outlook().section)

@@ -112,6 +112,11 @@ class Data:
         since = min(since, month.first_day)
         return Scope(month, since, as_of, words.Money(self.currency), parameters.timezone, self.team)
 
+    @property
+    def files_read(self) -> list[dict[str, object]]:
+        """File names may be other teams', so a team's report has none."""
+        return [] if self.team else [file.facts for file in self.inputs.files + self.inputs.histories]
+
     @cached_property
     def runs_as_of(self) -> date:
         """Runs are exported on their own, and may stop before the bill does."""

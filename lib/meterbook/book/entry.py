@@ -1,12 +1,12 @@
 """Opening a Book from Python or from a notebook's parameters."""
 
 import ast
+import gc
 import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from threading import Thread
 from typing import Any
 
 import altair as alt
@@ -17,7 +17,8 @@ from meterbook.model.errors import InputError, suggest
 from meterbook.model.loading import gather, merge, read_parameter_file, validate
 from meterbook.model.parameters import Parameters
 from meterbook.model.shipped import EXAMPLE_PARAMETERS
-from meterbook.views import charts, html
+from meterbook.views import charts
+from meterbook.views.renderer import renderer
 
 
 def load(
@@ -33,6 +34,7 @@ def from_notebook(namespace: Mapping[str, Any], latest: bool = False) -> Book:
     With no inputs, and no parameters injected by papermill, it is the example company's.
     With `latest`, the default month is the last with any data, complete or not.
     """
+    renderer()  # It starts while the inputs are read.
     injected = _check_injected(namespace.get("In", []))
     values = {name: namespace[name] for name in Parameters.model_fields if namespace.get(name) not in (None, [], {})}
     if folder := os.environ.get(handover.FOLDER_VARIABLE):
@@ -42,7 +44,7 @@ def from_notebook(namespace: Mapping[str, Any], latest: bool = False) -> Book:
     # A user's own charts get the report's look, and load nothing from the network.
     alt.theme.register("meterbook", enable=True)(lambda: {"config": charts.CONFIG})  # type: ignore[typeddict-item]
     alt.renderers.enable("svg")
-    return Book(validate(Parameters, values), latest)
+    return Book(validate(Parameters, values), latest, is_shown=True)
 
 
 def _check_injected(cells: list[str]) -> bool:
@@ -62,5 +64,7 @@ def _check_injected(cells: list[str]) -> bool:
 
 
 def warm_up() -> None:
-    """Start the chart renderer, which takes half a second, while the kernel waits for its first cell."""
-    Thread(target=html.start_renderer, daemon=True).start()
+    """What the runner's kernel does while it waits for its first cell."""
+    gc.freeze()
+    gc.set_threshold(200_000)
+    gc.enable()

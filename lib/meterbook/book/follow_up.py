@@ -2,16 +2,20 @@
 
 import json
 import os
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from meterbook.analysis.margin import Margin
 from meterbook.book.data import Data
+from meterbook.book.deadlines import Deadlines
 from meterbook.model import handover
 from meterbook.model.money import cents
-from meterbook.views.follow_up import FollowUp
+from meterbook.views.blocks import Section, absent
+from meterbook.views.follow_up import FollowUp, restatements, section
 
 
 def published_before(data: Data) -> dict[str, Any] | None:
@@ -50,3 +54,23 @@ def follow_up(data: Data, earlier: dict[str, Any], margins: list[Margin] | str) 
         if name in then
     }
     return FollowUp(totals, forecast, outcome, breaches)
+
+
+class LastReport:
+    def __init__(self, data: Data, deadlines: Deadlines) -> None:
+        self.data, self.deadlines = data, deadlines
+
+    @cached_property
+    def compared(self) -> FollowUp | None:
+        earlier = published_before(self.data)
+        return follow_up(self.data, earlier, self.deadlines.margins) if earlier else None
+
+    def restatements(self) -> list[str]:
+        return restatements(self.compared, self.data.scope) if self.compared else []
+
+    def section(self, outlook: Section) -> Section:
+        """Its summary holds what the next report will check."""
+        scope, kept = self.data.scope, {**outlook.summary, "breach_dates": breach_dates(self.deadlines.margins)}
+        if not self.compared:
+            return replace(absent(f"No report of {(scope.month - 1).title} lies beside this one."), summary=kept)
+        return replace(section(self.compared, scope), summary={**kept, "compared_with": published_before(self.data)})

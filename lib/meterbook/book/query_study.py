@@ -1,9 +1,9 @@
 """Query groups and their savings, from a warehouse's history."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,16 +12,17 @@ from meterbook.analysis.cadence import cadences
 from meterbook.analysis.nights import to_local
 from meterbook.analysis.savings import (
     LEAST_SHARE,
-    WEEK,
     Fall,
     QueryGroup,
     Saving,
+    Shape,
     change_interval,
     fall_in,
     find_savings,
+    least_week,
     source_interval,
 )
-from meterbook.analysis.sql_shapes import Shape, shape_of
+from meterbook.analysis.sql_shapes import shape_of
 from meterbook.book.data import Data
 from meterbook.engine.query_costs import BILL_LINES, ON_DEMAND, QueryCosts
 from meterbook.engine.query_groups import QueryGroups
@@ -145,10 +146,12 @@ class QueryStudy:
 
     @cached_property
     def studied(self) -> list[QueryGroup]:
-        history, found = dict(list(self._history.groupby("group_id"))), []
+        history, found = self._history.set_index(["group_id", "day"]), []
+        costs = self._by_day(history.cost, 0)
+        scanned = self._by_day(history.mean_bytes, np.nan)
+        is_before = self.days < pd.Timestamp(self.scope.since)
         for row in self.groups.head(STUDIED_GROUPS).dropna(subset="exact_cost").itertuples():
-            own = history[row.group_id].set_index("day")
-            fall = self._fall(own.cost, 1e-9)
+            fall = fall_in(costs[row.group_id], self.days.to_numpy(), 1e-9)
             pipeline = row.pipeline or (self._billed_pipeline[0] if row.is_on_demand else None)
             group = QueryGroup(
                 row.fingerprint,
@@ -164,12 +167,9 @@ class QueryStudy:
                 row.oversized_cost / row.exact_cost if row.exact_cost else 0,
                 self._shapes.get(row.group_id, Shape()),
                 None if pd.isna(row.mean_bytes) else row.mean_bytes,
-                None,
+                least_week(scanned[row.group_id][is_before]),
             )
-            before = own.mean_bytes[own.index < pd.Timestamp(self.scope.since)].dropna().sort_index()
-            found.append(
-                replace(group, least_bytes=before.rolling(WEEK).median().min()) if len(before) >= WEEK else group
-            )
+            found.append(group)
         return found
 
     @cached_property
@@ -205,9 +205,12 @@ class QueryStudy:
         )
         return frame.assign(ratio=frame.change_seconds / frame.cadence_seconds)
 
-    def _fall(self, costs: pd.Series, least: float) -> Fall | None:
-        """A day without executions cost nothing. A day whose executions have no price yet says nothing."""
-        return fall_in(costs.reindex(self.days, fill_value=0).dropna(), least)
+    def _by_day(self, values: pd.Series, absent: float) -> dict[Any, np.ndarray]:
+        """Values by key and day, as an array over the history's days for each key."""
+        row, keys = pd.factorize(values.index.get_level_values(0))
+        table = np.full((len(keys), len(self.days)), absent, float)
+        table[row, self.days.get_indexer(values.index.get_level_values(1))] = values.to_numpy(float)
+        return dict(zip(keys, table, strict=True))
 
     def falls(self) -> Sequence[tuple[str, Fall]]:
         """By family, since a fix changes the fingerprint."""
@@ -223,5 +226,6 @@ class QueryStudy:
         }
         daily = self._history.groupby([self._history.group_id.map(labels), "day"]).cost.sum(min_count=1)
         least = FALL_SHARE * self.daily_total
-        found = [(str(label), self._fall(costs.droplevel(0), least)) for label, costs in daily.groupby(level=0)]
+        costs = self._by_day(daily, 0)
+        found = [(str(label), fall_in(costs[label], self.days.to_numpy(), least)) for label in costs]
         return sorted(((label, fall) for label, fall in found if fall), key=lambda pair: -pair[1].saved)

@@ -48,7 +48,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     # Start-up is mostly imports, which leave no garbage to look for.
-    gc.set_threshold(200_000)
+    gc.set_threshold(700_000)
     try:
         app(prog_name="meterbook")
     except MeterbookError as error:
@@ -60,6 +60,8 @@ def main() -> None:
         )
     except Exception as error:  # Python's own status for a crash, 1, would read as a tripped gate.
         _fail(f"Unexpected {type(error).__name__}: {error}", MeterbookError.exit_status)
+    finally:
+        gc.freeze()  # Nor does the exit need to look for any.
 
 
 def _fail(message: str, status: int) -> None:

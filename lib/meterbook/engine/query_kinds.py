@@ -1,6 +1,7 @@
 """Each distinct query with its fingerprint, origin, account and owner. Executions refer to these by `kind`."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import pandas as pd
 
@@ -9,7 +10,7 @@ from meterbook.engine.database import Database, like, literal
 from meterbook.engine.names import stated_team
 from meterbook.engine.scan import Export
 from meterbook.model.parameters import Parameters
-from meterbook.sources.origins import keyed, named_origin, unnamed_origin
+from meterbook.sources.origins import ORIGIN_KEYS, keyed, named_origin, unnamed_origin
 
 PEOPLE = "(individuals)"
 STRING = "|".join([r"\$\$.*?\$\$", "'''.*?'''", '""".*?"""', r"'(?:[^'\\]|\\.)*'"])
@@ -32,6 +33,13 @@ SIGNED = {
     "team": keyed("signature", "team"),
     "pipeline": f"coalesce({keyed('signature', 'pipeline')}, {keyed('signature', 'airflow-dag')})",
 }
+
+
+def origin_among(db: Database, table: str, column: str) -> str:
+    """SQL for the origin that a column names, fitted to the texts that this table holds."""
+    held = ", ".join(f"bool_or(contains({column}, {literal(key)}))" for key in ORIGIN_KEYS)
+    [found] = db.rows(f"SELECT {held} FROM (SELECT DISTINCT {column} FROM {table})")
+    return named_origin(column, list(compress(ORIGIN_KEYS, found)))
 
 
 def _stored(fact: str) -> str:
@@ -62,26 +70,32 @@ def load_kinds(db: Database, exports: Sequence[Export], parameters: Parameters) 
     db.run(f"""CREATE TABLE signed AS
         SELECT DISTINCT ON (kind) * EXCLUDE (text, tag), {SIGNATURE} AS signature,
             CASE WHEN text <> '' THEN hash(provider, {ALIKE}) END AS likeness,
+            {shown_account(parameters)} AS shown_account,
             -- A person's own tag may be their name.
-            CASE WHEN {shown_account(parameters)} <> '{PEOPLE}'
+            CASE WHEN shown_account <> '{PEOPLE}'
                 THEN coalesce({_stored("plain")}, {PLAIN_TAG}) END AS plain_tag
         FROM kind_texts WHERE kind IN (SELECT kind FROM executions)""")
     _fingerprints(db)
+    signed = SIGNED | {"named": origin_among(db, "signed", "signature")}
     owners = " ".join(
         f"WHEN {like('lower(origin)', pattern)} OR {like('lower(account)', pattern)} THEN {literal(team)}"
         for pattern, team in settings.owners.items()
     )
     db.run(f"""CREATE TABLE kinds AS
         WITH signatures AS (
-            SELECT signature, {", ".join(f"coalesce({_stored(fact)}, {sql}) AS {fact}" for fact, sql in SIGNED.items())}
+            SELECT signature, {", ".join(f"coalesce({_stored(fact)}, {sql}) AS {fact}" for fact, sql in signed.items())}
             FROM (SELECT DISTINCT signature FROM signed)
+        ), lists AS (
+            SELECT list, {short_names("list")} AS names
+            FROM (SELECT tables AS list FROM signed UNION SELECT written FROM signed)
         ), described AS (
-            SELECT *, coalesce(named, plain_tag, tool) AS origin, coalesce(named, plain_tag) IS NOT NULL AS is_tagged,
-                {shown_account(parameters)} AS shown_account
-            FROM signed JOIN signatures USING (signature) LEFT JOIN fingerprints USING (likeness))
+            SELECT signed.*, signatures.* EXCLUDE (signature), fingerprint, read.names AS read, wrote.names AS wrote,
+                coalesce(named, plain_tag, tool) AS origin, coalesce(named, plain_tag) IS NOT NULL AS is_tagged
+            FROM signed JOIN signatures USING (signature) LEFT JOIN fingerprints USING (likeness)
+                LEFT JOIN lists read ON read.list = tables LEFT JOIN lists wrote ON wrote.list = written)
         SELECT kind, provider, statement, origin, is_tagged, pipeline, shown_account AS account,
             coalesce({f"CASE {owners} END" if owners else "NULL"}, {stated_team(parameters)}, team) AS team,
-            {short_names("tables")} AS tables, {short_names("written")} AS written,
+            read AS tables, wrote AS written,
             -- Without text or hash, the best that is known is who ran what kind of statement, and on what.
             coalesce(nullif(vendor_hash, ''), fingerprint, 'untold-' || left(md5(
                 concat_ws('|', provider, statement, origin, shown_account, tables)), 9)) AS fingerprint

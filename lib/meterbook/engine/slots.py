@@ -8,11 +8,10 @@ import pandas as pd
 from meterbook.engine.database import Database, like, literal
 from meterbook.engine.inputs import Inputs
 from meterbook.engine.query_groups import WRITES
-from meterbook.engine.query_kinds import shown_account
+from meterbook.engine.query_kinds import origin_among, shown_account
 from meterbook.engine.scan import union
 from meterbook.model.parameters import Parameters
 from meterbook.model.periods import Month
-from meterbook.sources.origins import named_origin
 
 ON_DEMAND = "(on demand)"
 BI_TOOLS = "(?i)dashboard|looker|tableau|metabase|power.?bi|sigma|superset"
@@ -73,7 +72,7 @@ class Slots:
             "states", pd.DataFrame({"second": origin + np.arange(len(waste)), "is_full": is_full, "waste": waste})
         )
         kinds = f"""SELECT account, tag, priority, statement,
-                coalesce({named_origin("tag")}, {self.account}) AS sender,
+                coalesce({origin_among(self.db, "slot_jobs", "tag")}, {self.account}) AS sender,
                 CASE WHEN regexp_matches(concat(tag, ' ', split_part(account, '@', 1)), '{BI_TOOLS}') THEN 'dashboard'
                      WHEN {like("lower(priority)", "batch")} OR {WRITES} OR NOT {self.is_person} THEN 'batch'
                      ELSE 'interactive' END AS job_class

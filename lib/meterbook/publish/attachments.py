@@ -9,8 +9,6 @@ from datetime import date
 from itertools import islice
 from typing import Any
 
-import xlsxwriter
-
 from meterbook.model.errors import MeterbookError, needs_extra
 from meterbook.model.spreadsheet import unguarded
 
@@ -24,6 +22,8 @@ def workbook(
 ) -> bytes:
     """A sheet for each table, from the very CSV that the report holds."""
     content = io.BytesIO()
+    import xlsxwriter
+
     with xlsxwriter.Workbook(
         content, {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
     ) as book:

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from meterbook.publish.arguments import Arguments
 from meterbook.publish.execution import execute
 from meterbook.publish.kernel import Kernel
 from meterbook.publish.notebooks import Notebook
-from meterbook.publish.page import render_page
+from meterbook.publish.page import page_exporter, render_page
 from meterbook.version import __version__
 
 
@@ -37,7 +38,9 @@ def make_edition(
     folder.mkdir()
     (kernel.folder / handover.PRIVATE_PARAMETERS).write_text(json.dumps(arguments.private))
     (kernel.folder / handover.PUBLISHED).write_text(json.dumps(published))
-    executed = execute(notebook.path, arguments.injected, kernel, timeout_s, progress)
+    with ThreadPoolExecutor(1) as aside:
+        exporter = aside.submit(page_exporter)
+        executed = execute(notebook.path, arguments.injected, kernel, timeout_s, progress)
     progress("Writing the page")
     tables = {table.stem: table.read_bytes() for table in folder.glob("*.csv")}
     origin = {
@@ -47,7 +50,7 @@ def make_edition(
         "parameters": arguments.injected,
     }
     summary: dict[str, Any] = summary_of(executed) | origin
-    page = render_page(executed, summary.get("title", notebook.name), bool(tables))
+    page = render_page(exporter.result(), executed, summary.get("title", notebook.name), bool(tables))
     texts = {
         "report.html": page,
         "report.ipynb": json.dumps(executed, indent=1, ensure_ascii=False),

@@ -1,13 +1,18 @@
 """This interpreter's own kernel, started early so that it warms up while the inputs are scanned."""
 
+import math
 import os
+import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from queue import Empty
 from typing import Any
 
+from jupyter_client.asynchronous import AsyncKernelClient
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import KernelManager
 
@@ -20,7 +25,7 @@ COMMAND = [
     "-P",
     "-c",
     # Start-up is mostly imports, which leave no garbage to look for.
-    "import gc; gc.set_threshold(200_000); from ipykernel.kernelapp import launch_new_instance as go; go()",
+    "import gc; gc.disable(); from ipykernel.kernelapp import launch_new_instance as go; go()",
     "--f={connection_file}",
     "--HistoryManager.enabled=False",
     "--IPKernelApp.exec_lines=__import__('meterbook.book').book.warm_up()",
@@ -32,6 +37,21 @@ class ThisInterpreter(KernelSpecManager):
 
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
         return KernelSpec(argv=COMMAND, language="python", display_name="Python 3")
+
+
+class Client(AsyncKernelClient):
+    """Only the asynchronous client notices a dead or stuck kernel."""
+
+    async def wait_for_ready(self, timeout: float | None = None) -> None:
+        """The base class then waits 0.2 s for stray messages, which nbclient passes over anyway."""
+        deadline = time.monotonic() + (timeout or math.inf)
+        while await self.is_alive() and time.monotonic() < deadline:
+            self.kernel_info()
+            with suppress(Empty):
+                await self.shell_channel.get_msg(timeout=1)
+                await self.iopub_channel.get_msg(timeout=0.2)  # Until it hears one, it could miss a cell's output.
+                return
+        raise RuntimeError("it did not start")
 
 
 class Kernel(KernelManager):
@@ -54,8 +74,7 @@ def started_kernel(folder: Path, snapshots: Path, keeps_lines: bool) -> Iterator
     manager = Kernel(
         kernel_name="python3",
         kernel_spec_manager=ThisInterpreter(),
-        # Only the asynchronous client notices a dead or stuck kernel.
-        client_class="jupyter_client.asynchronous.AsyncKernelClient",
+        client_factory=Client,
         connection_file=str(folder / "kernel.json"),
     )
     manager.folder = folder
@@ -71,4 +90,7 @@ def started_kernel(folder: Path, snapshots: Path, keeps_lines: bool) -> Iterator
             yield manager
         finally:
             if manager.has_kernel:
+                # The manager looks only every 0.1 s whether the kernel has gone.
+                manager.signal_kernel(signal.SIGKILL if os.name == "posix" else signal.SIGTERM)
+                manager.provisioner.process.wait()  # type: ignore[union-attr]
                 manager.shutdown_kernel(now=True)

@@ -1,5 +1,7 @@
 """How tools sign their queries, in labels, tags and comments."""
 
+from collections.abc import Container
+
 # What it is called, and the keys that name it. The first that is present wins.
 NAMED_ORIGINS = (
     ("dbt", ("node_id", "@@dbt_model_name", "dbt_model")),
@@ -12,6 +14,7 @@ NAMED_ORIGINS = (
     ("Pipeline", ("pipeline",)),
     ("Origin", ("origin",)),
 )
+ORIGIN_KEYS = [key for _, keys in NAMED_ORIGINS for key in keys]
 # Tools whose name for it lies inside an address or a comment of their own.
 PATTERN_ORIGINS = (
     ("Hex", r'Hex query metadata:.*"project_id"\s*:\s*"([\w-]+)'),
@@ -46,8 +49,10 @@ def keyed(text: str, key: str) -> str:
     return f"CASE WHEN contains({text}, '{key}') THEN coalesce({', '.join(found)}) END"
 
 
-def named_origin(text: str) -> str:
-    named = [f"'{tool} ' || {keyed(text, key)}" for tool, keys in NAMED_ORIGINS for key in keys]
+def named_origin(text: str, present: Container[str] = ORIGIN_KEYS) -> str:
+    """Each key costs milliseconds to compile, so those that no text holds can be left out."""
+    keys = [(tool, key) for tool, keys in NAMED_ORIGINS for key in keys]
+    named = [f"'{tool} ' || {keyed(text, key)}" if key in present else "NULL" for tool, key in keys]
     found = [f"'{tool} ' || nullif(regexp_extract({text}, '{pattern}', 1), '')" for tool, pattern in PATTERN_ORIGINS]
     return f"coalesce({', '.join(named[:1] + found + named[1:])})"
 

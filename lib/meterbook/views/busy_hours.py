@@ -94,7 +94,7 @@ def section(
 
 def _bars(title: str, profile: pd.DataFrame, field: str, style: str, busy_hour: int) -> Chart:
     def draw(width: int) -> Any:
-        colour = alt.condition(f"datum.hour == {busy_hour}", alt.value(charts.ORANGE), alt.value(charts.BLUE))
+        colour = charts.marked(f"datum.hour == {busy_hour}")
         y = alt.Y(f"{field}:Q", title=None, axis=alt.Axis(format=style, tickCount=4))
         return (
             charts.plot(profile[["hour", field]].dropna())

@@ -255,7 +255,7 @@ def frontier_section(searched: Sequence["Outcome"], advice: Advice, scope: Scope
             )
             base = charts.plot(points[["yearly_cost", "waiting_hours", "max_slots", "meets"]]).encode(x=x, y=y)
             colour = charts.colours("meets", ["Meets the aim", "Misses it"], [charts.BLUE, charts.ORANGE], width)
-            labels = base.mark_text(align="left", dx=6, dy=-8).encode(text="max_slots:Q")
+            labels = base.mark_text(align="left", dx=6, dy=-8).encode(text=alt.Text("max_slots:Q"))
             return alt.layer(base.mark_circle(size=70, opacity=1).encode(color=colour), labels)
 
         blocks.append(Chart(title, f"Yearly cost against waiting, for each maximum. {title}.", draw))

@@ -53,7 +53,8 @@ def plot(frame: pd.DataFrame) -> alt.Chart:
     frame = frame.copy()
     for column in frame.select_dtypes("datetime"):
         frame[column] = frame[column].to_numpy("datetime64[ms]").astype("int64")
-    return alt.Chart({"values": json.loads(frame.to_json(orient="records", double_precision=4))})
+    # As text, since Altair copies a list of rows at every step.
+    return alt.Chart({"values": frame.to_json(orient="records", double_precision=4), "format": {"type": "json"}})
 
 
 def time_axis(days: pd.Series, width: int, field: str = "day") -> alt.X:
@@ -75,6 +76,11 @@ def colours(field: str, names: Sequence[str], palette: Sequence[str], width: int
     return alt.Color(f"{field}:N", scale=alt.Scale(domain=list(names), range=list(palette)), legend=legend)
 
 
+def marked(test: str) -> alt.ColorValue:
+    """Orange where the test holds, else blue."""
+    return alt.ColorValue(BLUE, condition={"test": test, "value": ORANGE})
+
+
 def name_axis(names: Sequence[str], width: int) -> alt.Y:
     """Labels for a field `row` that counts from 0, since names can repeat."""
     shown = json.dumps([shortened(name, 18 if width <= PHONE_WIDTH else 34) for name in names])
@@ -86,9 +92,9 @@ def ranked_bars(names: Sequence[str], values: Sequence[float], labels: Sequence[
     frame = pd.DataFrame({"row": range(len(names)), "value": values, "label": labels})
     frame["end"] = frame.value.clip(lower=0)
     base = plot(frame).encode(y=name_axis(names, width))
-    colour = alt.condition("datum.value > 0", alt.value(ORANGE), alt.value(BLUE))
+    colour = marked("datum.value > 0")
     bars = base.mark_bar(size=15).encode(x=alt.X("value:Q", axis=None, scale=alt.Scale(nice=False)), color=colour)
-    figures = base.mark_text(align="left", dx=5).encode(x="end:Q", text="label:N")
+    figures = base.mark_text(align="left", dx=5).encode(x=alt.X("end:Q"), text=alt.Text("label:N"))
     return alt.layer(bars, figures).properties(height=26 * len(names))
 
 
@@ -99,15 +105,15 @@ def stacked_days(frame: pd.DataFrame, names: Sequence[str], palette: Sequence[st
     frame = frame.sort_values(["day", "order"])
     frame["top"] = frame.groupby(["day", frame.cost > 0]).cost.cumsum()
     frame["bottom"] = frame.top - frame.cost
-    colour = colours("name", names, palette, width) if len(names) > 1 else alt.value(BLUE)
+    colour = colours("name", names, palette, width) if len(names) > 1 else alt.ColorValue(BLUE)
     return (
         plot(frame[["day", "end", "name", "top", "bottom"]])
         .mark_rect()
         .encode(
             x=time_axis(frame.day, width),
-            x2="end:T",
+            x2=alt.X2("end:T"),
             y=alt.Y("top:Q", axis=money_axis(money)),
-            y2="bottom:Q",
+            y2=alt.Y2("bottom:Q"),
             color=colour,
         )
     )

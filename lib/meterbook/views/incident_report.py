@@ -120,7 +120,7 @@ def chart(incident: Incident, scope: Scope) -> Chart:
         )
         y = alt.Y("actual:Q", axis=axis)
         layers = (
-            area.encode(x=x, y=alt.Y("low:Q", axis=axis), y2="high:Q"),
+            area.encode(x=x, y=alt.Y("low:Q", axis=axis), y2=alt.Y2("high:Q")),
             line.encode(x=x, y=y),
             marks.encode(x=x, y=y),
         )

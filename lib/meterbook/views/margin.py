@@ -195,12 +195,12 @@ def _draw(margin: Margin, history: pd.DataFrame, scope: Scope, width: int) -> An
     )
     layers = [
         charts.plot(points[["day", "slack"]]).mark_circle(size=12, color=charts.GREY, opacity=0.8).encode(x=x, y=y),
-        charts.plot(points[["day", "typical"]]).mark_line(strokeWidth=2).encode(x=x, y="typical:Q"),
+        charts.plot(points[["day", "typical"]]).mark_line(strokeWidth=2).encode(x=x, y=alt.Y("typical:Q")),
     ]
     zero = charts.plot(pd.DataFrame({"slack": [0], "label": ["Deadline"]})).encode(y=y)
     layers += [
         zero.mark_rule(color=charts.INK),
-        zero.mark_text(align="left", x=4, dy=-8).encode(text="label:N"),
+        zero.mark_text(align="left", x=4, dy=-8).encode(text=alt.Text("label:N")),
     ]
     if outlook.status == "eroding" and margin.breach_date:
         far = pd.Timestamp(scope.as_of) + pd.Timedelta(days=365)
@@ -212,7 +212,7 @@ def _draw(margin: Margin, history: pd.DataFrame, scope: Scope, width: int) -> An
             charts.plot(fan.iloc[[0, 3]]).mark_line(color=charts.ORANGE, strokeDash=[4, 3]).encode(x=x, y=y),
             charts.plot(label)
             .mark_text(dy=16, fontWeight="bold", color=charts.ORANGE)
-            .encode(x=x, y=y, text="label:N"),
+            .encode(x=x, y=y, text=alt.Text("label:N")),
         ]
 
     return alt.layer(*layers)

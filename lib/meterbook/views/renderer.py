@@ -1,0 +1,56 @@
+"""Vega-Lite as SVG, in a process of its own. vl-convert holds Python's lock, so a thread could overlap nothing."""
+
+import atexit
+import json
+import subprocess
+import sys
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+from meterbook.model.errors import MeterbookError
+
+# A line of JSON in, and one out. The first chart is only to start the engine, which takes a third of a second.
+PROGRAM = """
+import json, sys, vl_convert
+vl_convert.vegalite_to_svg({"mark": "text", "data": {"values": [{}]}, "encoding": {"text": {"value": "0"}}})
+for line in sys.stdin:
+    try:
+        answer = {"svg": vl_convert.vegalite_to_svg(line, allowed_base_urls=[])}
+    except ValueError as error:
+        answer = {"error": str(error)}
+    print(json.dumps(answer), flush=True)
+"""
+
+
+class Renderer:
+    """The process ends when its input does, and so with this one, however that ends."""
+
+    def __init__(self) -> None:
+        self.queue = ThreadPoolExecutor(1)
+        # In a session of its own, it outlasts a Ctrl-C that only interrupts a notebook's cell.
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", PROGRAM], stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+        )
+        atexit.register(self.process.communicate)
+
+    def draw(self, specification: dict[str, Any]) -> Future[str]:
+        return self.queue.submit(self._ask, json.dumps(specification))
+
+    def _ask(self, line: str) -> str:
+        assert self.process.stdin and self.process.stdout
+        try:
+            self.process.stdin.write(f"{line}\n".encode())
+            self.process.stdin.flush()
+            answer = json.loads(self.process.stdout.readline())
+        except (OSError, ValueError):
+            renderer.cache_clear()
+            raise MeterbookError("The chart renderer stopped. Is memory short?") from None
+        if "error" in answer:
+            raise ValueError(answer["error"])
+        return answer["svg"]
+
+
+@cache
+def renderer() -> Renderer:
+    return Renderer()
