@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
+TESTABLE := .venv/installed-dev
+TIMED := outputs/benchmarks/venv
 
 .PHONY: demo test lint benchmark pins
 
@@ -8,22 +10,31 @@ demo: $(READY)
 	$(BIN)/meterbook demo
 
 # Some tests need programs on PATH, and skip without them. .ci/run installs those.
-test: $(READY)
+test: $(TESTABLE)
 	$(BIN)/pytest -n auto --dist loadgroup
 
-lint: $(READY)
+lint: $(TESTABLE)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: $(READY)
-	for name in monthly start_up scale rules queries capacity series teams; do $(BIN)/python benchmarks/$$name.py || exit; done
+# In a plain install, since papermill loads every cloud client that it finds.
+benchmark:
+	$(PYTHON) -m venv $(TIMED)
+	$(TIMED)/bin/pip install --quiet --constraint constraints.txt --editable .
+	for name in start_up monthly scale rules queries capacity teams everything; do \
+		$(TIMED)/bin/python benchmarks/$$name.py || exit; done
 
-pins: $(READY)
+pins: $(TESTABLE)
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	touch $@
+
+$(TESTABLE): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@ $(READY)

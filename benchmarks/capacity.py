@@ -1,25 +1,14 @@
-"""The simulator beside a per-second NumPy loop, under overload, and the whole report on 30 days."""
+"""The simulator beside a per-second NumPy loop, and under overload."""
 
 import sys
 import time
 
-import duckdb
 import numpy as np
-from timing import HERE, WORK, measure, meterbook
+from timing import HERE
 
 from meterbook.analysis.capacity.simulator import Load, Rules, simulate
 
 SECONDS = 30 * 86_400
-# A million jobs of 20 seconds, four times as many in working hours, in three projects.
-TIMELINE = """
-SELECT TIMESTAMP '2026-11-01' + to_seconds(start + s) AS period_start, (1000 * (2 + hash(j,
-    1) % 60))::BIGINT AS period_slot_ms,
-    'job_' || md5(j::VARCHAR) AS job_id, 'p' || j % 3 AS project_id, 'admin:US.main' AS reservation_id,
-    ['person@example.com', 'looker@p.iam.gserviceaccount.com',
-        'dbt@p.iam.gserviceaccount.com'][1 + (hash(j) % 3)::INT] AS user_email,
-    TIMESTAMP '2026-11-01' + to_seconds(start) AS job_creation_time, 2e9::BIGINT AS total_bytes_billed
-FROM (SELECT j, j * 30 // 1000000 * 86400 + CASE WHEN j % 5 < 3 THEN 25200 + (hash(j, 2) % 43200)::INT
-        ELSE (hash(j, 2) % 86380)::INT END AS start FROM range(1000000) a(j)), range(20) b(s)"""
 
 
 def jobs(count: int, load: float) -> tuple[np.ndarray, ...]:
@@ -47,7 +36,3 @@ if __name__ == "__main__":
     loop = 10 * (time.perf_counter() - start)
     print(f"A million jobs: {ours:.2f} s; the loop, from its first tenth: {loop:.0f} s; {loop / ours:.0f}x")
     print("At twice the capacity:", *(f"{n:,} jobs {timed(jobs(n, 2)):.2f} s;" for n in (100_000, 1_000_000)))
-    WORK.mkdir(parents=True, exist_ok=True)
-    if not (path := WORK / "timeline.parquet").exists():
-        duckdb.execute(f"COPY ({TIMELINE}) TO '{path}'")
-    print("The report on 20 million rows:", measure(meterbook("capacity", path)))

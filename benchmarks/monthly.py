@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
-from bills import write_bill
-from timing import HERE, WORK, measure, meterbook, side_by_side, stock
+import generators
+from timing import HERE, measure, meterbook, side_by_side, stock
 
 
 def compare(bill: Path) -> None:
@@ -26,7 +26,6 @@ def compare(bill: Path) -> None:
 
 
 if __name__ == "__main__":
-    WORK.mkdir(parents=True, exist_ok=True)
     for rows in map(int, sys.argv[1:] or [50_000, 5_000_000]):
         for ending in ("parquet", "csv"):
-            compare(write_bill(WORK / f"focus-{rows}.{ending}", rows))
+            compare(generators.bill(rows, ending))

@@ -2,7 +2,7 @@
 
 import json
 
-from bills import write_bill
+import generators
 from timing import WORK, measure, meterbook, side_by_side
 
 RULES = [
@@ -13,7 +13,7 @@ RULES = [
 
 
 def compare(report: str, ending: str) -> None:
-    bill, rules = write_bill(WORK / f"focus-5000000.{ending}", 5_000_000), WORK / "rules.yaml"
+    bill, rules = generators.bill(5_000_000, ending), WORK / "rules.yaml"
     rules.write_text(json.dumps({"rules": RULES, "shared": {"common": {"split": "direct"}}}))
     costs = side_by_side(
         {
@@ -25,7 +25,6 @@ def compare(report: str, ending: str) -> None:
 
 
 if __name__ == "__main__":
-    WORK.mkdir(parents=True, exist_ok=True)
     for report in ("attribution", "monthly"):
         for ending in ("parquet", "csv"):
             compare(report, ending)

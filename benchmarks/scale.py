@@ -2,8 +2,8 @@
 
 import sys
 
-from bills import write_bill
-from timing import WORK, measure, meterbook, side_by_side
+import generators
+from timing import measure, meterbook, side_by_side
 
 BARE = """import duckdb, sys
 duckdb.execute('''SELECT ChargePeriodStart::DATE, BillingPeriodStart, BillingCurrency, ProviderName, SubAccountId,
@@ -11,10 +11,7 @@ duckdb.execute('''SELECT ChargePeriodStart::DATE, BillingPeriodStart, BillingCur
     max(ChargePeriodEnd), min(hash(ResourceId)) FROM read_parquet(?) GROUP BY ALL''', sys.argv[1:]).to_arrow_table()"""
 
 if __name__ == "__main__":
-    WORK.mkdir(parents=True, exist_ok=True)
-    small, large = (
-        write_bill(WORK / f"focus-{rows}.parquet", rows) for rows in (50_000, int((sys.argv[1:] or [50_000_000])[0]))
-    )
+    small, large = (generators.bill(rows) for rows in (50_000, int((sys.argv[1:] or [50_000_000])[0])))
     costs = side_by_side(
         {
             "start-up": lambda: measure(meterbook("monthly", small)),

@@ -1,9 +1,7 @@
 """`monthly` on the demo, beside stock papermill and nbconvert on twelve static charts and no analysis."""
 
-import sys
-
 import nbformat
-from timing import WORK, measure, meterbook, side_by_side, stock
+from timing import WORK, measure, meterbook, side_by_side, stock, verb
 
 SETUP = """import altair as alt, pandas as pd
 alt.renderers.enable("svg")
@@ -16,7 +14,7 @@ if __name__ == "__main__":
     cells = list(map(nbformat.v4.new_code_cell, [SETUP, *map(CHART.format, range(12))]))
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), notebook)
-    measure([sys.executable, "-m", "meterbook", "demo", "--out", demo])
+    measure(verb("demo", "--out", demo))
     monthly = meterbook("monthly", "-f", demo / "params.yaml")
     measure(monthly, cache=WORK / "cache")
     costs = side_by_side(
@@ -24,7 +22,7 @@ if __name__ == "__main__":
             "stock": lambda: measure(*stock(notebook, "{}")),
             "monthly": lambda: measure(monthly),
             "monthly, cached": lambda: measure(monthly, cache=WORK / "cache"),
-            "--help": lambda: measure([sys.executable, "-m", "meterbook", "--help"]),
+            "--help": lambda: measure(verb("--help")),
         }
     )
     for name, cost in costs.items():

@@ -2,10 +2,9 @@
 
 import json
 import shutil
-import sys
 
 import duckdb
-from timing import WORK, measure, meterbook
+from timing import WORK, measure, meterbook, verb
 
 TEAMS = [f"team_{n}" for n in range(20)]
 COSTS = """SELECT DATE '2025-12-01' + d::INT AS date, 'p' || p AS pipeline, 'team_' || p % 20 AS team,
@@ -17,8 +16,6 @@ if __name__ == "__main__":
     duckdb.execute(f"COPY ({COSTS}) TO '{costs}'")
     file.write_text(json.dumps({"mail": {"teams": {team: f"{team}@example.com" for team in TEAMS}}}))
     shutil.rmtree(cache, ignore_errors=True)
-    together = measure(
-        [sys.executable, "-m", "meterbook", "send", "monthly", costs, "-f", file, "--out", WORK / "teams"]
-    )
+    together = measure(verb("send", "monthly", costs, "-f", file, "--out", WORK / "teams"))
     apart = measure(*(meterbook("monthly", costs, "-p", f"team={team}") for team in TEAMS), cache=cache)
     print(f"Together {together}; apart {apart}; ratio {together.seconds / apart.seconds:.2f}")

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Thread
 
 import psutil
 
@@ -35,13 +36,14 @@ def measure(*commands: Command, cache: Path | None = None) -> Cost:
         start = time.perf_counter()
         for command in commands:
             process = subprocess.Popen(list(map(str, command)), env=environment, stdout=log, stderr=subprocess.STDOUT)
-            while process.poll() is None:
+            # Only a wait with no time limit returns the moment that the process ends.
+            (waiter := Thread(target=process.wait)).start()
+            while waiter.is_alive():
                 with suppress(psutil.Error):
                     parent = psutil.Process(process.pid)
                     family = [parent, *parent.children(recursive=True)]
                     peak_bytes = max(peak_bytes, sum(member.memory_info().rss for member in family))
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(0.1)
+                waiter.join(0.1)
             if process.returncode:
                 log.seek(0)
                 sys.exit(log.read().decode())
@@ -59,8 +61,12 @@ def side_by_side(
     }
 
 
+def verb(*arguments: str | Path) -> Command:
+    return [sys.executable, "-m", "meterbook", *arguments]
+
+
 def meterbook(report: str, *arguments: str | Path) -> Command:
-    return [sys.executable, "-m", "meterbook", "run", report, *arguments, "--out", WORK / report]
+    return verb("run", report, *arguments, "--out", WORK / report)
 
 
 def stock(notebook: Path, parameters: str) -> tuple[Command, Command]:

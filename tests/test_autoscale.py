@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import write
 
 import meterbook
-from meterbook.analysis.autoscale import granted_slots, needed_slots
+from meterbook.analysis.autoscale import granted_slot_seconds, slot_bill
 
 
 def timeline(demand, job="job", **columns):
@@ -57,7 +57,8 @@ def test_the_baseline_is_always_paid_for():
 @given(st.lists(st.tuples(st.integers(0, 300), st.integers(1, 90)), min_size=1, max_size=12))
 @settings(derandomize=True)
 def test_the_grant_matches_the_rule_followed_second_by_second(stretches):
-    need = needed_slots(np.repeat(*np.array(stretches).T).astype(float))
+    used = np.repeat(*np.array(stretches).T).astype(float)
+    need = np.ceil(used / 50) * 50
     level, raised_at, expected = 0, 0, []
     for second, wanted in enumerate(need):
         if wanted > level:
@@ -65,4 +66,6 @@ def test_the_grant_matches_the_rule_followed_second_by_second(stretches):
         elif second - raised_at >= 60:
             level = wanted
         expected.append(level)
-    assert granted_slots(need).tolist() == expected
+    bill = slot_bill(used, 0, None, False, slice(None))
+    assert (bill.granted.tolist(), granted_slot_seconds(used, 0, None, False)) == (expected, sum(expected))
+    assert bill.waste_by_trigger.sum() == sum(expected) - used.sum()

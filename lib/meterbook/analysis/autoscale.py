@@ -43,31 +43,43 @@ class SlotBill:
     @property
     def waste_by_trigger(self) -> np.ndarray:
         """Unused autoscaled slot-seconds, with those of each hold moved to the second that raised it."""
-        seconds = np.arange(len(self.used))
-        raised = np.maximum.accumulate(np.where(np.diff(self.granted, prepend=0) > 0, seconds, 0))
-        return self.rounding + np.bincount(raised, self.granted - self.need, len(seconds))
+        rises, waste = np.flatnonzero(np.diff(self.granted, prepend=0) > 0), self.rounding
+        waste[rises] += np.add.reduceat(self.granted - self.need, rises)
+        return waste
 
 
 def slot_bill(used: np.ndarray, baseline: int, most: int | None, fluid: bool, recorded: slice) -> SlotBill:
-    need = needed_slots(used, baseline, most)
-    return SlotBill(used, need, need if fluid else granted_slots(need), baseline, recorded)
+    need, granted = np.empty(len(used)), np.empty(len(used))
+    _autoscale(used, *_limits(baseline, most, fluid), need, granted)
+    return SlotBill(used, need, granted, baseline, recorded)
 
 
-def needed_slots(demand: np.ndarray, baseline: int = 0, most: int | None = None) -> np.ndarray:
-    """Autoscaled slots that each second asks for: the demand above baseline, in steps of 50."""
-    need = np.ceil(np.maximum(demand - (baseline + 1e-5), 0) / SLOT_STEP) * SLOT_STEP
-    return need if most is None else np.minimum(need, max(most - baseline, 0))
+def granted_slot_seconds(used: np.ndarray, baseline: int, most: int | None, fluid: bool) -> float:
+    """The sum of a bill's `granted`, without its arrays."""
+    return _autoscale(used, *_limits(baseline, most, fluid), np.empty(0), np.empty(0))
+
+
+def _limits(baseline: int, most: int | None, fluid: bool) -> tuple[float, float, int]:
+    return float(baseline), np.inf if most is None else float(max(most - baseline, 0)), 0 if fluid else HOLD_SECONDS
 
 
 @njit(cache=True, nogil=True)
-def granted_slots(need: np.ndarray) -> np.ndarray:
-    """Each rise holds the whole level for a minute; after that, capacity follows the need down."""
-    granted = np.empty(len(need))
-    level, held_until = 0.0, 0
-    for second in range(len(need)):
-        if need[second] > level:
-            level, held_until = need[second], second + HOLD_SECONDS
+def _autoscale(
+    used: np.ndarray, baseline: float, headroom: float, hold_seconds: int, need: np.ndarray, granted: np.ndarray
+) -> float:
+    """Each second needs its use above the baseline, in steps of 50.
+
+    Each rise holds the whole level for a minute; after that, capacity follows the need down.
+    """
+    level, held_until, total = 0.0, 0, 0.0
+    for second in range(len(used)):
+        above = used[second] - (baseline + 1e-5)
+        needed = min(np.ceil(above / SLOT_STEP) * SLOT_STEP, headroom) if above > 0 else 0.0
+        if needed > level:
+            level, held_until = needed, second + hold_seconds
         elif second >= held_until:
-            level = need[second]
-        granted[second] = level
-    return granted
+            level = needed
+        total += level
+        if len(granted):
+            need[second], granted[second] = needed, level
+    return total

@@ -45,7 +45,8 @@ class Anomalies:
     def series(self) -> list[Series]:
         ledger, last, found = self.data.ledger, self.scope.as_of, []
         if ledger and (first := ledger.span[0]) <= last:
-            daily = ledger.daily([f"{self.name} AS name", "feed"], first, last, self.rows)
+            labels = [f"{ledger.categorical(self.name)} AS name", f"{ledger.categorical('feed')} AS feed"]
+            daily = ledger.daily(labels, first, last, self.rows)
             # A day with unpriced usage has an unknown cost, not a lower one.
             unpriced = {usage.day for usage in self.data.priced.unpriced}
             coverage = Coverage(

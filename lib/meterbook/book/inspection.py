@@ -1,6 +1,5 @@
 """What `meterbook check` says: what each file was taken for, and every problem at once."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from meterbook.book.data import Data
@@ -9,6 +8,7 @@ from meterbook.engine.inputs import scan_inputs
 from meterbook.engine.scan import Export
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
+from meterbook.model.progress import Progress
 from meterbook.model.tables import TIME_COLUMNS
 from meterbook.views import trust, words
 
@@ -19,7 +19,7 @@ class Inspection:
     problems: list[str]
 
 
-def inspect(parameters: Parameters, progress: Callable[[str], None]) -> Inspection:
+def inspect(parameters: Parameters, progress: Progress) -> Inspection:
     db = Database()
     inputs = scan_inputs(db, parameters, progress)
     lines = [f"{export.label}\n    {_describe(db, export, parameters)}" for export in inputs.exports]

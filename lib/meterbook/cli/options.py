@@ -1,12 +1,14 @@
 """Options and progress that several verbs share."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from meterbook.model.progress import Progress
 
 if TYPE_CHECKING:
     from meterbook.model.parameters import Parameters
@@ -26,7 +28,7 @@ Heartbeat = Annotated[
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
+def progress() -> Iterator[Progress]:
     """A spinner on a terminal, and a line for each step in a log."""
     if not sys.stderr.isatty():
         yield lambda step: print(step, file=sys.stderr, flush=True)

@@ -30,7 +30,8 @@ def run(
     """
     from meterbook.model.findings import gates_from
     from meterbook.model.loading import parse_overrides
-    from meterbook.publish.report import Request, build
+    from meterbook.publish.plan import Request
+    from meterbook.publish.report import build
 
     gates = gates_from(fail_on or [])
     formats = [name for option in also or [] for name in option.lower().split(",")]

@@ -31,7 +31,7 @@ def send(
     """
     from meterbook.model.loading import parse_overrides
     from meterbook.publish.mail import notices, sending, web
-    from meterbook.publish.report import Request
+    from meterbook.publish.plan import Request
 
     request = Request(report, paths or [], file, parse_overrides(parameter or []), out, timeout)
     mail, order = sending.mail_settings(request), sending.Order(deliver, resend, allow_incomplete)

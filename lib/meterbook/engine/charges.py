@@ -47,11 +47,9 @@ class Charges:
         parts = []
         for bill in self.azure.bills:
             billed_only = self.azure.billed_only.get(bill.label, "false")
-            lines = f"""SELECT * REPLACE (date_trunc('month', coalesce(invoice_month, starts))::DATE AS invoice_month),
-                starts::DATE AS day FROM ({bill.lines or self._lines(bill)}) WHERE {bill.kept}"""
             grouped = f"""
                 SELECT min(day) AS day, resource, {", ".join(LABELS)}, tags, sum(effective) AS effective
-                FROM ({lines}) WHERE {rows} AND NOT {billed_only} GROUP BY {period}, resource,
+                FROM ({self._lines(bill)}) WHERE {rows} AND NOT {billed_only} GROUP BY {period}, resource,
                     {", ".join(LABELS)}, tags"""
             parts.append(cleaned(grouped, bill.source))
         named = " UNION ALL ".join(f"SELECT *, lower(trim(resource)) AS name FROM ({part})" for part in parts)
@@ -59,6 +57,11 @@ class Charges:
             nullif(trim(resource), '') AS resource), {matches(self.parameters.resource_patterns)} AS matches
                 FROM ({named}))"""
 
-    def _lines(self, bill: Export) -> str | None:
-        assert bill.with_lines
-        return next(export.lines for export in bill.with_lines(self.db) if export.label == bill.label)
+    def _lines(self, bill: Export) -> str:
+        if not self.db.rows(f"FROM {bill.sql} WHERE resource_sample IS NOT NULL LIMIT 1"):
+            return f"SELECT *, NULL::VARCHAR AS resource FROM {bill.sql}"
+        lines = bill.lines
+        if not lines and bill.with_lines:
+            lines = next(export.lines for export in bill.with_lines(self.db) if export.label == bill.label)
+        return f"""SELECT * REPLACE (date_trunc('month', coalesce(invoice_month, starts))::DATE AS invoice_month),
+            starts::DATE AS day FROM ({lines}) WHERE {bill.kept}"""

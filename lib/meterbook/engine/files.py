@@ -9,10 +9,11 @@ from pathlib import Path
 from meterbook.engine.buckets import Stored
 from meterbook.engine.cache import file_state
 from meterbook.engine.database import Database
-from meterbook.engine.scan import Export, Progress, explained, scan_file
+from meterbook.engine.scan import Export, explained, scan_file
 from meterbook.engine.spark.bills import Bill, reduce_ahead, reduced_on_spark
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
+from meterbook.model.progress import Progress
 
 
 @dataclass(frozen=True)

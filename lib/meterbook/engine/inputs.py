@@ -15,10 +15,11 @@ from meterbook.engine.history.index import read_index
 from meterbook.engine.history.reading import with_history
 from meterbook.engine.live.snapshots import is_live, scan_live
 from meterbook.engine.paths import HISTORY_INDEX, find_files
-from meterbook.engine.scan import Export, Progress, explained
+from meterbook.engine.scan import Export, explained
 from meterbook.model import handover
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
+from meterbook.model.progress import Progress
 
 MAX_PROBLEMS = 20
 

@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
+from meterbook.engine.cache import digest
 from meterbook.engine.charges import Charges
 from meterbook.engine.database import literal
 from meterbook.engine.names import Names
@@ -118,6 +119,12 @@ class Ledger:
                 sum(quantity) FILTER ({before} AND {like}) AS previous_quantity,
                 sum(quantity) FILTER ({now} AND {like}) AS compared_quantity
             FROM ledger WHERE {now} OR ({before} AND {like}) GROUP BY ALL ORDER BY ALL""")
+
+    def categorical(self, label: str) -> str:
+        """SQL for a label as an enum. Millions of texts are slow to group, and large in pandas."""
+        name = f"labels_{digest(label)}"
+        self.db.run(f"CREATE TYPE IF NOT EXISTS {name} AS ENUM (SELECT DISTINCT {label} FROM ledger ORDER BY 1)")
+        return f"({label})::{name}"
 
     def daily(self, columns: Sequence[str], first: date, last: date, rows: str = "true") -> Any:
         """Effective cost by day and the columns, as floats."""

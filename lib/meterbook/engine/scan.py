@@ -29,7 +29,6 @@ NO_ROWS = "a header but no rows"
 # Texts are few but slow to work on, so small groups keep every core busy.
 TEXT_GROUP_ROWS = 16_384
 CHEAP_BYTES = 5_000_000
-Progress = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -156,9 +155,10 @@ class Scan:
             if self.keep_detail and reader.source.table in COMPANIONS:
                 self.db.write(rows, self.target)
                 return True
+            wants_lines = self.keep_detail or (self.keep_lines and "resource" in reader.present)
             if reader.source.table == "charges" and reader.sheet.is_columnar:
                 self.lines = rows
-            elif reader.source.table == "charges" and self.keep_lines:
+            elif reader.source.table == "charges" and wants_lines:
                 # Questions about resources pass over the rows again, which is slow for text.
                 copy = self.target.with_suffix(".lines")
                 self.db.write(rows, copy)

@@ -1,16 +1,17 @@
 """Where one report goes, and where its earlier months are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from meterbook.engine.buckets import located
 from meterbook.model.errors import InputError, quoted
 from meterbook.publish import folders, shelf
-from meterbook.publish.arguments import Arguments
+from meterbook.publish.plan import Plan
 
 # These do not make a run an ad-hoc variant.
-ROUTINE = ("month", "as_of", "inputs", "history", "mail")
+ROUTINE = ("month", "as_of", "inputs", "history", "mail", "engine")
 FORMATS = ("xlsx", "pdf")
 
 
@@ -25,23 +26,18 @@ class Destination:
     month: str | None
 
     @classmethod
-    def of(
-        cls, out: Path | None, report: str, overrides: Mapping[str, Any], arguments: Arguments, is_extra: bool
-    ) -> "Destination":
-        """An extra team's report lies beside the named folder's own, under `teams`."""
-        team = arguments.parameters.team
-        variation = {name: value for name, value in overrides.items() if name not in ROUTINE} | (
-            {"team": team} if team else {}
-        )
-        if out and is_extra:
-            out = out / "teams" / folders.variant_suffix({"team": team}).removeprefix("-team-").lstrip("-")
-        return cls(out, report, folders.variant_suffix(variation), team, arguments.parameters.month)
-
-    def check(self, also: Sequence[str]) -> None:
-        for name in set(also) - set(FORMATS):
+    def of(cls, plan: Plan) -> "Destination":
+        """It is checked before any work. An extra team's report lies under the named folder's `teams`."""
+        request, parameters = plan.request, plan.arguments.parameters
+        for name in set(request.also) - set(FORMATS):
             raise InputError(f"--also is {quoted(name)}. Choose from: {', '.join(FORMATS)}.")
-        if self.out:
-            folders.check_free(self.out)
+        out, own = located(request.out) if request.out else None, {"team": parameters.team} if parameters.team else {}
+        if out and plan.is_extra:
+            out = out / "teams" / folders.variant_suffix(own).removeprefix("-team-").lstrip("-")
+        if out:
+            folders.check_free(out)
+        variation = {name: value for name, value in request.overrides.items() if name not in ROUTINE} | own
+        return cls(out, plan.notebook.name, folders.variant_suffix(variation), parameters.team, parameters.month)
 
     def published(self) -> dict[str, dict[str, Any]]:
         if not self.out:

@@ -2,18 +2,17 @@
 
 import json
 import shutil
-from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 from meterbook.model import handover
+from meterbook.model.progress import Progress
 from meterbook.publish import attachments
-from meterbook.publish.arguments import Arguments
 from meterbook.publish.execution import execute
 from meterbook.publish.kernel import Kernel
-from meterbook.publish.notebooks import Notebook
 from meterbook.publish.page import page_exporter, render_page
+from meterbook.publish.plan import Plan
 from meterbook.version import __version__
 
 
@@ -23,15 +22,8 @@ class Edition:
     files: dict[str, bytes]
 
 
-def make_edition(
-    notebook: Notebook,
-    arguments: Arguments,
-    kernel: Kernel,
-    published: dict[str, Any],
-    timeout_s: int,
-    also: Sequence[str],
-    progress: Callable[[str], None],
-) -> Edition:
+def make_edition(plan: Plan, kernel: Kernel, published: dict[str, Any], progress: Progress) -> Edition:
+    notebook, arguments, also = plan.notebook, plan.arguments, plan.request.also
     folder = kernel.folder / handover.TABLES
     # The kernel may have served another team.
     shutil.rmtree(folder, ignore_errors=True)
@@ -40,7 +32,7 @@ def make_edition(
     (kernel.folder / handover.PUBLISHED).write_text(json.dumps(published))
     with ThreadPoolExecutor(1) as aside:
         exporter = aside.submit(page_exporter)
-        executed = execute(notebook.path, arguments.injected, kernel, timeout_s, progress)
+        executed = execute(notebook.path, arguments.injected, kernel, plan.request.timeout_s, progress)
     progress("Writing the page")
     tables = {table.stem: table.read_bytes() for table in folder.glob("*.csv")}
     origin = {

@@ -2,19 +2,20 @@
 
 import json
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 
 from meterbook.engine.inputs import example_exports
 from meterbook.engine.paths import OUTPUT_MARKER
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import EXAMPLE_INPUT
+from meterbook.model.progress import Progress
 from meterbook.model.shipped import EXAMPLE_PARAMETERS
 from meterbook.publish.notebooks import built_in
-from meterbook.publish.report import Report, Request, build
+from meterbook.publish.plan import Plan, Request
+from meterbook.publish.report import Report, build_together
 
 
-def build_example(out: Path, progress: Callable[[str], None]) -> list[Report]:
+def build_example(out: Path, progress: Progress) -> list[Report]:
     exports, parameters = out / "exports", out / "params.yaml"
     text = EXAMPLE_PARAMETERS.read_text(encoding="utf-8").replace(f'"{EXAMPLE_INPUT}"', "exports")
     is_ours = (exports / OUTPUT_MARKER).exists()
@@ -28,4 +29,4 @@ def build_example(out: Path, progress: Callable[[str], None]) -> list[Report]:
     if not parameters.exists():  # A user's edits to it are theirs to keep.
         parameters.write_text(text, encoding="utf-8")
     names = sorted(built_in(), key=lambda name: name != "monthly")
-    return [build(Request(name, [], parameters, {}, out / name), progress)[0] for name in names]
+    return build_together([Plan.of(Request(name, [], parameters, {}, out / name)) for name in names], progress)

@@ -9,8 +9,8 @@ from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat.v4 import new_code_cell
 from papermill.iorw import load_notebook_node
 
-from meterbook.engine.scan import Progress
 from meterbook.model.errors import InputError, MeterbookError
+from meterbook.model.progress import Progress
 from meterbook.publish.kernel import Kernel
 
 logging.getLogger("papermill").addHandler(logging.NullHandler())

@@ -52,38 +52,40 @@ class Record:
         return self._by_second(weekday(self._local))
 
     @cached_property
-    def is_recorded(self) -> np.ndarray:
-        """The days that the record covers, whole."""
+    def whole_days(self) -> slice:
+        """The days that the record covers."""
         first = min(self.span.start, max(self.span.stop - self.days * 86_400, 0))
-        seconds = np.arange(len(self.used))
-        return (seconds >= first) & (seconds < max(first + self.days * 86_400, self.span.stop))
+        return slice(first, max(first + self.days * 86_400, self.span.stop))
 
     @cached_property
     def is_working(self) -> np.ndarray:
-        return self.is_recorded & (self.hour >= self.working_hours[0]) & (self.hour < self.working_hours[1])
+        is_working, hour = np.zeros(len(self.used), bool), self.hour[self.whole_days]
+        is_working[self.whole_days] = (hour >= self.working_hours[0]) & (hour < self.working_hours[1])
+        return is_working
 
     @cached_property
-    def slots_per_job(self) -> np.ndarray:
-        return (self.used / np.where(self.running > 0, self.running, np.nan)).round(6)
+    def _busy(self) -> pd.DataFrame:
+        """The seconds in which any job runs."""
+        at = np.flatnonzero(self.running)
+        jobs = self.running[at]
+        columns = {"weekday": self.weekday[at], "hour": self.hour[at], "is_working": self.is_working[at], "jobs": jobs}
+        return pd.DataFrame({**columns, "slots_per_job": (self.used[at] / jobs).round(6)}, copy=False)
 
     def grade_of_service(self, poor_slots: float) -> float:
         """The share of working seconds with under `poor_slots` for each running job."""
-        return float((self.slots_per_job[self.is_working] < poor_slots).mean())
+        return float((self._busy.is_working & (self._busy.slots_per_job < poor_slots)).sum() / self.is_working.sum())
 
     def profile(self, slots: float, by_weekday: bool = False) -> pd.DataFrame:
         """By local hour: mean utilisation, and the median jobs and slots per job while any job runs."""
-        kept, running = self.is_recorded, np.where(self.running > 0, self.running, np.nan)
-        columns = {
-            "used": self.used,
-            "jobs": running,
-            "slots_per_job": self.slots_per_job,
-            "hour": self.hour,
-            "weekday": self.weekday,
-        }
-        groups = pd.DataFrame({name: values[kept] for name, values in columns.items()}).groupby(
-            ["weekday", "hour"][not by_weekday :]
-        )
-        return groups[["jobs", "slots_per_job"]].median().assign(utilisation=groups.used.mean() / slots).reset_index()
+        keys, days = ["weekday", "hour"][not by_weekday :], self.whole_days
+        # Within a quarter of an hour neither key changes, so each is summed first.
+        edges = np.unique(np.r_[days.start, np.arange(0, len(self.used), QUARTER_HOUR), min(days.stop, len(self.used))])
+        edges = edges[(edges >= days.start) & (edges <= days.stop)]
+        used = np.add.reduceat(self.used[: edges[-1]], edges[:-1])
+        quarters = {"weekday": self.weekday[edges[:-1]], "hour": self.hour[edges[:-1]], "seconds": np.diff(edges)}
+        sums = pd.DataFrame({**quarters, "used": used}).groupby(keys)[["used", "seconds"]].sum()
+        medians = self._busy.groupby(keys)[["jobs", "slots_per_job"]].median().reindex(sums.index)
+        return medians.assign(utilisation=sums.used / sums.seconds / slots).reset_index()
 
     @cached_property
     def peak(self) -> int:

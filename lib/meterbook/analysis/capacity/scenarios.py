@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from meterbook.analysis.autoscale import HOLD_SECONDS, HOUR, SLOT_STEP, slot_bill
+from meterbook.analysis.autoscale import HOLD_SECONDS, HOUR, SLOT_STEP, granted_slot_seconds, slot_bill
 from meterbook.analysis.capacity.record import Record
 from meterbook.analysis.capacity.simulator import Load, Replay, Rules, simulate
 from meterbook.model.capacity import STANDARD_SLOTS, Capacity, Scenario
@@ -150,7 +150,7 @@ class Planner:
             / EDITION_PRICES[self.today.edition or "enterprise"]
         )
         baseline, most = choice.baseline or 0, choice.max_slots or 0
-        granted = slot_bill(used, baseline, most, bool(choice.fluid), self.record.span).granted.sum()
+        granted = granted_slot_seconds(used, baseline, most, bool(choice.fluid))
         # A backlog past the end of the record is worked off at full size.
         granted += max(used[-1] - most, 0) * (most - baseline) / most
         return yearly_slot_cost(baseline, granted / HOUR / self.record.days, price, choice.commitment_years)
@@ -158,7 +158,7 @@ class Planner:
     def _outcome(self, choice: Scenario, replay: Replay) -> Outcome:
         seconds = replay.finish - self.jobs.arrival.to_numpy()
         waiting = seconds[self._is_interactive].sum() / HOUR * 365 / self.record.days
-        poor = float(replay.poor[self.record.is_working].mean())
+        poor = float(replay.poor.mean(where=self.record.is_working))
         return Outcome(choice, self._cost(choice, replay.used), seconds, float(waiting), poor)
 
     def outcome(self, scenario: Scenario) -> Outcome:
@@ -202,7 +202,7 @@ class Planner:
         choice = self.resolved(Scenario(name="searched", max_slots=most))
         replay = self._replay(choice)
         # A baseline pays only up to the level that is granted nearly all the time.
-        granted = slot_bill(replay.used, 0, most, bool(choice.fluid), self.record.span).granted[self.record.is_recorded]
+        granted = slot_bill(replay.used, 0, most, bool(choice.fluid), self.record.span).granted[self.record.whole_days]
         levels = (
             {0}
             if choice.edition == "standard"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from meterbook.engine.database import typed_columns
+from meterbook.engine.database import Database, typed_columns
 from meterbook.model.tables import TABLES
 
 IDENTITIES = {
@@ -27,6 +27,8 @@ IDENTITIES = {
     "run_datasets": "run, table_name, seen_at, is_output",
     "freshness": "node, observed_at",
 }
+# In these, a record that one extract repeats is still one record.
+UNIQUE = ("queries", "slot_usage")
 _FULLNESS = " + ".join(f"({column} IS NOT NULL)::INT" for column in TABLES["runs"])
 # Records that grow: the one that got furthest is kept, whichever came last.
 PROGRESS = {
@@ -42,13 +44,22 @@ def canonical(table: str, rows: str) -> str:
     return f"(SELECT {typed_columns(table)} FROM {rows})"
 
 
-def each_once(table: str, extracts: Sequence[str]) -> str:
+def each_once(db: Database, table: str, extracts: Sequence[str]) -> str:
     """A record counts as often as the extract that it is taken from holds it. Later extracts win ties."""
     rows = " UNION ALL BY NAME ".join(f"SELECT *, {i} AS file FROM {sql}" for i, sql in enumerate(extracts))
     order = ", ".join(f"{column} DESC NULLS LAST" for column in [*PROGRESS.get(table, []), "file"])
-    rank = "row_number" if table in ("queries", "slot_usage") else "rank"
-    return f"""(SELECT * EXCLUDE (file) FROM ({rows})
-        QUALIFY {rank}() OVER (PARTITION BY {IDENTITIES[table]} ORDER BY {order}) = 1)"""
+    if table not in UNIQUE:
+        place = f"rank() OVER (PARTITION BY {IDENTITIES[table]} ORDER BY {order})"
+        return f"(SELECT * EXCLUDE (file) FROM ({rows}) QUALIFY {place} = 1)"
+    # These are too many to sort, so only their keys are compared, and only true repeats are ranked.
+    key = f"hash({IDENTITIES[table]})"
+    db.run(f"""CREATE OR REPLACE TABLE latest AS SELECT key, max(file) AS file, arg_max(copies, file) AS copies
+        FROM (SELECT {key} AS key, file, count(*) AS copies FROM ({rows}) GROUP BY ALL) GROUP BY key""")
+    latest = f"SELECT line.* EXCLUDE (file) FROM ({rows}) line JOIN latest ON key = {key} AND latest.file = line.file"
+    if not db.rows("FROM latest WHERE copies > 1 LIMIT 1"):
+        return f"({latest})"
+    repeated = f"SELECT DISTINCT ON ({IDENTITIES[table]}) * FROM ({latest} WHERE copies > 1)"
+    return f"({latest} WHERE copies = 1 UNION ALL {repeated})"
 
 
 def not_restated(table: str, stored: str, fresh: Sequence[str]) -> str:

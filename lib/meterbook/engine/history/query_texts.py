@@ -8,10 +8,9 @@ from sqlglot.errors import SqlglotError
 from sqlglot.tokens import Tokenizer, TokenType
 
 from meterbook.analysis.sql_shapes import LITERALS, MAX_PARSED_CHARACTERS
-from meterbook.engine.database import Database
-from meterbook.engine.history.identities import canonical
+from meterbook.engine.database import Database, typed_columns
 from meterbook.engine.query_kinds import ALIKE, PLAIN_TAG, SIGNATURE, SIGNED
-from meterbook.engine.reductions import table_names
+from meterbook.engine.reductions import QUERY_KIND, table_names
 from meterbook.engine.scan import Export
 
 
@@ -33,11 +32,11 @@ def without_literals(text: str, tokenizer: Tokenizer) -> str | None:
 
 def stored_queries(db: Database, export: Export, name: str) -> str:
     """Builds tables whose names begin with `name`. `signature` keeps what tags and comments said of the sender."""
-    rows = canonical("queries", f"(SELECT * REPLACE ({table_names(export.source)}) FROM {export.sql})")
-    db.run(f"""CREATE TABLE {name} AS SELECT * EXCLUDE (text), hash(provider, {ALIKE}) AS likeness,
-        {SIGNATURE} AS signed FROM {rows}""")
-    cursor = db.connection.execute(f"""SELECT hash(provider, {ALIKE}), provider, min(text)
-        FROM {export.sql} WHERE text <> '' GROUP BY ALL""")
+    # What is slow is done once for each kind of query, and not for each execution.
+    kinds = f"SELECT DISTINCT ON (kind) * FROM (SELECT hash({QUERY_KIND}) AS kind, {QUERY_KIND} FROM {export.sql})"
+    db.run(f"""CREATE TABLE {name} AS SELECT kind, provider, text, tag, {table_names(export.source)},
+        hash(provider, {ALIKE}) AS likeness, {SIGNATURE} AS signed FROM ({kinds})""")
+    cursor = db.connection.execute(f"SELECT likeness, provider, min(text) FROM {name} WHERE text <> '' GROUP BY ALL")
     tokenizers: dict[str, Tokenizer] = {}
     found = []
     while batch := cursor.fetchmany(1000):
@@ -52,6 +51,9 @@ def stored_queries(db: Database, export: Export, name: str) -> str:
     db.run(f"""CREATE TABLE {name}_signatures AS SELECT signature AS signed, tag AS signed_tag,
             '{{' || nullif(concat_ws(',', {members}), '') || '}}' AS summary
         FROM (SELECT DISTINCT signed AS signature, tag FROM {name})""")
-    return f"""(SELECT q.* EXCLUDE (likeness, signed), text::VARCHAR AS text, summary AS signature
-        FROM {name} q LEFT JOIN {name}_shapes USING (likeness)
-        JOIN {name}_signatures s ON q.signed = s.signed AND tag IS NOT DISTINCT FROM signed_tag)"""
+    db.run(f"""CREATE OR REPLACE TABLE {name} AS
+        SELECT kind, tables, written, shapes.text::VARCHAR AS text, summary AS signature
+        FROM {name} k LEFT JOIN {name}_shapes shapes USING (likeness)
+        JOIN {name}_signatures s ON k.signed = s.signed AND tag IS NOT DISTINCT FROM signed_tag""")
+    executions = f"SELECT * EXCLUDE (text, tables, written), hash({QUERY_KIND}) AS kind FROM {export.sql}"
+    return f"(SELECT {typed_columns('queries')}, signature FROM ({executions}) JOIN {name} USING (kind))"

@@ -39,7 +39,8 @@ def revise(store: Store, series: Series, before: list[Part], rows: str) -> list[
         if part := held.get(month):
             columns = ", ".join(f'"{name}"' for name in db.values(f"DESCRIBE {new}"))
             old = f"SELECT {columns} FROM ({new} AND false UNION ALL BY NAME FROM {store.index.rows([part])})"
-            [added] = db.values(f"SELECT count(*) FROM ({new} EXCEPT ALL {old})")
+            hashes = [f"SELECT hash({columns}) FROM ({side})" for side in (new, old)]
+            [added] = db.values(f"SELECT count(*) FROM ({' EXCEPT ALL '.join(hashes)})")
             removed = part.rows - (count - added)
             if not added and not removed:
                 continue

@@ -11,9 +11,9 @@ from urllib.parse import quote, unquote, urlsplit
 
 from meterbook.engine.documents import write_texts
 from meterbook.engine.live.job import REQUEST_SECONDS, TAG
-from meterbook.engine.scan import Progress
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.parameters import Parameters
+from meterbook.model.progress import Progress
 from meterbook.model.secrets import AIRFLOW_PASSWORD, AIRFLOW_TOKEN
 from meterbook.sources.airflow import DAG_RUNS, TASK_INSTANCES
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from meterbook.engine.documents import write_texts
-from meterbook.engine.scan import Progress
 from meterbook.model.errors import InputError, needs_extra
 from meterbook.model.parameters import Parameters
+from meterbook.model.progress import Progress
 from meterbook.model.secrets import DATABASE_PASSWORD
 from meterbook.sources.airflow import DATABASE_TABLES
 

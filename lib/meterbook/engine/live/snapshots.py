@@ -12,9 +12,10 @@ from pathlib import Path
 from meterbook.engine.cache import cached
 from meterbook.engine.database import Database
 from meterbook.engine.live import airflow_api, airflow_database, warehouses
-from meterbook.engine.scan import Export, Progress, explained, exports_in, reading_key, reduce_file
+from meterbook.engine.scan import Export, explained, exports_in, reading_key, reduce_file
 from meterbook.model.loading import refuse_passwords
 from meterbook.model.parameters import Parameters
+from meterbook.model.progress import Progress
 
 # Each writes Parquet files into a folder, and gives the name for messages of each.
 Fetch = Callable[[str, Parameters, Path, Progress], dict[str, str]]

@@ -13,9 +13,9 @@ from meterbook.engine.live import athena, bigquery, databricks, snowflake
 from meterbook.engine.live.job import Job
 from meterbook.engine.live.shrinking import shrink
 from meterbook.engine.recognition import Header
-from meterbook.engine.scan import Progress
 from meterbook.model.errors import InputError, quoted, suggest
 from meterbook.model.parameters import Parameters
+from meterbook.model.progress import Progress
 from meterbook.sources.export_queries import VIEWS, Selected, View
 
 CLIENTS = {"bigquery": bigquery, "snowflake": snowflake, "databricks": databricks, "athena": athena}

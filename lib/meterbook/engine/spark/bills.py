@@ -21,7 +21,6 @@ from meterbook.engine.scan import (
     CHEAP_BYTES,
     LINES,
     Export,
-    Progress,
     Reduced,
     check_tags,
     exports_in,
@@ -34,6 +33,7 @@ from meterbook.engine.spark.sheets import LAYOUT, open_frame
 from meterbook.engine.typed import strict_reader
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.parameters import Parameters
+from meterbook.model.progress import Progress
 from meterbook.sources.source import Source
 
 # A gzip file is one task, so a cluster is kept busy only by many files at once.

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -10,13 +9,15 @@ from typing import Any
 from meterbook.engine.cache import digest
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.mail import WEBHOOK, Mail, bare_address
+from meterbook.model.progress import Progress
 from meterbook.publish.mail.body import Body, text_block
 from meterbook.publish.mail.memory import Memory, now, remembered
 from meterbook.publish.mail.message import compose
 from meterbook.publish.mail.sending import Order, Result
 from meterbook.publish.mail.smtp import Postman
 from meterbook.publish.mail.web import post_to_webhook
-from meterbook.publish.report import Request, build
+from meterbook.publish.plan import Request
+from meterbook.publish.report import build
 
 RECORD = "notices.json"
 MOST_LISTED = 20
@@ -26,7 +27,7 @@ REMEMBERED_INCIDENTS = timedelta(days=400)
 Finding = dict[str, Any]
 
 
-def notify(request: Request, mail: Mail, order: Order, progress: Callable[[str], None]) -> Result:
+def notify(request: Request, mail: Mail, order: Order, progress: Progress) -> Result:
     if not (mail.to or mail.teams or any(name.startswith(WEBHOOK) for name in os.environ)):
         raise InputError(f"Nobody to tell. Set mail.to or mail.teams, or {WEBHOOK} in the environment.")
     overrides = request.overrides | ({} if request.given.get("month") else {"month": "latest"})

@@ -1,7 +1,6 @@
 """Drafting a report's mails, and delivering those that are outstanding."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,14 @@ from meterbook.engine.cache import digest
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.loading import validate
 from meterbook.model.mail import Mail, bare_address
+from meterbook.model.progress import Progress
 from meterbook.publish import folders
 from meterbook.publish.mail.body import Body, blocks_of, text_block
 from meterbook.publish.mail.memory import Memory, now, remembered
 from meterbook.publish.mail.message import compose
 from meterbook.publish.mail.smtp import Postman
-from meterbook.publish.report import Report, Request, build
+from meterbook.publish.plan import Request
+from meterbook.publish.report import Report, build
 
 DRAFT_SENDER = "meterbook@example.invalid"
 RECORD = "deliveries.json"
@@ -56,7 +57,7 @@ def mail_settings(request: Request) -> Mail:
     return validate(Mail, request.given.get("mail") or {}, "Parameters: mail")
 
 
-def send(request: Request, mail: Mail, order: Order, progress: Callable[[str], None]) -> Result:
+def send(request: Request, mail: Mail, order: Order, progress: Progress) -> Result:
     only_team = request.given.get("team")
     postman = Postman(mail) if order.deliver else None
     if order.deliver and not (_recipients(mail, only_team) or (not only_team and any(mail.teams.values()))):
