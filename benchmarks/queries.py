@@ -15,7 +15,7 @@ def compare(path: Path) -> None:
         }
     )
     for name, cost in costs.items():
-        print(f"{path.name:24}{name:18}{cost}", flush=True)
+        print(f"{path.name:28}{name:18}{cost}", flush=True)
 
 
 if __name__ == "__main__":

@@ -51,7 +51,8 @@ def demo(tmp_path_factory, private_cache):
 def bucket(tmp_path, monkeypatch):
     folder = tmp_path / "store" / "bills"
     folder.mkdir(parents=True)
-    options = ["--addr=127.0.0.1:{port}", f"--auth-key=reader,{PASSWORD}", "--dir-cache-time=0s"]
+    # With no cache time at all, the server spins.
+    options = ["--addr=127.0.0.1:{port}", f"--auth-key=reader,{PASSWORD}", "--dir-cache-time=20ms"]
     with serving([program("rclone"), "serve", "s3", str(folder.parent), *options]) as port:
         settings = {
             "ENDPOINT_URL": f"http://127.0.0.1:{port}",

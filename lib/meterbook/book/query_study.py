@@ -108,7 +108,9 @@ class QueryStudy:
         """Executions of the dearest groups by local hour of the day."""
         top = self.raw.head(STUDIED_GROUPS).set_index("group_id").fingerprint
         group, seconds = self._times
-        kept = np.isin(group, top.index, kind="table")
+        is_top = np.zeros(self.raw.group_id.max() + 1, bool)
+        is_top[top.index] = True
+        kept = is_top[group]
         local = to_local(seconds[kept].astype("datetime64[s]"), self.scope.timezone).astype("datetime64[h]").astype(int)
         cells, counts = np.unique(group[kept] * 24 + local % 24, return_counts=True)
         return pd.DataFrame({"fingerprint": top[cells // 24].to_numpy(), "hour": cells % 24, "executions": counts})

@@ -52,6 +52,12 @@ class Database:
         """The one column of the result, as a NumPy array."""
         return next(iter(self.connection.execute(sql).fetchnumpy().values()))
 
+    def repeats(self, sql: str) -> bool:
+        """Whether the one column of whole numbers holds any twice. Sorting them is quicker than grouping."""
+        values = self.array(sql)
+        values.sort()
+        return bool((values[1:] == values[:-1]).any())
+
     def has(self, table: str) -> bool:
         return bool(self.rows(f"FROM duckdb_tables() WHERE table_name = '{table}'"))
 

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
-import numpy as np
-
 from meterbook.engine.database import Database, literal
 from meterbook.engine.inputs import Inputs
 from meterbook.engine.ledger import Ledger
@@ -84,7 +82,7 @@ class QueryCosts:
             WHEN reservation <> 'default-pipeline' THEN '{RESERVED}' ELSE '{ON_DEMAND}' END"""
         rows = f"""SELECT *, created_at::DATE AS day, {model} AS model FROM {union(inputs.of("queries"))}
             WHERE created_at >= '{first}' AND created_at < DATE '{last}' + 1"""
-        if not np.diff(np.sort(self.db.array(f"SELECT id FROM ({rows})"))).all():
+        if self.db.repeats(f"SELECT id FROM ({rows})"):
             self.db.run(
                 f"CREATE TABLE unique_executions AS SELECT DISTINCT ON (id) * FROM ({rows}) ORDER BY id, file DESC"
             )

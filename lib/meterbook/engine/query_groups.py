@@ -10,27 +10,27 @@ WRITES = "regexp_matches(statement, 'INSERT|MERGE|UPDATE|DELETE|CREATE|TRUNCATE|
 
 
 def counted(condition: str) -> str:
-    return f"coalesce(sum(runs) FILTER ({condition}), 0)::BIGINT"
+    return f"CASE WHEN {condition} THEN runs ELSE 0 END"
 
 
 class QueryGroups:
-    """Reads the `queries` view. `query_days` has a row for each kind of query and day."""
+    """Reads the `queries` view. `query_days` has a few rows for each kind of query and day."""
 
     def __init__(self, db: Database, team: str | None, since: date, limit_bytes: float) -> None:
         self.db, self.period = db, f"day >= '{since}'"
         oversized = f"model = '{ON_DEMAND}' AND bytes / runs > {limit_bytes}"
         # Conditions are cheaper as keys of a first grouping than as filters on every execution.
         alike = f"""SELECT group_id, signer_id, model, day, cost IS NULL AS is_unpriced, bytes > 0 AS is_scan,
-                {oversized} AS is_oversized, sum(runs) AS runs, sum(cost) AS cost, sum(bytes) AS bytes,
+                {oversized} AS is_oversized, sum(runs)::BIGINT AS runs, sum(cost) AS cost, sum(bytes) AS bytes,
                 max(coalesce(most_bytes, bytes)) AS most_bytes
             FROM (SELECT *, coalesce(summed_executions, 1) AS runs FROM {self._identified(db)})
             GROUP BY 1, 2, 3, 4, 5, 6, 7"""
         db.run(f"""CREATE TABLE company_query_days AS
-            SELECT group_id, signer_id, model, day, sum(runs)::BIGINT AS executions, sum(cost) AS cost,
-                {counted("is_unpriced")} AS unpriced, sum(bytes)::DOUBLE AS bytes, {counted("is_scan")} AS scans,
-                {counted("is_oversized")} AS oversized, coalesce(sum(cost) FILTER (is_oversized), 0) AS oversized_cost,
-                max(most_bytes) AS most_bytes
-            FROM ({alike}) GROUP BY ALL""")
+            SELECT group_id, signer_id, model, day, runs AS executions, cost, bytes::DOUBLE AS bytes, most_bytes,
+                {counted("is_unpriced")} AS unpriced, {counted("is_scan")} AS scans,
+                {counted("is_oversized")} AS oversized, CASE WHEN is_oversized THEN coalesce(cost, 0) ELSE 0 END
+                    AS oversized_cost
+            FROM ({alike})""")
         self.own = f"lower(team) = lower({literal(team)})" if team else "true"
         db.run(f"CREATE VIEW query_days AS FROM company_query_days JOIN signers USING (signer_id) WHERE {self.own}")
 

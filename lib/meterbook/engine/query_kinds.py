@@ -74,7 +74,8 @@ def load_kinds(db: Database, exports: Sequence[Export], parameters: Parameters) 
             -- A person's own tag may be their name.
             CASE WHEN shown_account <> '{PEOPLE}'
                 THEN coalesce({_stored("plain")}, {PLAIN_TAG}) END AS plain_tag
-        FROM kind_texts WHERE kind IN (SELECT kind FROM executions)""")
+        -- With a bare IN, DuckDB hands all the texts to one thread.
+        FROM kind_texts WHERE coalesce(kind IN (SELECT DISTINCT kind FROM executions), false)""")
     _fingerprints(db)
     signed = SIGNED | {"named": origin_among(db, "signed", "signature")}
     owners = " ".join(

@@ -92,7 +92,8 @@ def executions(rows: str) -> str:
 
 
 def table_names(source: Source) -> str:
-    return ", ".join(f"{sql} AS {name}" for name, sql in (source.table_names or {"tables": "tables"}).items())
+    lists = source.table_names or {"tables": "tables", "written": "written"}
+    return ", ".join(f"{sql} AS {name}" for name, sql in lists.items())
 
 
 def one_of_each_kind(rows: str, reduced: str) -> str:

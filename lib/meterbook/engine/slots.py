@@ -30,7 +30,7 @@ class Slots:
             seconds = f"""SELECT job, reservation, epoch(second)::BIGINT AS second, slot_ms, runnable, running,
                     summed_jobs
                 FROM {union(timelines)} WHERE {during.format("second")}"""
-            if not np.diff(np.sort(db.array(f"SELECT hash(job, second) FROM ({seconds})"))).all():
+            if db.repeats(f"SELECT hash(job, second) FROM ({seconds})"):
                 db.run(f"CREATE TABLE unique_seconds AS SELECT DISTINCT ON (job, second) * FROM ({seconds})")
                 seconds = "FROM unique_seconds"
             jobs = "SELECT DISTINCT ON (job) * FROM (" + " UNION ALL ".join(f"({e.lines})" for e in timelines) + ")"

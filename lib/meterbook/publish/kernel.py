@@ -89,6 +89,8 @@ def started_kernel(folder: Path, snapshots: Path, keeps_lines: bool) -> Iterator
             manager.start_kernel(env=public | private, stdout=log, stderr=subprocess.STDOUT)
             yield manager
         finally:
+            if manager.last_client:
+                manager.last_client.stop_channels()
             if manager.has_kernel:
                 # The manager looks only every 0.1 s whether the kernel has gone.
                 manager.signal_kernel(signal.SIGKILL if os.name == "posix" else signal.SIGTERM)

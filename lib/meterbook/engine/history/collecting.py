@@ -85,7 +85,8 @@ class Collection:
         return self.collected
 
     def _revise(self, series: Series, before: list[Part], rows: str) -> None:
-        self.collected.changes += revise(self.store, series, before, rows)
+        self.db.run(f"CREATE OR REPLACE TABLE revised AS FROM {rows}")
+        self.collected.changes += revise(self.store, series, before, "revised")
 
     def _merged(self, series: Series, parts: list[Part]) -> str:
         extracts = [self.index.rows(parts)] if parts else []
@@ -137,7 +138,7 @@ class Collection:
             old = f"(FROM {series.source} WHERE {is_old})"
             if series.table in SUMMARIES and self.db.rows(f"FROM {old} LIMIT 1"):
                 self._add_summary(series, query_days(old, accesses) if series.table == "queries" else slot_seconds(old))
-            self._revise(series, parts, f"(FROM {series.source} WHERE NOT {is_old})")
+            self.collected.changes += revise(self.store, series, parts, f"(FROM {series.source} WHERE NOT {is_old})")
 
     def _cutoff(self, every: list[Series]) -> date:
         """The day before which detail is summarised."""

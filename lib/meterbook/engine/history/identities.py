@@ -53,6 +53,8 @@ def each_once(db: Database, table: str, extracts: Sequence[str]) -> str:
         return f"(SELECT * EXCLUDE (file) FROM ({rows}) QUALIFY {place} = 1)"
     # These are too many to sort, so only their keys are compared, and only true repeats are ranked.
     key = f"hash({IDENTITIES[table]})"
+    if not db.repeats(f"SELECT {key} FROM ({rows})"):
+        return f"(SELECT * EXCLUDE (file) FROM ({rows}))"
     db.run(f"""CREATE OR REPLACE TABLE latest AS SELECT key, max(file) AS file, arg_max(copies, file) AS copies
         FROM (SELECT {key} AS key, file, count(*) AS copies FROM ({rows}) GROUP BY ALL) GROUP BY key""")
     latest = f"SELECT line.* EXCLUDE (file) FROM ({rows}) line JOIN latest ON key = {key} AND latest.file = line.file"

@@ -27,13 +27,12 @@ def month_of(table: str) -> str:
 
 
 def revise(store: Store, series: Series, before: list[Part], rows: str) -> list[Change]:
-    """`rows` take the place of the parts in `before`."""
-    db, changes = store.db, []
-    db.run(f"CREATE OR REPLACE TABLE revised AS SELECT *, {month_of(series.table)} AS part_month FROM {rows}")
-    counts = dict(db.rows("SELECT part_month, count(*) FROM revised GROUP BY 1"))
+    """`rows` take the place of the parts in `before`. They are read several times, so they should be a table's."""
+    db, changes, part_month = store.db, [], month_of(series.table)
+    counts = dict(db.rows(f"SELECT {part_month}, count(*) FROM {rows} GROUP BY 1"))
     held = {part.month: part for part in before}
     for month in sorted(counts.keys() | held.keys()):
-        new = f"SELECT * EXCLUDE (part_month) FROM revised WHERE part_month = '{month}'"
+        new = f"FROM {rows} WHERE {part_month} = '{month}'"
         count = added = counts.get(month, 0)
         removed = 0
         if part := held.get(month):
@@ -46,7 +45,6 @@ def revise(store: Store, series: Series, before: list[Part], rows: str) -> list[
                 continue
             store.index.parts.remove(part)
         if count:
-            store.write(series, month, f"{new} ORDER BY {TIMES[series.table]}", count)
+            store.write(series, month, new, count)
         changes.append(Change(series, month, added, removed, count))
-    db.run("DROP TABLE revised")
     return changes
