@@ -1,4 +1,4 @@
-# The example company. `meterbook run` and bare papermill both take this file.
+# The example company. Under bare papermill, paths are relative to the working directory and not to this file.
 inputs: ["demo:"]
 month: 2026-11
 timezone: UTC

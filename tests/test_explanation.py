@@ -102,7 +102,10 @@ def test_init_proposes_keys_and_rules_that_work_once_uncommented():
     assert meterbook.load(file="conf/p.yaml").totals["effective_cost"] == 100
     wanted = ("# spellings", "#   keys", "#     team", "# rules", "#   - {resource")
     write("conf/p.yaml", "\n".join(line[2:] if line.startswith(wanted) else line for line in text.splitlines()))
-    assert current(meterbook.load(file="conf/p.yaml", by="team")) == {"ml": 60, "TEAM": Decimal(40)}
+    with pytest.raises(meterbook.InputError, match="in place of TEAM"):
+        meterbook.load(file="conf/p.yaml")
+    write("conf/p.yaml", Path("conf/p.yaml").read_text().replace("TEAM", "lake"))
+    assert current(meterbook.load(file="conf/p.yaml", by="team")) == {"ml": 60, "lake": Decimal(40)}
     assert command("init", "data", "--out", "conf/p.yaml").returncode == 2
 
 

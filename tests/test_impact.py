@@ -97,3 +97,11 @@ def test_the_workflows_pass_actionlint():
         pytest.skip("actionlint is not on PATH")
     done = subprocess.run(["actionlint", *ROOT.glob("examples/*.yml")], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+def test_bytes_are_never_set_against_a_cost_of_machines():
+    rows = [
+        {"pipeline": "etl", "finished_at": f"{d} 02:00", "node_hours": 300} for d in days("2026-10-01", "2026-10-31")
+    ]
+    done = command("impact", write("runs.csv", rows), "--pipeline", "etl", "--bytes", "340GB")
+    assert (done.returncode, done.stdout) == (2, "") and "--before-bytes" in done.stderr

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from programs import PASSWORD
 from servers import smtp_server
-from support import command, costs, summary, totals, write
+from support import command, costs, focus, summary, totals, write
 
 import meterbook
 from meterbook.engine.cache import cache_folder
@@ -36,7 +36,7 @@ def test_problems_in_a_bucket_name_the_address(bucket, monkeypatch):
     for address, message in [("s3://bills", r"^s3://bills/bad\.csv.*lots"), ("s3://bills/none", "no export there")]:
         with pytest.raises(InputError, match=message):
             meterbook.load(address)
-    with pytest.raises(InputError, match="Nothing can be written to ftp"):
+    with pytest.raises(InputError, match="Nothing can be kept at ftp"):
         meterbook.run("monthly", "s3://bills", out="ftp://bills/out")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     with pytest.raises(InputError, match="your credentials"):
@@ -92,3 +92,10 @@ def test_the_slower_of_two_collects_gives_way(bucket):
         collecting.collect(Parameters(inputs=[str(may)]), copy)
         collecting.collect(Parameters(inputs=[str(june)]), "s3://bills/h")
     assert meterbook.load("s3://bills/h").charges.effective_cost.sum() == 300
+
+
+def test_a_folders_name_does_not_make_its_bills_parts_of_one(bucket):
+    for name, cost in [("june", 1), ("june-restated", 2)]:
+        write(bucket / f"part1/{name}.csv", [focus("2026-06-01", cost)])
+    with pytest.raises(InputError, match="cover the same spend"):
+        totals("s3://bills/part1")

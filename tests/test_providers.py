@@ -231,3 +231,11 @@ def test_public_delivery_folders_are_followed(samples):
     assert totals(samples / "billing/aws/keboola_cur2")[0] == Decimal("0.11")
     pair = [samples / f"billing/azure/toolkit_EA_{kind}Cost_Small.csv" for kind in ("Actual", "Amortized")]
     assert totals(*pair) == (Decimal("8.55"), Decimal("16.30"))
+
+
+def test_two_accounts_add_up_and_an_hour_without_its_account_counts_once():
+    hours = [metering(10, 0), metering(4, 0, day="2026-06-02")]
+    named = [write(f"{name}.csv", [row | {"ACCOUNT_LOCATOR": name} for row in hours]) for name in ("prod", "dev")]
+    earlier = write("earlier.csv", [hours[0], metering(1, 0, day="2026-06-02")])
+    assert totals(*named) == (84, 84)
+    assert totals(earlier, named[0]) == (42, 42)

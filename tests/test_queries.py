@@ -288,3 +288,10 @@ def test_a_team_sees_only_its_own_queries():
     report = meterbook.run("queries", write("a.csv", rows), costs, team="ml", queries={"owners": {"*mine": "ml"}})
     assert [row["origin"] for row in table(report.folder, "query_groups")] == ["Dashboard mine"]
     assert not any("theirs" in path.read_text() for path in report.folder.rglob("*.*"))
+
+
+def test_a_misspelt_team_is_refused_with_queries_alone():
+    path = write("a.csv", [job("a", labels='[{"key": "team", "value": "analytics"}]')])
+    assert len(groups(path, team="Analytics")) == 1
+    with pytest.raises(meterbook.InputError, match="Did you mean analytics"):
+        groups(path, team="analytcs")

@@ -2,9 +2,11 @@ import bz2
 import gzip
 import json
 import os
+import signal
 import zipfile
 from datetime import datetime
 from decimal import Decimal
+from threading import Timer
 
 import duckdb
 import pytest
@@ -12,6 +14,7 @@ import xlsxwriter
 from support import costs, current, focus, totals, write
 
 import meterbook
+from meterbook.engine.database import Database
 
 CLEAN = "date,pipeline,cost\n2026-06-01,etl,1234.5\n2026-06-13,NA,-2\n"
 EXPECTED = {"etl": Decimal("1234.50"), "NA": Decimal("-2.00")}
@@ -143,3 +146,36 @@ def test_an_archive_that_expands_absurdly_is_refused():
             member.write(bytes(1_000_000))
     with pytest.raises(meterbook.InputError, match="expands more than 500 times"):
         meterbook.load("a.zip")
+
+
+def test_a_gzip_that_expands_absurdly_is_refused():
+    write("bill.csv.gz", gzip.compress(CLEAN.encode()) + gzip.compress(b"\n" * 10**7) * 30)
+    with pytest.raises(meterbook.InputError, match="expands more than 500 times"):
+        meterbook.load("bill.csv.gz")
+
+
+def test_a_huge_last_row_is_never_dropped():
+    with pytest.raises(meterbook.InputError, match="over 2 MB"):
+        meterbook.load(write("bill.csv", CLEAN + "2026-06-14,a,1\n" * 60 + f"2026-06-15,{'x' * 40_000_000},1\n"))
+
+
+def test_ctrl_c_in_a_query_is_an_interrupt():
+    db, usual = Database(), signal.signal(signal.SIGINT, signal.default_int_handler)
+    db.run("CREATE TABLE numbers AS FROM range(10_000_000) numbers(n)")
+    Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        db.run("SELECT max(md5(repeat(n::VARCHAR, 100))) FROM numbers")
+    signal.signal(signal.SIGINT, usual)
+
+
+def test_every_faulty_row_is_listed():
+    with pytest.raises(meterbook.InputError, match=r"(?s)row 2: date.*row 3: cost is 'n/a'.*row 4: cost is blank"):
+        meterbook.load(write("a.csv", "date,pipeline,cost\n2026-11-31,a,1\n2026-11-01,a,n/a\n2026-11-02,a,\n"))
+
+
+def test_a_sheet_by_month_is_told_how_to_map_its_columns_and_says_that_it_is_sparse():
+    path = write("a.csv", "Month,Project,Amount\nOct 2026,a,1\nNovember 2026,a,2\n")
+    with pytest.raises(meterbook.InputError, match=r"-p columns\.Amount=cost"):
+        meterbook.load(path)
+    book = meterbook.load(path, columns={"Month": "date", "Project": "pipeline", "Amount": "cost"})
+    assert book.totals["effective_cost"] == 2 and "Costs fall on only 1 day" in book.overview().html

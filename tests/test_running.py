@@ -177,3 +177,11 @@ def test_notebooks_are_stored_without_outputs_and_declare_every_parameter(name):
     notebook = find_notebook(name)
     assert set(notebook.defaults) == set(Parameters.model_fields) - {"mail"}
     assert not any(cell.get("outputs") for cell in nbformat.read(notebook.path, 4).cells)
+
+
+def test_a_report_is_no_input_and_a_password_is_never_published():
+    write("costs.csv", costs("2026-06-01", "2026-06-30"))
+    for _ in range(2):
+        assert command("run", "monthly", ".", "--also", "xlsx").returncode == 0
+    done = command("run", "monthly", ".", "-p", "history=postgresql://me:hidden@db/x", "--out", "out")
+    assert done.returncode == 2 and "hidden" not in done.stderr and not Path("out").exists()

@@ -112,6 +112,14 @@ def test_a_file_that_spark_cannot_take_gets_duckdbs_reading_or_its_message(spark
             meterbook.load(write("bad.csv", content), engine="spark")
 
 
+def test_no_line_of_json_is_lost(spark):
+    line = '{"date": "2026-06-01", "pipeline": "a", "cost": 1}'
+    assert totals(write("2026-07-01T03:15.jsonl", line), engine="spark") == (1, 1)
+    assert totals(write("joined.jsonl", f"{line}\n{line} {line}"), engine="spark") == (3, 3)
+    with pytest.raises(InputError, match="cut short"):
+        totals(write("cut.jsonl", f"{line}\n{line[:-5]}"), engine="spark")
+
+
 def test_spark_connect_sums_a_bucket_that_is_never_fetched(spark, bucket):
     _, remote, seen_by_spark = spark
     seen_by_spark.symlink_to(bucket)

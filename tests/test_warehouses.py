@@ -147,7 +147,7 @@ def test_a_wrong_address_is_refused_before_any_query(entry, message):
 
 
 SNOWFLAKE_VIEWS = """
-    CREATE DATABASE snowflake; CREATE SCHEMA snowflake.account_usage;
+    CREATE FUNCTION snowflake.account_usage.current_account() RETURNS TEXT AS $$AB123$$;
     CREATE TABLE snowflake.account_usage.warehouse_metering_history (start_time TIMESTAMP_TZ, warehouse_name TEXT,
         credits_used NUMBER(38, 9), credits_used_compute NUMBER(38, 9), credits_used_cloud_services NUMBER(38, 9),
         credits_attributed_compute_queries NUMBER(38, 9));
@@ -166,6 +166,7 @@ def test_snowflakes_connector_reads_fakesnow(monkeypatch):
     monkeypatch.setenv("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
     with serving([program("fakesnow"), "--server", "--port", "{port}"]) as port:
         login = {"account": "a", "user": "u", "password": TOKEN, "host": "127.0.0.1", "port": port, "protocol": "http"}
+        login |= {"database": "snowflake", "schema": "account_usage"}  # Where the function that fakesnow lacks is put.
         with connector.connect(**login) as connection:
             connection.execute_string(SNOWFLAKE_VIEWS)
         settings = "[default]\n" + "".join(f"{name} = {json.dumps(value)}\n" for name, value in login.items())

@@ -89,7 +89,7 @@ def seeded(name):
     db = duckdb.connect()
     db.execute(f"""SET GLOBAL TimeZone = 'UTC'; CREATE TABLE vendor AS SELECT {TABLES[name]}
         FROM (VALUES (TIMESTAMPTZ '2026-05-02 10:00'), (TIMESTAMPTZ '2026-06-02 10:00')) times(t)""")
-    db.execute("CREATE MACRO json_format(value) AS value::TEXT")
+    db.execute("CREATE MACRO json_format(value) AS value::TEXT; CREATE MACRO current_account() AS 'ab123'")
     return db
 
 

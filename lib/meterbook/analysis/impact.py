@@ -51,13 +51,14 @@ def project(
         seconds = node_hours / nodes * 3600 if node_hours is not None and nodes else grown(before.seconds)
     was = priced(before) if before.cost is None else before.cost
     cost = grown(was) if stated.cost is None else stated.cost
-    after = RunCost(stated.bytes, node_hours, seconds, nodes)
     if before.cost is None and before.node_hours is None and before.bytes is not None and stated.cost is None:
         # A cost that comes from bytes moves with bytes alone.
-        after, cost = RunCost(stated.bytes), None
+        cost = priced(RunCost(stated.bytes))
+    elif was is None and cost is None:  # A list price is never set against a cost of another kind.
+        cost = priced(RunCost(stated.bytes, node_hours))
     return (
         RunCost(before.bytes, before.node_hours, before.seconds, before.nodes, was),
-        RunCost(stated.bytes, node_hours, seconds, nodes, priced(after) if cost is None else cost),
+        RunCost(stated.bytes, node_hours, seconds, nodes, cost),
     )
 
 

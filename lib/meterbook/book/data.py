@@ -1,6 +1,7 @@
 """A report's inputs as canonical tables, with the month and team that it is about."""
 
 import os
+from collections.abc import Iterable
 from datetime import date
 from functools import cached_property
 
@@ -52,22 +53,24 @@ class Data:
             price, _ = parameters.price("node_hour", self.currency)
             cost = run_cost(self.currency, parameters)
             activity.own_runs(self.db, parameters, price, cost, billed=not self.is_estimate)
-        self.team = self._known_team()
+        self.team = self.names.spelt("team", parameters.team)
+        # Teams in query labels are known only once the texts have been read.
+        if self.inputs.of("charges") or not self.inputs.of("queries"):
+            self.check_team()
         self.scope = self._scope(latest)
         self.unpriced = [usage for usage in self.priced.unpriced if usage.day in self.scope.month]
 
-    def _known_team(self) -> str | None:
-        team = self.names.spelt("team", self.parameters.team)
-        teams = set(self.ledger.teams if self.ledger else [])
+    def check_team(self, others: Iterable[str] = ()) -> None:
+        if not (team := self.team):
+            return
+        teams = {*(self.ledger.teams if self.ledger else []), *others}
         teams |= set(self.parameters.queries.owners.values())
         teams |= set(self.db.values("SELECT DISTINCT team FROM company_runs") if self.has_runs else []) - {None}
-        for table in ("snapshots", "alerts") if team else ():
+        for table in ("snapshots", "alerts"):
             if exports := self.inputs.of(table):
                 teams |= set(self.db.values(f"SELECT DISTINCT team FROM {union(exports)} WHERE team IS NOT NULL"))
-        # Teams in query labels are known only once the texts have been read.
-        if team and team not in teams and (self.inputs.of("charges") or not self.inputs.of("queries")):
+        if team.lower() not in map(str.lower, teams):
             raise InputError(f"team is {quoted(team)}, but no cost or run is theirs. {suggest(team, teams)}")
-        return team
 
     @cached_property
     def _run_days(self) -> list[date]:
@@ -144,6 +147,8 @@ class Data:
         if self.is_estimate:
             notes.append(f"There is no bill, so costs are estimates. {self.run_cost_basis}")
         notes += basis.prices(self.priced.prices, self.scope) + basis.rates(ledger.charges.conversion.rates, self.scope)
+        if (days := ledger.sparse_days(month)) and not self.is_estimate:
+            notes.append(f"Costs fall on only {words.count(days, 'day')}; the others are taken to have cost nothing.")
         alerts += basis.lone_azure(ledger.charges.azure.lone)
         missing, before = ledger.coverage.missing(month), ledger.coverage.missing(month - 1, due_in=month)
         if self.team:  # The names of files and accounts may be other teams'.

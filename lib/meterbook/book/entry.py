@@ -1,7 +1,6 @@
 """Opening a Book from Python or from a notebook's parameters."""
 
 import ast
-import gc
 import json
 import os
 from collections.abc import Mapping
@@ -61,10 +60,3 @@ def _check_injected(cells: list[str]) -> bool:
             return True
         declared |= names
     return False
-
-
-def warm_up() -> None:
-    """What the runner's kernel does while it waits for its first cell."""
-    gc.freeze()
-    gc.set_threshold(200_000)
-    gc.enable()

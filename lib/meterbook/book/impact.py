@@ -63,6 +63,8 @@ def assess(parameters: Parameters, pipeline: str, proposal: Proposal, is_reviewe
         stated = replace(
             stated, bytes=bytes_to_read(proposal.sql) + ((usual_bytes or 0) - base if base is not None else 0)
         )
+    if stated == RunCost():
+        raise InputError("Describe the proposed run with --run, --bytes, --node-hours, --seconds, --nodes or --sql.")
     prices = [data.parameters.price(price, data.currency)[0] for price in ("bigquery_tib", "node_hour")]
     before, after = project(
         replace(before, bytes=usual_bytes), stated, *(None if p is None else float(p) for p in prices)

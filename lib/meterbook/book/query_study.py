@@ -56,6 +56,7 @@ class QueryStudy:
             scope.since,
             scope.month.last_day,
         )
+        data.check_team(self.db.values("SELECT DISTINCT team FROM kinds WHERE team IS NOT NULL"))
         self.sums = QueryGroups(self.db, data.team, scope.since, self.limit_bytes)
         self.raw = self.sums.groups()
         self.days = pd.DatetimeIndex(self.db.values("SELECT DISTINCT day FROM company_query_days ORDER BY 1"))

@@ -10,6 +10,7 @@ from meterbook.book.owners import Owners
 from meterbook.book.spend import Spending
 from meterbook.engine.ledger import within
 from meterbook.engine.tags import TagKey, survey, tag_name
+from meterbook.model.allocation import PLACEHOLDER
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
 from meterbook.views import words
@@ -77,7 +78,7 @@ def _tags(keys: list[TagKey], is_given: bool) -> list[str]:
         lines.append(
             f"#   {text(key.key)}: {words.percent(key.share)}, {words.count(key.distinct_values, 'value')}, {remark}"
         )
-    usable = [key.key for key in keys if not key.holds_identifiers]
+    usable = [key.key for key in keys[:SHOWN_KEYS] if not key.holds_identifiers]
     proposed = {field: [key for key in usable if tag_name(key) in others] for field, others in SYNONYMS.items()}
     if any(proposed.values()) and not is_given:
         lines += ["# These keys look as if they name a team or a pipeline:", "# spellings:", "#   keys:"]
@@ -93,6 +94,7 @@ def _rules(owners: Owners) -> list[str]:
     lines = [
         "",
         f"# {money.exact(owners.unowned_total)} has no owner. Its largest parts; the first rule that matches holds.",
+        f"# Write the owner's name in place of each {PLACEHOLDER}.",
         "# rules:",
     ]
     services = sorted(items.groupby(items.service.fillna("")), key=lambda pair: -sum(pair[1].amount))
@@ -101,5 +103,5 @@ def _rules(owners: Owners) -> list[str]:
         match = f"service: {text(service)}, untagged: true" if service else "untagged: true"
         if top.resource and top.amount * 10 >= amount * 9:
             match, amount = f"resource: {text(top.resource)}", top.amount
-        lines.append(f"#   - {{{match}, team: TEAM}}  # {money.exact(amount)}")
+        lines += [f"#   - {{{match}, team: {PLACEHOLDER}}}  # {money.exact(amount)}"] * (amount > 0)
     return lines

@@ -18,13 +18,14 @@ SMALL_BYTES = 200_000_000
 DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile)
 
 
-def _open_zstd(path: Path) -> Any:
+def _open_zstd(file: Any) -> Any:
     import pyarrow
 
-    return pyarrow.input_stream(str(path), compression="zstd", buffer_size=1 << 16)
+    return pyarrow.input_stream(file, compression="zstd", buffer_size=1 << 16)
 
 
-OPENERS: dict[str, Callable[[Path], Any]] = {
+# Each takes a path or an open file.
+OPENERS: dict[str, Callable[[Any], Any]] = {
     ".gz": gzip.open,
     ".zst": _open_zstd,
     ".bz2": bz2.open,
@@ -59,12 +60,23 @@ def unpack(path: Path, label: str, scratch: Path) -> Iterator[tuple[Path, str]]:
         with open_bytes(path) as stream:
             yield _extract(stream, path.stem, path, label, scratch), label
     else:
+        if ending in OPENERS:
+            _check_start(path, label)
         yield path, label
+
+
+def _check_start(path: Path, label: str) -> None:
+    """DuckDB unpacks these itself, so only their start is tried. For a real export that is a few megabytes."""
+    with path.open("rb") as packed, OPENERS[path.suffix.lower()](packed) as stream:
+        size_bytes = 0
+        while packed.tell() * MAX_EXPANSION <= SMALL_BYTES and (block := stream.read(1 << 20)):
+            size_bytes += len(block)
+            _check_expansion(size_bytes, packed.tell(), label)
 
 
 def check_archive(path: Path, label: str) -> None:
     with zipfile.ZipFile(path) as archive:
-        _check_expansion(sum(member.file_size for member in archive.infolist()), path, label)
+        _check_expansion(sum(member.file_size for member in archive.infolist()), path.stat().st_size, label)
 
 
 def _extract(stream: IO[bytes], name: str, packed: Path, label: str, scratch: Path) -> Path:
@@ -72,10 +84,10 @@ def _extract(stream: IO[bytes], name: str, packed: Path, label: str, scratch: Pa
     with target.open("wb") as copy:
         while block := stream.read(1 << 22):
             copy.write(block)
-            _check_expansion(copy.tell(), packed, label)
+            _check_expansion(copy.tell(), packed.stat().st_size, label)
     return target
 
 
-def _check_expansion(size_bytes: int, packed: Path, label: str) -> None:
-    if size_bytes > max(SMALL_BYTES, MAX_EXPANSION * packed.stat().st_size):
+def _check_expansion(size_bytes: int, packed_bytes: int, label: str) -> None:
+    if size_bytes > max(SMALL_BYTES, MAX_EXPANSION * packed_bytes):
         raise InputError(f"{label} expands more than {MAX_EXPANSION} times. If it is an export, unpack it first.")

@@ -73,7 +73,7 @@ def located(folder: object) -> Path:
     """A folder that a user named. One in object storage is a UPath, which reads and writes as a Path does."""
     if not is_bucket(folder):
         if scheme := re.match(r"(\w{2,}):/", str(folder)):
-            raise InputError(f"Nothing can be written to {scheme[1]}:. Give a folder, or an s3, gs or az address.")
+            raise InputError(f"Nothing can be kept at {scheme[1]}:. Give a folder, or an s3, gs or az address.")
         return Path(str(folder)).expanduser()
     with reaching(str(folder)):
         from upath import UPath
@@ -92,7 +92,7 @@ def upload(file: Path, target: Any) -> None:
 @contextmanager
 def reaching(address: str, verb: str = "read") -> Iterator[None]:
     refuse_passwords([address])
-    if "?" in address:  # It may be a signature.
+    if re.search(r"\?.*=", address):  # It may be a signature.
         raise InputError(f"{address.split('?')[0]}: leave out the ? and all after it. Sign in through the environment.")
     try:
         with needs_extra(EXTRAS[address.split("://")[0]], address):
@@ -107,8 +107,18 @@ def reaching(address: str, verb: str = "read") -> Iterator[None]:
 def mirror(addresses: Sequence[str], may_be_empty: bool = False) -> Mirror:
     if not addresses:
         return Mirror(None, {})
-    objects = {_relative(found.address): found for address in addresses for found in listing(address, may_be_empty)}
+
+    def listed() -> dict[Path, Stored]:
+        return {_relative(found.address): found for address in addresses for found in listing(address, may_be_empty)}
+
+    def indexes(objects: dict[Path, Stored]) -> list[object]:
+        return [found.state for path, found in objects.items() if path.name == HISTORY_INDEX]
+
+    objects = listed()
     guides = {path: found.copy() for path, found in objects.items() if re.fullmatch(GUIDES, path.name)}
+    # A collect that ended meanwhile leaves an index of parts that were not listed.
+    if indexes(objects) and indexes(objects) != indexes(listed()):
+        return mirror(addresses, may_be_empty)
 
     def lay_out(folder: Path) -> None:
         for path in objects:

@@ -4,8 +4,8 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,18 +39,30 @@ class Database:
             self.connection.execute("SET enable_progress_bar = false")
         self.close = weakref.finalize(self, _release, self.connection, self.scratch)
 
+    @contextmanager
+    def _result(self, sql: str) -> Iterator[Any]:
+        try:
+            yield self.connection.execute(sql)
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # DuckDB wraps Ctrl-C, and lets its threads run on.
+                self.connection.interrupt()
+                raise KeyboardInterrupt from None
+            raise
+
     def run(self, sql: str) -> None:
-        self.connection.execute(sql)
+        self.rows(sql)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        return self.connection.execute(sql).fetchall()
+        with self._result(sql) as result:
+            return result.fetchall()
 
     def values(self, sql: str) -> list[Any]:
         return [row[0] for row in self.rows(sql)]
 
     def array(self, sql: str) -> Any:
         """The one column of the result, as a NumPy array."""
-        return next(iter(self.connection.execute(sql).fetchnumpy().values()))
+        with self._result(sql) as result:
+            return next(iter(result.fetchnumpy().values()))
 
     def repeats(self, sql: str) -> bool:
         """Whether the one column of whole numbers holds any twice. Sorting them is quicker than grouping."""
@@ -63,14 +75,15 @@ class Database:
 
     def frame(self, sql: str) -> Any:
         """A pandas frame in which decimals are floats."""
-        return self.connection.execute(sql).df()
+        with self._result(sql) as result:
+            return result.df()
 
     def exact_frame(self, sql: str) -> Any:
         """A small pandas frame in which decimals stay exact and NULL is None."""
         import pandas as pd  # Scanning needs no pandas, and starts sooner without it.
 
-        cursor = self.connection.execute(sql)
-        return pd.DataFrame(cursor.fetchall(), columns=[c[0] for c in cursor.description], dtype=object)
+        with self._result(sql) as result:
+            return pd.DataFrame(result.fetchall(), columns=[c[0] for c in result.description], dtype=object)
 
     def write(self, sql: str, path: Path, group_rows: int = 122_880) -> None:
         """Each group of rows is later read by one thread."""
@@ -115,9 +128,12 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def typed_columns(table: str) -> str:
-    """SQL for a canonical table's columns, each cast to its type."""
-    return ", ".join(f"{identifier(name)}::{kind} AS {identifier(name)}" for name, kind in TABLES[table].items())
+def typed_columns(table: str, present: Container[str] | None = None) -> str:
+    """SQL for a canonical table's columns, each cast to its type. Those not `present` are NULL."""
+    return ", ".join(
+        f"{identifier(name) if present is None or name in present else 'NULL'}::{kind} AS {identifier(name)}"
+        for name, kind in TABLES[table].items()
+    )
 
 
 def file_literal(path: Path) -> str:

@@ -18,6 +18,7 @@ from meterbook.model.errors import InputError, quoted
 from meterbook.model.parameters import Reading
 
 MAX_SAMPLES = 5_000
+LISTED_FAULTS = 10
 
 
 def learn_spelling(db: Database, reader: Reader, reading: Reading) -> Reader:
@@ -102,22 +103,26 @@ def _currency(reader: Reader, amounts: list[tuple[str, ...]]) -> str | None:
     return code if len(code := codes.pop()) == 3 else None
 
 
-def first_fault(db: Database, reader: Reader) -> InputError:
-    """The first value that cannot be read, with its row."""
+def first_faults(db: Database, reader: Reader) -> InputError:
+    """The first values that cannot be read, each with its row."""
     faults = {name: fault for name in reader.present if (fault := reader.faulty(name, reader.value(name)))}
     culprit = " ".join(f"WHEN {fault} THEN ['{name}', {reader.text(name)}]" for name, fault in faults.items())
     db.run("SET preserve_insertion_order = true")
-    row, (name, text) = db.rows(f"""
+    found = db.rows(f"""
         SELECT * FROM (SELECT number, CASE WHEN {reader.filled} THEN CASE {culprit} END END AS fault
                        FROM (SELECT *, row_number() OVER () AS number FROM {reader.sheet.scan}))
-        WHERE fault IS NOT NULL LIMIT 1""")[0]
+        WHERE fault IS NOT NULL LIMIT {LISTED_FAULTS}""")
     db.run("SET preserve_insertion_order = false")
+    return InputError("\n".join(_described(reader, row, name, text) for row, (name, text) in found))
+
+
+def _described(reader: Reader, row: int, name: str, text: str | None) -> str:
     where = f"{reader.sheet.label}, row {row + reader.sheet.first_row_number - 1}: {reader.heading(name)}"
     if text is None:
-        return InputError(f"{where} is blank. Fill it in, or remove the row if it is a total or a note.")
+        return f"{where} is blank. Fill it in, or remove the row if it is a total or a note."
     if reader.source.fields[name].kind == "number":
-        return InputError(f"{where} is {quoted(text)}. Write a number such as 1234.56, in one style throughout.")
-    return InputError(
+        return f"{where} is {quoted(text)}. Write a number such as 1234.56, in one style throughout."
+    return (
         f"{where} is {quoted(text)}. Write a date such as 2026-11-30 or 2026-11-30 05:45, "
         "or remove the row if it is a total or a note."
     )

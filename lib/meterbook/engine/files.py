@@ -66,7 +66,7 @@ def scan_files(
             found = _scan(file, parameters, keep_lines, keep_detail, db)
             exports += [replace(export, path=file.path, with_lines=with_lines) for export in found]
         except InputError as error:
-            problems.append(str(error))
+            problems += str(error).splitlines()
     return exports, problems
 
 

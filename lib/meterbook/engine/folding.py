@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from meterbook.engine.database import Database, identifier
+from meterbook.engine.database import Database, typed_columns
 from meterbook.engine.scan import Export, union
-from meterbook.model.tables import TABLES
 from meterbook.sources.airflow import IS_ON_EVENT, TRIGGER
 
 
@@ -24,8 +23,7 @@ def fold(db: Database, exports: Sequence[Export]) -> list[Export]:
 def _foldings(exports: Sequence[Export]) -> Iterator[tuple[str, str, str]]:
     def rows(table: str) -> str:
         found = [export for export in exports if export.source.table == table]
-        blank = ", ".join(f"NULL::{sql_type} AS {identifier(name)}" for name, sql_type in TABLES[table].items())
-        return union(found) if found else f"(SELECT {blank} WHERE false)"
+        return union(found) if found else f"(SELECT {typed_columns(table, ())} WHERE false)"
 
     lineage = _lineage(rows("run_events"), rows("run_datasets"))
     yield "dag_runs", "runs", _dag_runs(rows("dag_runs"))
@@ -38,11 +36,7 @@ def _foldings(exports: Sequence[Export]) -> Iterator[tuple[str, str, str]]:
 
 def _canonical(db: Database, table: str, rows: str) -> str:
     present = db.values(f"DESCRIBE FROM ({rows})")
-    columns = [
-        f"{identifier(name) if name in present else 'NULL'}::{sql_type} AS {identifier(name)}"
-        for name, sql_type in TABLES[table].items()
-    ]
-    return f"(SELECT {', '.join(columns)} FROM ({rows}))"
+    return f"(SELECT {typed_columns(table, present)} FROM ({rows}))"
 
 
 def _dag_runs(records: str) -> str:

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from meterbook.engine.buckets import is_bucket, mirror
+from meterbook.engine.buckets import is_bucket, located, mirror
 from meterbook.engine.cache import cached, prune
 from meterbook.engine.database import Database
 from meterbook.engine.deliveries import current_files
@@ -98,7 +98,7 @@ def scan_inputs(
 
 def _index_of(history: str) -> InputFile:
     if not is_bucket(history):
-        return InputFile(Path(history).expanduser() / HISTORY_INDEX)
+        return InputFile(located(history) / HISTORY_INDEX)
     remote = mirror([history], may_be_empty=True)
     path = remote.path_of(history) / HISTORY_INDEX
     return InputFile(path, remote.objects.get(path), f"{history.rstrip('/')}/{HISTORY_INDEX}")

@@ -92,6 +92,11 @@ class Ledger:
         rows = f"({within(month)} OR {within(month - 1)}) AND NOT is_spread"
         return 2 * self.db.values(f"SELECT count(DISTINCT day) FROM company_ledger WHERE {rows}")[0] > len(known)
 
+    def sparse_days(self, month: Month) -> int | None:
+        """The days with any cost, where they are under half of those that count as known."""
+        [days] = self.db.values(f"SELECT count(DISTINCT day) FROM company_ledger WHERE {within(month)}")
+        return days if 2 * days < len(self.coverage.known & set(month.days)) else None
+
     def owned_shares(self, first: Month, last: Month) -> dict[str, float]:
         """By month. Of absolute amounts, so that an unowned credit cannot push a share past 100%."""
         return dict(

@@ -67,7 +67,7 @@ def delivery(export: Export) -> str:
     """The files of one manifest, or numbered files in one folder, are parts of one delivery."""
     if export.delivery or export.source.name == "costs":
         return export.delivery or export.label
-    name = export.label.removeprefix(str(export.path.parent))
+    name = export.label[export.label.rfind(export.path.name) :]
     return f"{export.source.name}:{export.path.parent}:{PART_NUMBER.sub('#', name)}"
 
 
@@ -106,8 +106,10 @@ def refuse_overlaps(db: Database, bills: Sequence[Export]) -> None:
 
 
 def _refuse(first: Export, second: Export, day: object) -> NoReturn:
+    fix = "Keep only the current one. Parts of one export belong in one folder, as NAME-1, NAME-2 and so on."
+    if first.source.name == second.source.name == "costs":
+        fix = "Take the shared days out of one, or `meterbook collect` the files one at a time, the current one last."
     raise InputError(
         f"{first.label} and {second.label} cover the same spend (on {day}, for one), so adding them would "
-        "count it twice. Keep only the current one. If they are parts of one export, put them in one "
-        "folder as NAME-1, NAME-2 and so on."
+        f"count it twice. {fix}"
     )

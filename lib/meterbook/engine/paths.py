@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import IO
 
 from meterbook.model.errors import InputError
+from meterbook.model.loading import no_input
 from meterbook.sources import dbt
 
 DATA_ENDINGS = (".csv", ".tsv", ".parquet", ".pq", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods")
 PACKED_ENDINGS = (".gz", ".zip", ".bz2", ".xz", ".zst")
 OUTPUT_MARKER = ".meterbook.json"
-OWN_RECORDS = ("summary.json", "deliveries.json", "notices.json")
+OWN_RECORDS = ("summary.json", "deliveries.json", "notices.json", "report.xlsx")
 HISTORY_INDEX = "meterbook-history.json"
 HISTORY_PART = r"\w+\.\w+\.[\w-]+\.[0-9a-f]{16}\.history\.parquet"
 MAX_FILES = 20_000
@@ -45,7 +46,7 @@ def is_data(name: str) -> bool:
 def find_files(inputs: Sequence[str]) -> tuple[list[Path], list[str]]:
     """Each file once, however many paths lead to it, and the problems with any path."""
     if not inputs:
-        raise InputError("No input. Give a file or folder of exports, or try `meterbook demo`.")
+        raise no_input()
     files: dict[Path, Path] = {}
     problems = []
     for entry in inputs:

@@ -48,9 +48,12 @@ def price_usage(db: Database, inputs: Inputs, parameters: Parameters) -> Priced:
 
 def _snowflake(db: Database, exports: Sequence[Export], parameters: Parameters, priced: Priced) -> None:
     """Cloud services are billed only beyond a tenth of the account's compute on that UTC day."""
+    # An hour without an account is a repeat where another extract names its account. A last hour may have grown since.
     db.run(f"""CREATE TABLE metering AS SELECT * EXCLUDE (file) FROM {union(exports)}
-        QUALIFY row_number() OVER (PARTITION BY account, warehouse, starts ORDER BY compute_credits DESC,
-            file DESC) = 1""")
+        WINDOW hour AS (PARTITION BY warehouse, starts)
+        QUALIFY row_number() OVER (PARTITION BY account, warehouse, starts ORDER BY compute_credits DESC, file DESC) = 1
+            AND (account IS NOT NULL OR count(account) OVER (PARTITION BY warehouse, starts, compute_credits) = 0
+                 AND (count(account) OVER hour = 0 OR starts < max(starts) OVER (PARTITION BY account)))""")
     credits = f"""(
         SELECT account, warehouse, starts, 'Compute' AS sku, compute_credits AS credits FROM metering UNION ALL
         SELECT account, warehouse, starts, 'Cloud services', cloud_credits / sum(cloud_credits) OVER day

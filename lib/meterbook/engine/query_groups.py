@@ -74,7 +74,7 @@ class QueryGroups:
             SELECT {column}, sum(executions)::BIGINT AS executions, sum(cost) AS cost,
                 coalesce(sum(cost) FILTER (is_tagged), 0) AS tagged_cost, sum(oversized)::BIGINT AS oversized,
                 sum(oversized_cost) AS oversized_cost, max(most_bytes) FILTER (model = '{ON_DEMAND}') AS most_bytes,
-                mode(model) AS model
+                arg_max(model, (executions, model)) AS model
             FROM query_days WHERE {self.period} GROUP BY ALL ORDER BY cost DESC NULLS LAST, 1""")
 
     def times(self) -> Any:

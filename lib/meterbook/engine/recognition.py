@@ -67,8 +67,11 @@ class Header:
         shown = ", ".join(quoted(name) for name in self.names[:8]) + (", ..." if len(self.names) > 8 else "")
         nearest = max(SOURCES.values(), key=lambda s: (1 - len(self.lacks(s)) / len(s.telltales), len(s.fields) < 8))
         lacking = [field.names[0] for field in self.lacks(nearest)]
-        if len(lacking) == len(nearest.telltales):
-            return f"Its columns are {shown}. The simplest input has the columns date, pipeline and cost."
+        if len(nearest.telltales) - len(lacking) < min(2, len(lacking)):
+            return (
+                f"Its columns are {shown}. The simplest input has the columns date, pipeline and cost. "
+                "Rename yours, or map each, as in -p columns.Amount=cost."
+            )
         close = [quoted(c) for name in lacking for c in get_close_matches(name, self.names, n=1)]
         hint = f" (is it {' and '.join(close)}?)" if close else ""
         return (

@@ -13,7 +13,7 @@ import duckdb
 from meterbook.engine.archives import DAMAGE, unpack
 from meterbook.engine.cache import cached_from
 from meterbook.engine.database import Database, read_parquet
-from meterbook.engine.diagnosis import first_fault, learn_spelling
+from meterbook.engine.diagnosis import first_faults, learn_spelling
 from meterbook.engine.documents import read_document, write_part
 from meterbook.engine.reductions import COMPANIONS, one_of_each_kind, reduction
 from meterbook.engine.sheets import Sheet, open_sheets
@@ -132,7 +132,7 @@ class Scan:
         reader = strict_reader(sheet, source, self.parameters)
         try:
             self._attempt(reader)
-        except (duckdb.InvalidInputException, InputError) as error:
+        except (duckdb.InvalidInputException, duckdb.NotImplementedException, InputError) as error:
             # Blank lines shift DuckDB's row numbers and a repeated header is no value, so look closer.
             look_closer = sheet.is_small if isinstance(error, InputError) else "CSV" in str(error)
             if not (sheet.tidy and look_closer):
@@ -147,7 +147,7 @@ class Scan:
         if reader.sheet.delimiter == ";" or not self._written(reader):
             reader = learn_spelling(self.db, reader, self.parameters.reading)
             if not self._written(reader):
-                raise first_fault(self.db, reader)
+                raise first_faults(self.db, reader)
 
     def _written(self, reader: Reader) -> bool:
         rows = reader.canonical()
@@ -196,8 +196,12 @@ def explained(path: Path | str) -> Iterator[None]:
         cause = re.sub(r"^[\w ]+ Error: ", "", str(error).splitlines()[0])[:300].rstrip(".")
         if "No space left" in cause:
             raise OSError(cause) from None
+        if "maximum_object_size" in cause:
+            raise InputError(f"{path} has a record of over 16 MB. Is it a file of JSON lines?") from None
         if re.match(r"[\w. ]+ is '", cause):  # A mapping's own complaint about a value.
             raise InputError(f"{path}: {cause}.") from None
         raise InputError(f"{path} is damaged or cut short ({cause}). Export or download it again.") from None
+    except duckdb.OutOfMemoryException:
+        raise InputError(f"{path} does not fit DuckDB's memory. Does a value run to many megabytes?") from None
     except (PermissionError, FileNotFoundError) as error:
         raise InputError(f"{error.filename}: {error.strerror}. Check the file and who may read it.") from None

@@ -124,13 +124,22 @@ def _delimited(db: Database, path: Path, label: str, parameters: Parameters) -> 
     def tidy() -> Sheet:
         return _tidy(db, rows(delimiter, strict=True), position, header, label, delimiter)
 
-    if position or parameters.reading.encoding:
+    if position or parameters.reading.encoding or _ends_in_long_line(path):
         return tidy()
     return replace(
         _csv_sheet(path, label, header, delimiter, skip=1),
         tidy=tidy,
         is_small=path.stat().st_size < SMALL_BYTES,
     )
+
+
+def _ends_in_long_line(path: Path) -> bool:
+    """DuckDB drops such a last row without a word."""
+    if path.suffix.lower() in DUCKDB_COMPRESSION or path.stat().st_size <= MAX_ROW_BYTES:
+        return False
+    with path.open("rb") as file:
+        file.seek(-MAX_ROW_BYTES, io.SEEK_END)
+        return len(file.read().rstrip().splitlines()) == 1
 
 
 def _lines(text: io.TextIOWrapper, label: str) -> Iterator[str]:

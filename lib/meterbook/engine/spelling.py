@@ -74,6 +74,8 @@ class Spelling:
             WHEN regexp_full_match({text}, '[345]\\d{{4}}([.,]\\d+)?') THEN {SPREADSHEET_EPOCH}
                 + to_seconds(round(replace({text}, ',', '.')::DOUBLE * 86400))
             WHEN regexp_full_match({text}, '\\d{{4}}-\\d\\d') THEN try_strptime({text}, '%Y-%m')
+            WHEN regexp_full_match({text}, '[A-Za-z]+[- ]\\d{{4}}')
+                THEN try_strptime(replace({text}, '-', ' '), ['%b %Y', '%B %Y'])
             ELSE {_parse(worded, WORDED_DAYS)} END"""
 
 

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from meterbook.model.group import Amount, Group, Texts
 from meterbook.model.periods import Month
 
+PLACEHOLDER = "TEAM"
 MAX_RULES = 2_000
 
 
@@ -30,6 +31,8 @@ class Rule(Group):
     def _places_cost_once(self) -> Self:
         if bool(self.pool) == bool(self.pipeline or self.team):
             raise ValueError("give a rule either a pipeline or team, or a pool")
+        if self.team == PLACEHOLDER:
+            raise ValueError(f"write the team's name in place of {PLACEHOLDER}")
         if self.first_day and self.until and self.until < self.first_day:
             raise ValueError("until is before from")
         return self

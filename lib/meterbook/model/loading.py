@@ -92,6 +92,11 @@ def gather(
     return {**values, "inputs": [str(p) if isinstance(p, PathLike) else p for p in inputs]} if inputs else values
 
 
+def no_input() -> InputError:
+    other = "add -f meterbook.yaml" if Path("meterbook.yaml").is_file() else "try `meterbook demo`"
+    return InputError(f"No input. Give a file or folder of exports, or {other}.")
+
+
 def refuse_passwords(inputs: Iterable[Any]) -> None:
     """Inputs are stored in the notebook and shown in messages, so a URL must not hold a secret."""
     for entry in filter(URL_WITH_PASSWORD.search, map(str, inputs)):
@@ -145,5 +150,7 @@ def _describe(problem: Any) -> str:
     fix = problem["msg"].removeprefix("Value error, ")
     if problem["type"] in ("model_type", "dict_type"):
         fix = "expected `name: value` pairs"
+    if problem["type"] in ("decimal_parsing", "float_parsing"):
+        fix = "write a bare number, such as 50000 or 2.4"
     value = "" if isinstance(problem["input"], dict) else f" is {quoted(problem['input'])}"
     return (f"{name}{value}: {fix}" if name else fix) + ("" if fix.endswith((".", "?")) else ".")

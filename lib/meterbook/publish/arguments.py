@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from meterbook.model.errors import InputError, quoted, suggest
-from meterbook.model.loading import merge, refuse_passwords, validate
+from meterbook.model.loading import merge, no_input, refuse_passwords, validate
 from meterbook.model.parameters import Parameters
 from meterbook.publish.notebooks import Notebook
 
@@ -29,8 +29,8 @@ def arguments_for(notebook: Notebook, given: dict[str, Any]) -> Arguments:
     values = merge(notebook.defaults, given)
     parameters = validate(Parameters, {name: value for name, value in values.items() if name in known})
     if not (parameters.inputs or parameters.history):
-        raise InputError("No input. Give a file or folder of exports, or try `meterbook demo`.")
-    refuse_passwords(parameters.inputs)
+        raise no_input()
+    refuse_passwords([*parameters.inputs, parameters.history])
     stated = parameters.model_dump(mode="json", exclude_unset=True, by_alias=True, exclude={"mail"})
     private = {name: value for name, value in stated.items() if parameters.team and name not in TEAM_VISIBLE}
     own = {name: _like(notebook.defaults[name], value, name) for name, value in given.items() if name not in known}

@@ -9,7 +9,7 @@ from datetime import date
 from itertools import islice
 from typing import Any
 
-from meterbook.model.errors import MeterbookError, needs_extra
+from meterbook.model.errors import MeterbookError
 from meterbook.model.spreadsheet import unguarded
 
 EXCEL_ROWS = 1_048_576
@@ -63,8 +63,7 @@ def _typed(cell: str) -> float | date | str:
 
 
 def pdf(page: str) -> bytes:
-    with needs_extra("pdf", "A PDF"):
-        from playwright.sync_api import Error, sync_playwright
+    from playwright.sync_api import Error, sync_playwright
 
     def print_page() -> bytes:
         with sync_playwright() as playwright:

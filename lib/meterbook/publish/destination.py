@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from meterbook.engine.buckets import located
-from meterbook.model.errors import InputError, quoted
+from meterbook.model.errors import InputError, needs_extra, quoted
 from meterbook.publish import folders, shelf
 from meterbook.publish.plan import Plan
 
@@ -31,6 +31,9 @@ class Destination:
         request, parameters = plan.request, plan.arguments.parameters
         for name in set(request.also) - set(FORMATS):
             raise InputError(f"--also is {quoted(name)}. Choose from: {', '.join(FORMATS)}.")
+        if "pdf" in request.also:
+            with needs_extra("pdf", "A PDF"):
+                import playwright  # noqa: F401
         out, own = located(request.out) if request.out else None, {"team": parameters.team} if parameters.team else {}
         if out and plan.is_extra:
             out = out / "teams" / folders.variant_suffix(own).removeprefix("-team-").lstrip("-")

@@ -11,7 +11,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from meterbook.engine.buckets import is_bucket, reaching, upload
+from meterbook.engine.buckets import is_bucket, upload
 from meterbook.engine.cache import cache_folder, digest
 from meterbook.engine.paths import OUTPUT_MARKER
 from meterbook.model.errors import InputError
@@ -57,8 +57,9 @@ def lock(path: Path) -> FileLock:
 def replace_file(path: Path, content: bytes) -> None:
     """Whole or not at all, and on the disk before it counts."""
     if is_bucket(path):  # An object appears whole, and needs no folder.
-        with reaching(str(path), "written"):
-            path.write_bytes(content)
+        with tempfile.TemporaryDirectory(prefix="meterbook-") as aside:
+            Path(aside, path.name).write_bytes(content)
+            upload(Path(aside, path.name), path)
         return
     path.parent.mkdir(exist_ok=True)
     unfinished = path.with_name(f".{path.name}.{os.getpid()}")

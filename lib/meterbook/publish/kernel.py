@@ -28,7 +28,8 @@ COMMAND = [
     "import gc; gc.disable(); from ipykernel.kernelapp import launch_new_instance as go; go()",
     "--f={connection_file}",
     "--HistoryManager.enabled=False",
-    "--IPKernelApp.exec_lines=__import__('meterbook.book').book.warm_up()",
+    "--IPKernelApp.exec_lines="
+    "exec('import gc, meterbook.book; gc.freeze(); gc.set_threshold(200_000); gc.enable()', {})",
 ]
 
 

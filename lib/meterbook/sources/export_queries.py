@@ -52,7 +52,7 @@ class View:
     table: str | None
     where: str | None
     permission: str
-    instead: Mapping[str, str | None] = field(default_factory=dict)
+    instead: Mapping[str, str | Selected | None] = field(default_factory=dict)
     takes_all: bool = False
     summed: Mapping[str, Selected] = field(default_factory=dict)
 
@@ -68,7 +68,9 @@ class View:
     def columns(self) -> list[Selected]:
         found: dict[str, Selected] = {}
         for key, wanted in self.source.fields.items():
-            if name := self.instead.get(key, wanted.names[0]):
+            if isinstance(name := self.instead.get(key, wanted.names[0]), Selected):
+                found[name.name] = name
+            elif name:
                 name = re.sub("/|(?<!/)(?=[A-Z])", "_", name).lower()  # As Athena spells AWS's headers.
                 found.setdefault(name, self.selected(key, name.replace(".", "_"), name))
         return list(found.values())
@@ -155,7 +157,8 @@ VIEWS = {
         ACCOUNT_USAGE + "WAREHOUSE_METERING_HISTORY",
         "start_time >= {since}",
         "the database role SNOWFLAKE.USAGE_VIEWER, and a warehouse",
-        {"account": None},
+        # Warehouses of two accounts often share a name.
+        {"account": Selected("account", "account_locator", "CURRENT_ACCOUNT()")},
     ),
     "snowflake_queries": View(
         query_history.SNOWFLAKE_QUERIES,

@@ -58,7 +58,7 @@ def _cause(cause: Cause, scope: Scope) -> str:
         "machines": f"its machines went from {span}",
         "warehouse": f"a larger warehouse, {cause.item} went from {span} credits an hour",
         "price": f"the price of {cause.item} went from {scope.money.price(before)} to {scope.money.price(after)}",
-        "quantity": f"{ratio} the quantity of {cause.item}",
+        "quantity": f"{ratio} the quantity of {cause.item}" if after else f"{cause.item} is no longer used",
     }[cause.kind]
 
 

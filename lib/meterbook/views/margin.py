@@ -173,7 +173,7 @@ def chart(margin: Margin, scope: Scope, half: bool = False) -> Chart:
     title = f"Slack in {margin.pipeline} is steady at about {words.minutes(now)}"
     if abs(now - then) > max(5, 0.1 * abs(then)):
         verb = "fallen" if now < then else "risen"
-        title = f"Slack in {margin.pipeline} has {verb} from {round(then)} to {words.minutes(now)} since {since}"
+        title = f"Slack in {margin.pipeline} has {verb} from {round(then):,} to {words.minutes(now)} since {since}"
     if margin.down_since:
         title = f"Slack in {margin.pipeline} was about {words.minutes(now)} until its runs stopped succeeding"
     alt_text = f"Each run's slack and its typical level. {title}. Runs out: {verdict(margin)}."

@@ -109,13 +109,9 @@ def why(result: Attribution, scope: Scope, assurance: Trust) -> list[Block]:
         items.append(Item(attribution.name_of(line, result.by), f"{span} {owner(line)}", money.signed(line.change)))
     days = scope.month.length - (scope.month - 1).length
     note = f"{scope.month.name} is {words.count(abs(days), 'day')} {'longer' if days > 0 else 'shorter'}."
-    items.append(
-        Item(
-            REST,
-            note if days and assurance.is_daily and not assurance.like_for_like else "",
-            money.signed(result.remainder),
-        )
-    )
+    explains = days * (result.remainder or 0) > 0 and assurance.is_daily and not assurance.like_for_like
+    if result.remainder or not items:
+        items.append(Item(REST, note if explains else "", money.signed(result.remainder)))
     if uncompared := result.total.current - (result.total.compared or 0):
         items.append(
             Item("Not compared", "Spent on days for which one of the months has no full data.", money.exact(uncompared))

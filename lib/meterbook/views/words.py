@@ -114,6 +114,8 @@ def compact(value: float) -> str:
 
 
 def times(ratio: float) -> str:
+    if 0 < ratio < 0.05:
+        return "under 0.1×"
     return f"{ratio:,.0f}×" if ratio >= 9.95 else f"{ratio:.1f}×".replace(".0×", "×")
 
 

@@ -5,9 +5,10 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from meterbook.engine.buckets import listing, located, reaching, upload
+from meterbook.engine.buckets import Stored, listing, located, reaching, upload
 from meterbook.engine.history.index import Index, read_index
 from meterbook.engine.paths import HISTORY_INDEX, HISTORY_PART
 from meterbook.model.errors import InputError, MeterbookError
@@ -34,8 +35,7 @@ def working_copy(address: str) -> Iterator[Path]:
         if (after := _text(folder / HISTORY_INDEX)) != before:
             with reaching(address, "written"):
                 _put_back(read_index(folder), home, before, after)
-                for name in set(retired) - set(read_index(folder).retired):
-                    (home / name).unlink(missing_ok=True)
+                _sweep(read_index(folder), retired, stored)
 
 
 def _put_back(index: Index, home: Path, before: str, after: str) -> None:
@@ -51,6 +51,16 @@ def _put_back(index: Index, home: Path, before: str, after: str) -> None:
             upload(file, home / file.name)
     check_unchanged()
     (home / HISTORY_INDEX).write_text(after, encoding="utf-8")
+
+
+def _sweep(index: Index, retired: list[str], stored: list[Stored]) -> None:
+    """A part that no index has listed is a failed upload's or, while it is new, another collect's."""
+    needed = {*index.retired, *(part.file for part in index.parts)}
+    for found in stored:
+        name = found.address.rpartition("/")[2]
+        is_abandoned = found.modified and datetime.now(UTC) - found.modified > timedelta(days=1)
+        if re.fullmatch(HISTORY_PART, name) and name not in needed and (name in retired or is_abandoned):
+            found.store.rm_file(found.name)
 
 
 def _text(path: Path) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from meterbook.engine.documents import write_texts
-from meterbook.engine.live.job import REQUEST_SECONDS, TAG
+from meterbook.engine.live.job import REQUEST_SECONDS, http_session
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
@@ -60,17 +60,11 @@ def _was_cleared(run: Record, tries: list[Record]) -> bool:
 
 class Api:
     def __init__(self, address: str) -> None:
-        import requests
-        from requests.adapters import HTTPAdapter, Retry
-
         url = urlsplit(address.removeprefix("airflow+"))
         if url.scheme not in ("http", "https") or url.query:
             raise InputError(f"{address.split('?')[0]}: write Airflow's address as airflow+https://USER@HOST.")
         self.address, self.root = address, f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
-        self.session = requests.Session()
-        self.session.headers["User-Agent"] = TAG
-        retry = Retry(4, backoff_factor=0.5, status_forcelist=(429, 502, 503, 504), raise_on_status=False)
-        self.session.mount(f"{url.scheme}://", HTTPAdapter(max_retries=retry))
+        self.session = http_session()
         token, password = os.environ.get(AIRFLOW_TOKEN), os.environ.get(AIRFLOW_PASSWORD, "")
         if token:
             self._bear(token)

@@ -26,7 +26,7 @@ def _connect(project: str | None = None) -> tuple[Any, dict[str, Any]]:
 def batches(job: Job) -> Iterator[Any]:
     with needs_extra("bigquery", job.label):
         from google.api_core.exceptions import ClientError, GoogleAPIError
-        from google.auth.exceptions import GoogleAuthError
+        from google.auth.exceptions import GoogleAuthError, TransportError
         from google.cloud import bigquery
     settings = bigquery.QueryJobConfig(
         labels=LABELS,
@@ -44,10 +44,11 @@ def batches(job: Job) -> Iterator[Any]:
         cause = str(getattr(error, "message", error)).partition("\n")[0]
         if "bytesBilledLimitExceeded" in reasons:
             raise job.refused(cause, "Raise warehouse.max_gib, or lower warehouse.months.") from None
-        is_refusal = isinstance(error, ClientError) and not reasons & set(RETRIED)
+        # A bare OSError says that no project is named.
+        is_refusal = type(error) is OSError or (isinstance(error, ClientError) and not reasons & set(RETRIED))
         raise (job.refused(cause) if is_refusal else job.failed(cause)) from None
     except GoogleAuthError as error:
-        raise job.refused(error) from None
+        raise (job.failed if isinstance(error, TransportError) else job.refused)(error) from None
 
 
 def bytes_to_read(sql_file: Path) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from meterbook.engine.live.job import REQUEST_SECONDS, TAG, Job
+from meterbook.engine.live.job import REQUEST_SECONDS, TAG, Job, http_session
 from meterbook.model.errors import needs_extra
 
 OPTIONS = ("profile", "warehouse_id")
@@ -57,10 +57,10 @@ def _chunk_count(job: Job, answer: Any) -> int:
 def _download(job: Job, link: Any) -> Any:
     """The link is itself a secret, and must not be sent the workspace's token."""
     import pyarrow
-    import requests
 
     try:
-        response = requests.get(link.external_link, headers=link.http_headers, timeout=REQUEST_SECONDS)
+        with http_session() as session:
+            response = session.get(link.external_link, headers=link.http_headers, timeout=REQUEST_SECONDS)
         response.raise_for_status()
         return pyarrow.ipc.open_stream(response.content).read_all()
     except (OSError, pyarrow.ArrowInvalid) as error:

@@ -1,9 +1,11 @@
 """What every warehouse's client is given, and how it waits and fails."""
 
+import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.warehouse import Warehouse
@@ -12,6 +14,20 @@ TAG = "meterbook"
 # For one request, not for the query that it starts or asks after.
 REQUEST_SECONDS = 60
 LONGEST_PAUSE_SECONDS = 3
+
+
+def http_session() -> Any:
+    """It repeats a request for data that meets throttling or an outage."""
+    import requests
+    from requests.adapters import HTTPAdapter, Retry
+
+    session = requests.Session()
+    session.headers["User-Agent"] = TAG
+    session.auth = lambda request: request  # With none, a .netrc entry would be sent.
+    retry = Retry(4, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504), raise_on_status=False)
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(max_retries=retry))
+    return session
 
 
 @dataclass(frozen=True)
@@ -54,4 +70,5 @@ class Job:
 
 
 def _one_line(cause: object) -> str:
-    return " ".join(str(cause).split())[:400].rstrip(".")
+    """A link to a result holds its signature after the ?."""
+    return " ".join(re.sub(r"\?\S*=\S*", "", str(cause)).split())[:400].rstrip(".")

@@ -9,6 +9,8 @@ from meterbook.model.errors import needs_extra
 OPTIONS = ("connection",)
 # Cancelled by the connector's timer, and by the warehouse's own.
 TIMED_OUT = (604, 630)
+# The connector's other errors are the network's or the service's.
+REFUSALS = ("Error", "DatabaseError", "ProgrammingError", "ForbiddenError", "ConfigSourceError", "ConfigManagerError")
 
 
 def batches(job: Job) -> Iterator[Any]:
@@ -31,4 +33,6 @@ def batches(job: Job) -> Iterator[Any]:
     except connector.Error as error:
         if error.errno in TIMED_OUT:
             raise job.timed_out() from None
-        raise (job.failed if isinstance(error, connector.OperationalError) else job.refused)(error.msg) from None
+        raise (job.refused if type(error).__name__ in REFUSALS else job.failed)(error.msg) from None
+    except OSError as error:
+        raise job.failed(error) from None

@@ -42,6 +42,7 @@ PARALLEL_FILES = 16
 FILE_FAULTS = (
     *("USER_RAISED_EXCEPTION", "MALFORMED_", "CAST_INVALID_INPUT", "UNABLE_TO_INFER_SCHEMA", "COLUMN_ALREADY_EXISTS"),
     *("PARQUET_TYPE_", "CANNOT_READ_FILE_FOOTER", "EOFException", "ZipException", "TextParsingException"),
+    "URISyntaxException",
 )
 NOT_FOUND = ("PATH_NOT_FOUND", "FILE_NOT_EXIST", "FileNotFoundException")
 
@@ -142,7 +143,10 @@ def _summed(spark: Cluster, task: Task) -> tuple[Source, Any] | None:
     header = Header(frame.names, task.parameters.columns)
     if not (source := header.source()) or source.table != "charges":
         return None
-    header.recognise(task.bill.label)
+    try:
+        header.recognise(task.bill.label)
+    except InputError:
+        return None
     reader = strict_reader(Sheet(task.bill.label, header, frame.types, "(FROM given)"), source, task.parameters)
     views: list[str] = []
 

@@ -57,4 +57,5 @@ def _session() -> Any:
 
 
 def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0][:300].rstrip(".") or type(error).__name__
+    cause = getattr(error, "java_exception", None) or error
+    return str(cause).strip().partition("\n")[0][:300].rstrip(".") or type(error).__name__

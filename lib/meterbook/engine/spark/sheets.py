@@ -41,7 +41,10 @@ def open_frame(session: Any, address: str) -> Frame:
     elif kind == "csv":
         rows = session.read.options(header=True, **CSV_OPTIONS).csv(path)
     else:  # As text, amounts keep their digits.
-        rows = session.read.json(path, primitivesAsString=True)
+        rows = session.read.json(path, primitivesAsString=True, mode="FAILFAST")
+        # Of two records on a line, Spark reads the first and says nothing.
+        if session.read.text(path).where(functions.col("value").rlike(r"\}\s*\{")).first():
+            return Frame([], rows)
     names, rows = rows.columns, rows.toDF(*(f"c{n}" for n in range(len(rows.columns))))
     if kind == "csv":
         # Spark numbers the columns that share a name, which would hide them.

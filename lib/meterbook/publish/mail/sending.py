@@ -1,6 +1,7 @@
 """Drafting a report's mails, and delivering those that are outstanding."""
 
 import json
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -67,7 +68,10 @@ def send(request: Request, mail: Mail, order: Order, progress: Progress) -> Resu
             else "Nobody to send to. Set mail.to or mail.teams."
         )
     request = replace(request, also=[name for name in mail.attach if name != "html"])
-    reports = build(request, progress, [] if only_team else list(mail.teams))
+    try:
+        reports = build(request, progress, [] if only_team else list(mail.teams))
+    except InputError as error:
+        raise InputError(str(error) if only_team else re.sub("^team is", "mail.teams has", str(error))) from None
     letters, result = [_letter(report, mail) for report in reports], Result()
     for letter in letters:
         draft = compose(
@@ -89,7 +93,7 @@ def send(request: Request, mail: Mail, order: Order, progress: Progress) -> Resu
         result.lines += [*filter(None, [result.held]), "Nothing was sent. Add --deliver to send."]
         return replace(result, held=None)
     for letter in [letter for letter in letters if letter.to and not result.held]:
-        progress(f"Sending to {', '.join(letter.to)}")
+        progress(f"Checking the mail to {', '.join(letter.to)}")
         with remembered(letter.report.folder / RECORD) as memory:
             _deliver(letter, mail, postman, memory, order.resend, result)
     return result
