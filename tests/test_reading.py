@@ -11,7 +11,7 @@ from threading import Timer
 import duckdb
 import pytest
 import xlsxwriter
-from support import costs, current, focus, totals, write
+from support import costs, cur, current, focus, totals, write
 
 import meterbook
 from meterbook.engine.database import Database
@@ -179,3 +179,9 @@ def test_a_sheet_by_month_is_told_how_to_map_its_columns_and_says_that_it_is_spa
         meterbook.load(path)
     book = meterbook.load(path, columns={"Month": "date", "Project": "pipeline", "Amount": "cost"})
     assert book.totals["effective_cost"] == 2 and "Costs fall on only 1 day" in book.overview().html
+
+
+def test_spaces_after_commas_and_a_period_in_another_zone_change_no_amount():
+    row = cur(10, "SavingsPlanUpfrontFee", **{"bill/BillingPeriodStartDate": "2026-05-31T20:00:00-04:00"})
+    path = write("a.csv", "\n".join(", ".join(map(str, cells)) for cells in (row, row.values())))
+    assert totals(path, month="2026-06") == (10, 0)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -147,7 +148,6 @@ def test_a_wrong_address_is_refused_before_any_query(entry, message):
 
 
 SNOWFLAKE_VIEWS = """
-    CREATE FUNCTION snowflake.account_usage.current_account() RETURNS TEXT AS $$AB123$$;
     CREATE TABLE snowflake.account_usage.warehouse_metering_history (start_time TIMESTAMP_TZ, warehouse_name TEXT,
         credits_used NUMBER(38, 9), credits_used_compute NUMBER(38, 9), credits_used_cloud_services NUMBER(38, 9),
         credits_attributed_compute_queries NUMBER(38, 9));
@@ -169,6 +169,8 @@ def test_snowflakes_connector_reads_fakesnow(monkeypatch):
         login |= {"database": "snowflake", "schema": "account_usage"}  # Where the function that fakesnow lacks is put.
         with connector.connect(**login) as connection:
             connection.execute_string(SNOWFLAKE_VIEWS)
+            with suppress(connector.ProgrammingError):  # It makes the function, and then fails to describe the result.
+                connection.execute_string("CREATE FUNCTION current_account() RETURNS TEXT AS $$AB123$$")
         settings = "[default]\n" + "".join(f"{name} = {json.dumps(value)}\n" for name, value in login.items())
         write("home/connections.toml", settings).chmod(0o600)
         monkeypatch.setenv("SNOWFLAKE_HOME", str(Path("home").absolute()))

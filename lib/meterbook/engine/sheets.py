@@ -52,7 +52,7 @@ def open_sheets(db: Database, path: Path, label: str, parameters: Parameters) ->
         return _workbook(db, path, label, parameters)
     if start.startswith((b"{", b"[")) and not path.name.lower().endswith(".csv"):
         return [_json(db, path, label, "array" if start.startswith(b"[") else "unstructured", parameters)]
-    return [_delimited(db, path, label, parameters)]
+    return [_delimited(db, path, label, parameters, head.partition(b"\n")[0])]
 
 
 def _numbered(label: str, header: Header, types: list[str], scan: str) -> Sheet:
@@ -96,7 +96,7 @@ def _csv_sheet(path: Path, label: str, header: Header, delimiter: str, skip: int
     return Sheet(label, header, ["VARCHAR"] * len(header.names), scan, delimiter, skip + 1)
 
 
-def _delimited(db: Database, path: Path, label: str, parameters: Parameters) -> Sheet:
+def _delimited(db: Database, path: Path, label: str, parameters: Parameters, first_line: bytes) -> Sheet:
     """DuckDB reads a regular file where it lies; any other goes through a tidied copy."""
 
     def rows(delimiter: str, strict: bool = False) -> Iterator[list[str]]:
@@ -124,7 +124,8 @@ def _delimited(db: Database, path: Path, label: str, parameters: Parameters) -> 
     def tidy() -> Sheet:
         return _tidy(db, rows(delimiter, strict=True), position, header, label, delimiter)
 
-    if position or parameters.reading.encoding or _ends_in_long_line(path):
+    is_spaced = f"{delimiter} ".encode() in first_line
+    if position or is_spaced or parameters.reading.encoding or _ends_in_long_line(path):
         return tidy()
     return replace(
         _csv_sheet(path, label, header, delimiter, skip=1),

@@ -2,7 +2,7 @@
 
 import re
 
-from meterbook.sources.source import Source, field
+from meterbook.sources.source import PERIOD_START, Source, field
 
 # Discounts stay in their own negative rows, so the net columns would count them twice.
 # An export that leaves out the amortisation columns keeps its billed cost.
@@ -72,6 +72,7 @@ CUR = Source(
     },
     mapping={
         "provider": "'AWS'",
+        "invoice_month": PERIOD_START,
         "effective": AMORTISED,
         "category": CATEGORY,
         "commitment": COMMITMENT,

@@ -1,6 +1,6 @@
 """FOCUS 1.0 to 1.3. Rows do not state their version, so later names come first."""
 
-from meterbook.sources.source import Source, field
+from meterbook.sources.source import PERIOD_START, Source, field
 
 FOCUS = Source(
     name="focus",
@@ -26,5 +26,5 @@ FOCUS = Source(
         "resource": field("text", "ResourceId"),
         "tags": field("json", "Tags"),
     },
-    mapping={},
+    mapping={"invoice_month": PERIOD_START},
 )

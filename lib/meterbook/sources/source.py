@@ -56,6 +56,10 @@ class Source:
         return {name for field in self.fields.values() for name in field.names}
 
 
+# A period opens at midnight somewhere. Written in another zone, that can be the evening before.
+PERIOD_START = "date_trunc('day', invoice_month + INTERVAL 14 HOUR)"
+
+
 def plain_name(header: str) -> str:
     """A header without case, spacing or punctuation.
 

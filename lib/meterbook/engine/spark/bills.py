@@ -141,7 +141,7 @@ def _summed(spark: Cluster, task: Task) -> tuple[Source, Any] | None:
     spark.claim_thread()
     frame = open_frame(spark.session, task.bill.address)
     header = Header(frame.names, task.parameters.columns)
-    if not (source := header.source()) or source.table != "charges":
+    if not (source := header.source()) or source.table != "charges" or any(n.startswith(" ") for n in frame.names):
         return None
     try:
         header.recognise(task.bill.label)
