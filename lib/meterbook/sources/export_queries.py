@@ -44,6 +44,7 @@ class View:
     """A vendor's table. Where `table` is None, the user names it.
 
     `instead` gives the column for a field where it is not the field's first name, or None where there is none.
+    With `has_own_columns`, each account chooses them.
     `summed` gives, for a field that lists amounts, the column that takes its place where rows are added up.
     """
 
@@ -54,6 +55,7 @@ class View:
     permission: str
     instead: Mapping[str, str | Selected | None] = field(default_factory=dict)
     takes_all: bool = False
+    has_own_columns: bool = False
     summed: Mapping[str, Selected] = field(default_factory=dict)
 
     @property
@@ -182,8 +184,8 @@ VIEWS = {
     ),
     "databricks_jobs": _system_table(databricks.JOBS, "lakeflow.jobs", None),
     # A legacy report has a column for each tag, and none for a kind of charge that it has never held.
-    "athena_cur": View(aws.CUR, ATHENA, None, BILLED, ATHENA_READER, takes_all=True),
-    "athena_cur2": View(aws.CUR, ATHENA, None, BILLED, ATHENA_READER),
+    "athena_cur": View(aws.CUR, ATHENA, None, BILLED, ATHENA_READER, takes_all=True, has_own_columns=True),
+    "athena_cur2": View(aws.CUR, ATHENA, None, BILLED, ATHENA_READER, has_own_columns=True),
     "airflow2_dag_run": _airflow_table(airflow.DAG_RUNS, "dag_run", logical_at="execution_date", run_after=None),
     "airflow3_dag_run": _airflow_table(airflow.DAG_RUNS, "dag_run"),
     "airflow_task_instance": _airflow_table(airflow.TASK_INSTANCES, "task_instance"),

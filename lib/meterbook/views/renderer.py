@@ -2,6 +2,7 @@
 
 import atexit
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -32,7 +33,7 @@ class Renderer:
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", PROGRAM], stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
         )
-        atexit.register(self.process.communicate)
+        atexit.register(self.process.kill)
 
     def draw(self, specification: dict[str, Any]) -> Future[str]:
         return self.queue.submit(self._ask, json.dumps(specification))
@@ -54,3 +55,7 @@ class Renderer:
 @cache
 def renderer() -> Renderer:
     return Renderer()
+
+
+if hasattr(os, "register_at_fork"):  # A forked child has the pipes, but not the thread that works them.
+    os.register_at_fork(after_in_child=renderer.cache_clear)

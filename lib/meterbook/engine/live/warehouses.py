@@ -31,7 +31,7 @@ def fetch(address: str, parameters: Parameters, folder: Path, progress: Progress
         raise InputError(f"{address}: {error}") from None
     job = Job(address, "", options, parameters.warehouse, view.permission)
     progress(f"Querying {address}" + f", from {since.title} on" * bool(view.where))
-    if client is athena:  # Each account chooses its report's columns.
+    if view.has_own_columns:
         [empty] = client.batches(replace(job, sql=f"{view.comment}\nSELECT * FROM {table} LIMIT 0"))
         columns = _found_in(Header(empty.schema.names, parameters.columns), view, job)
     else:
