@@ -23,7 +23,7 @@ for question in sys.argv[1].split():
 
 
 def inputs_of(size: str) -> dict[str, list[Path]]:
-    """What each report reads. `wide` and `varied` are of the usual size, but for `varied`'s 10,000 pipelines."""
+    """What each report reads. `wide` and `varied` are of the usual size, but for `varied`'s 10,000 series."""
     if size in SHAPES:
         bills = [generators.bill(SIZES["usual"][0], "csv", size)]
         found = {"monthly": bills, "attribution": bills}
