@@ -50,7 +50,6 @@ class Answer:
         return "\n".join(block.text for block in leads or texts)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        html = self.html
         # Full tables go to side files, since papermill rewrites the whole notebook at each cell.
         if folder := os.environ.get(handover.FOLDER_VARIABLE):
             for name, table in self.tables.items():
@@ -60,7 +59,7 @@ class Answer:
         data: dict[str, Any] = {"summary": self.summary, "findings": [_described(finding) for finding in self.findings]}
         data["blocks"] = describe(self.section.blocks)
         plain = json.loads(json.dumps(data, default=_plain, allow_nan=False))
-        return {"text/html": html, "text/plain": repr(self), handover.MIME_TYPE: plain}
+        return {"text/html": self.html, "text/plain": repr(self), handover.MIME_TYPE: plain}
 
 
 def _described(finding: Finding) -> dict[str, Any]:

@@ -61,9 +61,12 @@ class LastReport:
         self.data, self.deadlines = data, deadlines
 
     @cached_property
+    def earlier(self) -> dict[str, Any] | None:
+        return published_before(self.data)
+
+    @cached_property
     def compared(self) -> FollowUp | None:
-        earlier = published_before(self.data)
-        return follow_up(self.data, earlier, self.deadlines.margins) if earlier else None
+        return follow_up(self.data, self.earlier, self.deadlines.margins) if self.earlier else None
 
     def restatements(self) -> list[str]:
         return restatements(self.compared, self.data.scope) if self.compared else []
@@ -73,4 +76,4 @@ class LastReport:
         scope, kept = self.data.scope, {**outlook.summary, "breach_dates": breach_dates(self.deadlines.margins)}
         if not self.compared:
             return replace(absent(f"No report of {(scope.month - 1).title} lies beside this one."), summary=kept)
-        return replace(section(self.compared, scope), summary={**kept, "compared_with": published_before(self.data)})
+        return replace(section(self.compared, scope), summary={**kept, "compared_with": self.earlier})

@@ -34,6 +34,10 @@ class Stored:
     about: dict[str, Any]
 
     @property
+    def file_name(self) -> str:
+        return PurePosixPath(self.name).name
+
+    @property
     def state(self) -> object:
         return self.address, [self.about.get(key) for key in STATE_KEYS]
 
@@ -42,9 +46,9 @@ class Stored:
         return next(filter(None, map(self.about.get, TIME_KEYS)), None)
 
     def copy(self) -> Path:
-        file = PurePosixPath(self.name).name
         with reaching(self.address):
-            return cached(self.state, lambda folder: self.store.get_file(self.name, str(folder / file))) / file
+            entry = cached(self.state, lambda folder: self.store.get_file(self.name, str(folder / self.file_name)))
+        return entry / self.file_name
 
 
 @dataclass(frozen=True)

@@ -41,13 +41,17 @@ def file_state(path: Path) -> tuple[int, ...]:
     return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
 
 
+def _entry(key: object, home: Path | None = None) -> Path:
+    return (home or cache_folder()) / digest(code_version(), key)
+
+
 def is_cached(key: object) -> bool:
-    return (cache_folder() / digest(code_version(), key)).is_dir()
+    return _entry(key).is_dir()
 
 
 def cached(key: object, build: Callable[[Path], None], home: Path | None = None) -> Path:
     """The folder that `build` fills. It appears whole, so parallel runs need no lock."""
-    entry = (home or cache_folder()) / digest(code_version(), key)
+    entry = _entry(key, home)
     if entry.is_dir():
         entry.touch()
         return entry

@@ -56,6 +56,12 @@ class Database:
         with self._result(sql) as result:
             return result.fetchall()
 
+    def streamed(self, sql: str) -> Iterator[tuple[Any, ...]]:
+        """Rows that are too many to hold at once. No other query may run until they end."""
+        with self._result(sql) as result:
+            while rows := result.fetchmany(1000):
+                yield from rows
+
     def values(self, sql: str) -> list[Any]:
         return [row[0] for row in self.rows(sql)]
 

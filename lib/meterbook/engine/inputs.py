@@ -74,9 +74,10 @@ def scan_inputs(
     indexes, problems, lacks_history = list(inputs.histories), list(inputs.problems), False
     if parameters.history:
         named = _index_of(parameters.history)
-        indexes += [named] * named.path.is_file()
         lacks_history = not named.path.is_file()
-        if lacks_history and not inputs.exports:  # With exports, a report may come before the first collect.
+        if not lacks_history:
+            indexes.append(named)
+        elif not inputs.exports:  # With exports, a report may come before the first collect.
             problems.append(f"{named.folder_label}: no history there. Check the path, or `meterbook collect` first.")
     exports, kinds = inputs.exports, inputs.kinds
     indexes = list({index.path.resolve(): index for index in indexes}.values())
@@ -92,8 +93,15 @@ def scan_inputs(
             problems += [f"{label} is empty. Run `meterbook collect` first."] * (not exports)
         except InputError as error:
             problems.append(str(error).replace(str(indexes[0].path.parent), label))
-    joined = replace(inputs, exports=exports, problems=problems, kinds=kinds, folded=fold(db, exports))
-    return replace(joined, histories=indexes, lacks_history=lacks_history)
+    return replace(
+        inputs,
+        exports=exports,
+        problems=problems,
+        kinds=kinds,
+        folded=fold(db, exports),
+        histories=indexes,
+        lacks_history=lacks_history,
+    )
 
 
 def _index_of(history: str) -> InputFile:

@@ -109,11 +109,9 @@ def _fingerprints(db: Database) -> None:
     db.run("""CREATE TABLE fingerprints AS
         SELECT likeness, min(nullif(vendor_hash, '')) AS fingerprint, min(kind) AS example FROM signed
         WHERE likeness IS NOT NULL GROUP BY likeness""")
-    cursor = db.connection.execute("""SELECT DISTINCT ON (kind) likeness, text, provider
+    examples = db.streamed("""SELECT DISTINCT ON (kind) likeness, text, provider
         FROM fingerprints JOIN kind_texts ON kind = example WHERE fingerprint IS NULL""")
-    found = []
-    while rows := cursor.fetchmany(1000):
-        found += [(likeness, fingerprint(text, provider) or f"{likeness:016x}") for likeness, text, provider in rows]
+    found = [(likeness, fingerprint(text, provider) or f"{likeness:016x}") for likeness, text, provider in examples]
     db.connection.register(
         "tokenised", pd.DataFrame(found, columns=["likeness", "fingerprint"]).astype({"likeness": "uint64"})
     )

@@ -36,7 +36,7 @@ def daily_charges(rows: str, source: Source, patterns: Sequence[str] = (), count
         FROM ({cleaned(grouped, source)})"""
 
 
-def day_keys(starts: str = "starts", ends: str = "ends") -> list[str]:
+def day_keys(starts: str, ends: str) -> list[str]:
     """What a day's lines are grouped by. A charge that runs past midnight keeps its own times."""
     midnight = f"date_trunc('day', {starts})"
     is_long = f"{ends} > {midnight} + INTERVAL 1 DAY"

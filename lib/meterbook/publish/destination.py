@@ -34,7 +34,8 @@ class Destination:
         if "pdf" in request.also:
             with needs_extra("pdf", "A PDF"):
                 import playwright  # noqa: F401
-        out, own = located(request.out) if request.out else None, {"team": parameters.team} if parameters.team else {}
+        out = located(request.out) if request.out else None
+        own = {"team": parameters.team} if parameters.team else {}
         if out and plan.is_extra:
             out = out / "teams" / folders.variant_suffix(own).removeprefix("-team-").lstrip("-")
         if out:

@@ -47,11 +47,11 @@ def canonical(table: str, rows: str) -> str:
 def each_once(db: Database, table: str, extracts: Sequence[str]) -> str:
     """A record counts as often as the extract that it is taken from holds it. Later extracts win ties."""
     rows = " UNION ALL BY NAME ".join(f"SELECT *, {i} AS file FROM {sql}" for i, sql in enumerate(extracts))
-    order = ", ".join(f"{column} DESC NULLS LAST" for column in [*PROGRESS.get(table, []), "file"])
     if table not in UNIQUE:
+        order = ", ".join(f"{column} DESC NULLS LAST" for column in [*PROGRESS.get(table, []), "file"])
         place = f"rank() OVER (PARTITION BY {IDENTITIES[table]} ORDER BY {order})"
         return f"(SELECT * EXCLUDE (file) FROM ({rows}) QUALIFY {place} = 1)"
-    # These are too many to sort, so only their keys are compared, and only true repeats are ranked.
+    # These are too many to sort, so only their keys are compared, and only true repeats are weeded out.
     key = f"hash({IDENTITIES[table]})"
     if not db.repeats(f"SELECT {key} FROM ({rows})"):
         return f"(SELECT * EXCLUDE (file) FROM ({rows}))"

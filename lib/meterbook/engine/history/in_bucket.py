@@ -22,7 +22,7 @@ def working_copy(address: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="meterbook-") as scratch:
         folder = Path(scratch)
         for found in stored:
-            if (name := found.address.rpartition("/")[2]) == HISTORY_INDEX:
+            if (name := found.file_name) == HISTORY_INDEX:
                 shutil.copy(found.copy(), folder / name)
             elif re.fullmatch(HISTORY_PART, name):
                 (folder / name).symlink_to(found.copy())
@@ -34,8 +34,9 @@ def working_copy(address: str) -> Iterator[Path]:
             raise InputError(str(error).replace(scratch, address)) from None
         if (after := _text(folder / HISTORY_INDEX)) != before:
             with reaching(address, "written"):
-                _put_back(read_index(folder), home, before, after)
-                _sweep(read_index(folder), retired, stored)
+                index = read_index(folder)
+                _put_back(index, home, before, after)
+                _sweep(index, retired, stored)
 
 
 def _put_back(index: Index, home: Path, before: str, after: str) -> None:
@@ -57,7 +58,7 @@ def _sweep(index: Index, retired: list[str], stored: list[Stored]) -> None:
     """A part that no index has listed is a failed upload's or, while it is new, another collect's."""
     needed = {*index.retired, *(part.file for part in index.parts)}
     for found in stored:
-        name = found.address.rpartition("/")[2]
+        name = found.file_name
         is_abandoned = found.modified and datetime.now(UTC) - found.modified > timedelta(days=1)
         if re.fullmatch(HISTORY_PART, name) and name not in needed and (name in retired or is_abandoned):
             found.store.rm_file(found.name)

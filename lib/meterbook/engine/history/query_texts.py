@@ -36,14 +36,13 @@ def stored_queries(db: Database, export: Export, name: str) -> str:
     kinds = f"SELECT DISTINCT ON (kind) * FROM (SELECT hash({QUERY_KIND}) AS kind, {QUERY_KIND} FROM {export.sql})"
     db.run(f"""CREATE TABLE {name} AS SELECT kind, provider, text, tag, {table_names(export.source)},
         hash(provider, {ALIKE}) AS likeness, {SIGNATURE} AS signed FROM ({kinds})""")
-    cursor = db.connection.execute(f"SELECT likeness, provider, min(text) FROM {name} WHERE text <> '' GROUP BY ALL")
+    examples = db.streamed(f"SELECT likeness, provider, min(text) FROM {name} WHERE text <> '' GROUP BY ALL")
     tokenizers: dict[str, Tokenizer] = {}
     found = []
-    while batch := cursor.fetchmany(1000):
-        for likeness, provider, text in batch:
-            if provider not in tokenizers:
-                tokenizers[provider] = Dialect.get_or_raise(provider.lower()).tokenizer()
-            found.append((likeness, without_literals(text, tokenizers[provider])))
+    for likeness, provider, text in examples:
+        if provider not in tokenizers:
+            tokenizers[provider] = Dialect.get_or_raise(provider.lower()).tokenizer()
+        found.append((likeness, without_literals(text, tokenizers[provider])))
     shapes = pd.DataFrame(found, columns=["likeness", "text"]).astype({"likeness": "uint64"})
     db.connection.register(f"{name}_shapes", shapes)
     facts = {**SIGNED, "plain": PLAIN_TAG}

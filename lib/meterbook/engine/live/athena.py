@@ -23,12 +23,12 @@ def batches(job: Job) -> Iterator[Any]:
         workgroup = job.options.get("workgroup", "primary")
         started = client.start_query_execution(QueryString=job.sql, WorkGroup=workgroup, **output)
         query = {"QueryExecutionId": started["QueryExecutionId"]}
-
-        def status() -> dict[str, Any]:
-            return client.get_query_execution(**query)["QueryExecution"]["Status"]
-
-        job.wait(lambda: status()["State"] not in WAITING, lambda: client.stop_query_execution(**query))
-        if (ended := status())["State"] != "SUCCEEDED":
+        ended = job.wait(
+            lambda: client.get_query_execution(**query)["QueryExecution"]["Status"],
+            lambda status: status["State"] not in WAITING,
+            lambda: client.stop_query_execution(**query),
+        )
+        if ended["State"] != "SUCCEEDED":
             cause = ended.get("StateChangeReason") or f"the query was {ended['State'].lower()}"
             raise (job.refused if ended.get("AthenaError", {}).get("ErrorCategory") == USER_ERROR else job.failed)(
                 cause

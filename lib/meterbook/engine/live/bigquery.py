@@ -37,7 +37,7 @@ def batches(job: Job) -> Iterator[Any]:
     try:
         client, request = _connect(job.options.get("project"))
         query = client.query(job.sql, settings, job_retry=None, **request)
-        job.wait(lambda: query.done(**request), lambda: query.cancel(**request))
+        job.wait(lambda: query.done(**request), bool, lambda: query.cancel(**request))
         yield from query.result(job_retry=None, **request).to_arrow_iterable()
     except (GoogleAPIError, OSError) as error:
         reasons = {entry.get("reason") for entry in getattr(error, "errors", ())}

@@ -28,11 +28,12 @@ def batches(job: Job) -> Iterator[Any]:
             query_tags=[sql.QueryTag("app", TAG)],
             wait_timeout="0s",
         ).statement_id
-        job.wait(
-            lambda: api.get_statement(statement).status.state.value not in WAITING,
+        ended = job.wait(
+            lambda: api.get_statement(statement),
+            lambda answer: answer.status.state.value not in WAITING,
             lambda: api.cancel_execution(statement),
         )
-        for index in range(_chunk_count(job, api.get_statement(statement))):
+        for index in range(_chunk_count(job, ended)):
             # A link lasts for minutes, so each is asked for when it is needed.
             for link in api.get_statement_result_chunk_n(statement, index).external_links:
                 yield _download(job, link)

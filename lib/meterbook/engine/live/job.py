@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.warehouse import Warehouse
@@ -14,6 +14,7 @@ TAG = "meterbook"
 # For one request, not for the query that it starts or asks after.
 REQUEST_SECONDS = 60
 LONGEST_PAUSE_SECONDS = 3
+Status = TypeVar("Status")
 
 
 def http_session() -> Any:
@@ -54,11 +55,13 @@ class Job:
             "Raise warehouse.timeout_seconds, or lower warehouse.months."
         )
 
-    def wait(self, is_done: Callable[[], bool], cancel: Callable[[], object]) -> None:
-        """A query that is given up on, by Ctrl-C too, is cancelled so that it costs no more."""
+    def wait(
+        self, ask: Callable[[], Status], is_final: Callable[[Status], bool], cancel: Callable[[], object]
+    ) -> Status:
+        """The last status. A query that is given up on, by Ctrl-C too, is cancelled so that it costs no more."""
         deadline, pause = time.monotonic() + self.limits.timeout_seconds, 0.1
         try:
-            while not is_done():
+            while not is_final(status := ask()):
                 if time.monotonic() > deadline:
                     raise self.timed_out()
                 time.sleep(pause)
@@ -67,6 +70,7 @@ class Job:
             with suppress(Exception):
                 cancel()
             raise
+        return status
 
 
 def _one_line(cause: object) -> str:
