@@ -1,14 +1,20 @@
 from pathlib import Path
 
 import altair as alt
+import pandas as pd
 import pytest
 from support import costs, summary, table, write
 
 import meterbook
+from meterbook.analysis.incidents import KINDS
 from meterbook.model.shipped import EXAMPLE_PARAMETERS
 from meterbook.publish.notebooks import built_in
 from meterbook.views.blocks import Chart, Columns
+from meterbook.views.capacity import labelled
 from meterbook.views.charts import specification
+from meterbook.views.html import to_html
+from meterbook.views.incidents import counts_table
+from meterbook.views.stylesheet import stylesheet
 
 LAYOUT = """() => ({
     overflowing: [document.documentElement, ...document.querySelectorAll('.mb-scroll, .mb-output')]
@@ -77,3 +83,22 @@ def test_every_chart_is_valid_vega_lite():
     assert len(charts) >= 4
     for chart in charts:
         alt.Root.validate(specification(chart.draw, 400))
+
+
+def test_a_table_of_every_kind_of_incident_fits_a_phone(browser):
+    counts = pd.DataFrame(
+        [{"month": "2026-06", "kind": kind, "incidents": 12, "excess_cost": 4_321.0} for kind in KINDS]
+    )
+    block = counts_table(
+        counts, meterbook.load(write("costs.csv", costs("2026-06-01", "2026-06-30", "etl")))._data.scope
+    )
+    page = Path("table.html").absolute()
+    page.write_text(f"<style>{stylesheet()}</style><main class='mb'>{to_html([block])}</main>")
+    assert browser(page, 360, LAYOUT)[0]["overflowing"] == []
+    assert browser(page, 360, "document.querySelector('tbody').innerText")[0].split()[:3] == ["Jun", "2026", "60"]
+
+
+def test_crowded_labels_give_way_to_the_cheapest_size_that_meets_the_aim():
+    points = pd.DataFrame({"yearly_cost": [100.0, 480, 500, 520, 1100], "poor_share": [0.5, 0.2, 0.01, 0, 0]})
+    assert list(labelled(points, 0.05, 340).yearly_cost) == [100, 500, 1100]
+    assert len(labelled(points, 0.05, 2000)) == 5

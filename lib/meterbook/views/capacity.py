@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 TRUSTED_FIT = 0.7
 # A saving smaller than this is not worth a change.
 LEAST_SAVING = 0.03
+LABEL_PIXELS, AXIS_PIXELS = 28, 110
 
 
 @dataclass(frozen=True)
@@ -227,6 +228,17 @@ def scenarios_section(outcomes: Sequence["Outcome"], classes: pd.DataFrame, scop
     return Section(blocks, tables={"scenarios": frame, "scenario_classes": classes})
 
 
+def labelled(points: pd.DataFrame, target: float, width: int) -> pd.DataFrame:
+    """Those with room for a label. Sizes that meet the aim come first, from the cheapest."""
+    least_gap = np.ptp(points.yearly_cost) * LABEL_PIXELS / (width - AXIS_PIXELS)
+    kept: dict[Any, float] = {}
+    ranked = points.assign(misses=points.poor_share > target).sort_values(["misses", "yearly_cost"])
+    for row, cost in ranked.yearly_cost.items():
+        if all(abs(cost - other) >= least_gap for other in kept.values()):
+            kept[row] = cost
+    return points[points.index.isin(kept)]
+
+
 def frontier_section(searched: Sequence["Outcome"], advice: Advice, scope: Scope) -> Section:
     frame, target = _table(searched, advice.today), advice.settings.grade_of_service
     headline = f"No size that was tried keeps poor service under {words.percent(target)}."
@@ -255,7 +267,8 @@ def frontier_section(searched: Sequence["Outcome"], advice: Advice, scope: Scope
             )
             base = charts.plot(points[["yearly_cost", "waiting_hours", "max_slots", "meets"]]).encode(x=x, y=y)
             colour = charts.colours("meets", ["Meets the aim", "Misses it"], [charts.BLUE, charts.ORANGE], width)
-            labels = base.mark_text(align="left", dx=6, dy=-8).encode(text=alt.Text("max_slots:Q"))
+            named = charts.plot(labelled(points, target, width)[["yearly_cost", "waiting_hours", "max_slots"]])
+            labels = named.mark_text(align="left", dx=6, dy=-8).encode(x=x, y=y, text=alt.Text("max_slots:Q"))
             return alt.layer(base.mark_circle(size=70, opacity=1).encode(color=colour), labels)
 
         blocks.append(Chart(title, f"Yearly cost against waiting, for each maximum. {title}.", draw))

@@ -130,10 +130,12 @@ def counts_table(counts: pd.DataFrame, scope: Scope) -> Table:
         return [
             label,
             *(f"{numbers[k]:,}" if numbers[k] else "" for k in kinds),
+            f"{numbers.sum():,}",
             scope.money.rough(rows.excess_cost.sum()),
         ]
 
     months = [(Month.parse(str(month)), rows) for month, rows in counts.groupby("month") if rows.incidents.sum()]
-    columns = [words_column("Raised in"), *(Column(kind.capitalize()) for kind in kinds), Column("Excess")]
+    by_kind = [Column(kind.capitalize(), minor=True) for kind in kinds]
+    columns = [words_column("Raised in"), *by_kind, Column("Incidents"), Column("Excess")]
     body = [cells(f"{month.first_day:%b %Y}", rows) for month, rows in months]
     return Table(columns, body, cells("All", counts) if len(body) > 1 else None)
