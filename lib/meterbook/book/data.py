@@ -8,6 +8,7 @@ from functools import cached_property
 import pandas as pd
 
 from meterbook.analysis.nights import to_local
+from meterbook.book.trust import trust_in
 from meterbook.engine import activity, pricing
 from meterbook.engine.charges import Charges
 from meterbook.engine.currencies import run_cost
@@ -15,12 +16,13 @@ from meterbook.engine.database import Database, literal
 from meterbook.engine.inputs import Inputs, scan_inputs
 from meterbook.engine.ledger import Ledger
 from meterbook.engine.names import Names
+from meterbook.engine.run_costs import own_runs
 from meterbook.engine.scan import union
 from meterbook.model import handover
 from meterbook.model.errors import InputError, quoted, suggest
-from meterbook.model.parameters import EXAMPLE_INPUT, LATEST, Parameters
+from meterbook.model.parameters import LATEST, Parameters
 from meterbook.model.periods import Month, default_month
-from meterbook.views import basis, words
+from meterbook.views import words
 from meterbook.views.blocks import Scope
 from meterbook.views.trust import Trust
 
@@ -52,7 +54,7 @@ class Data:
         if self.has_runs:
             price, _ = parameters.price("node_hour", self.currency)
             cost = run_cost(self.currency, parameters)
-            activity.own_runs(self.db, parameters, price, cost, billed=not self.is_estimate)
+            own_runs(self.db, parameters, price, cost, billed=not self.is_estimate)
         self.team = self.names.spelt("team", parameters.team)
         # Teams in query labels are known only once the texts have been read.
         if self.inputs.of("charges") or not self.inputs.of("queries"):
@@ -138,25 +140,7 @@ class Data:
 
     @cached_property
     def trust(self) -> Trust:
-        month, ledger = self.scope.month, self.ledger
-        notes = ["This is the generated example company."] * (EXAMPLE_INPUT in self.parameters.inputs)
-        notes += ["The history folder holds nothing yet, so only the exports were read."] * self.inputs.lacks_history
-        alerts = [basis.unpriced(self.unpriced, self.scope)] if self.unpriced else []
-        if not ledger:
-            return Trust(self.scope.as_of == month.last_day and not alerts, notes=notes, alerts=alerts)
-        if self.is_estimate:
-            notes.append(f"There is no bill, so costs are estimates. {self.run_cost_basis}")
-        notes += basis.prices(self.priced.prices, self.scope) + basis.rates(ledger.charges.conversion.rates, self.scope)
-        if (days := ledger.sparse_days(month)) and not self.is_estimate:
-            notes.append(f"Costs fall on only {words.count(days, 'day')}; the others are taken to have cost nothing.")
-        alerts += basis.lone_azure(ledger.charges.azure.lone)
-        missing, before = ledger.coverage.missing(month), ledger.coverage.missing(month - 1, due_in=month)
-        if self.team:  # The names of files and accounts may be other teams'.
-            missing, before = (
-                {"": sorted({d for days in gaps.values() for d in days})} if gaps else {} for gaps in (missing, before)
-            )
-        is_complete = ledger.coverage.is_complete(month)
-        return Trust(is_complete, missing, before, self.is_estimate, notes, alerts, ledger.is_daily(month))
+        return trust_in(self)
 
     @cached_property
     def run_cost_basis(self) -> str:

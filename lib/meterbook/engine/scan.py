@@ -32,6 +32,15 @@ CHEAP_BYTES = 5_000_000
 
 
 @dataclass(frozen=True)
+class PassedOver:
+    """Rows of a file that count in no figure. `reason` follows their number, as in "3 rows of totals"."""
+
+    reason: str
+    rows: int
+    is_repeat: bool = False
+
+
+@dataclass(frozen=True)
 class Export:
     """A recognised table from one file. `sql` gives its reduction, and `lines` a bill's line items or
     another table's companion.
@@ -50,6 +59,7 @@ class Export:
     why_empty: str = NO_ROWS
     kept: str = "true"
     with_lines: Callable[[Database], list["Export"]] | None = None
+    passed_over: tuple[PassedOver, ...] = ()
 
 
 def union(exports: Sequence[Export]) -> str:

@@ -5,9 +5,10 @@ import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from meterbook.engine.database import read_parquet
+from meterbook.engine.database import read_parquet, typed_columns
 from meterbook.engine.paths import HISTORY_INDEX, HISTORY_PART
 from meterbook.model.errors import InputError
+from meterbook.model.tables import TABLES
 
 FORMAT_VERSION = 1
 
@@ -52,7 +53,10 @@ class Index:
         return [part for part in self.parts if part.series == series]
 
     def rows(self, parts: list[Part]) -> str:
-        reads = (f"FROM {read_parquet(self.folder.absolute() / part.file)}" for part in parts)
+        """SQL for the parts' rows. A column that is newer than a part is unknown in it."""
+        reads = [f"FROM {read_parquet(self.folder.absolute() / part.file)}" for part in parts]
+        if parts[0].table in TABLES:
+            reads.insert(0, f"SELECT {typed_columns(parts[0].table, ())} WHERE false")
         return f"({' UNION ALL BY NAME '.join(reads)})"
 
     def text(self) -> str:
