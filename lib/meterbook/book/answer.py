@@ -23,10 +23,11 @@ from meterbook.views.stylesheet import stylesheet
 
 @dataclass(frozen=True, repr=False)
 class Answer:
-    """One section of a report."""
+    """One section of a report. `team` is the team that its book was confined to."""
 
     section: Section
     totals: Mapping[str, Any]
+    team: str | None = None
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -57,7 +58,7 @@ class Answer:
                 texts = [column for column in table if any(isinstance(value, str) for value in table[column])]
                 (Path(folder) / handover.TABLES / name).with_suffix(handover.TEXT_COLUMNS).write_text(json.dumps(texts))
         data: dict[str, Any] = {"summary": self.summary, "findings": [_described(finding) for finding in self.findings]}
-        data["blocks"] = describe(self.section.blocks)
+        data |= {"team": self.team, "blocks": describe(self.section.blocks)}
         plain = json.loads(json.dumps(data, default=_plain, allow_nan=False))
         return {"text/html": self.html, "text/plain": repr(self), handover.MIME_TYPE: plain}
 

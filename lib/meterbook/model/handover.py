@@ -8,6 +8,7 @@ FOLDER_VARIABLE = "METERBOOK_HANDOVER"
 LINES_VARIABLE = "METERBOOK_LINE_ITEMS"
 # Names the folder that holds what the runner fetched from services, so that none is asked twice.
 SNAPSHOTS_VARIABLE = "METERBOOK_SNAPSHOTS"
+# All parameters of a team's report. Its `team` confines every book that the kernel opens. Empty for the company.
 PRIVATE_PARAMETERS = "private.json"
 PUBLISHED = "published.json"
 # Beside each table, the columns that are text however they look.

@@ -32,9 +32,9 @@ def arguments_for(notebook: Notebook, given: dict[str, Any]) -> Arguments:
         raise no_input()
     refuse_passwords([*parameters.inputs, parameters.history])
     stated = parameters.model_dump(mode="json", exclude_unset=True, by_alias=True, exclude={"mail"})
-    private = {name: value for name, value in stated.items() if parameters.team and name not in TEAM_VISIBLE}
+    visible = {name: value for name, value in stated.items() if not parameters.team or name in TEAM_VISIBLE}
     own = {name: _like(notebook.defaults[name], value, name) for name, value in given.items() if name not in known}
-    return Arguments(parameters, {name: stated[name] for name in stated if name not in private} | own, private)
+    return Arguments(parameters, visible | own, stated if parameters.team else {})
 
 
 def _like(default: Any, value: Any, name: str) -> Any:
