@@ -3,13 +3,14 @@
 import hashlib
 import logging
 import re
+from collections.abc import Sequence
 from functools import cache
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Tokenizer, TokenType
+from sqlglot.tokens import Token, Tokenizer, TokenType
 
 from meterbook.analysis.savings import Shape
 
@@ -20,6 +21,11 @@ MAX_PARSED_CHARACTERS = 200_000
 LITERALS = {kind for kind in TokenType if kind.name.endswith("STRING") or kind.name in ("NUMBER", "TRUE", "FALSE")}
 DATE_NAME = re.compile(r"(?i)date|day|time|partition|(^|_)(at|on|ts|dt|ds)$")
 COMPARISONS = (exp.EQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In)
+STATEMENT = re.compile(
+    r"(?i)\(|select|with|from|insert|merge|update|delete|create|replace|alter|drop|truncate|copy|load|export|call"
+    r"|declare|begin|set|execute|explain|optimize|refresh"
+)
+SYMBOLS = {TokenType.L_PAREN, TokenType.EQ, TokenType.STAR, TokenType.GT, TokenType.GTE, TokenType.LT, TokenType.LTE}
 
 
 @cache
@@ -41,6 +47,31 @@ def fingerprint(text: str, provider: str) -> str | None:
     shape = " ".join("?" if token.token_type in LITERALS else token.text.lower() for token in tokens).rstrip("; ")
     shape = re.sub(r"\?( , \?)+", "?", shape.replace("- ?", "?"))
     return hashlib.sha256(re.sub(r"(\( \? \))( , \1)+", r"\1", shape).encode()).hexdigest()[:16]
+
+
+def is_sql(tokens: Sequence[Token], text: str, provider: str) -> bool:
+    """Whether a text is a statement. Prose has no quotes around what is private, and may begin as SQL does.
+
+    >>> [is_sql(_tokenizer("BigQuery").tokenize(text), text, "BigQuery")
+    ...  for text in ("select a from t", "Select the salary of Ann Lee", "Ann Lee")]
+    [True, False, False]
+    """
+    if not tokens or not STATEMENT.fullmatch(tokens[0].text):
+        return False
+    # Parsing is slow. SQL has symbols, and seldom three bare words in a row.
+    kinds = [token.token_type for token in tokens]
+    bare_words = "".join("w" if kind == TokenType.VAR else " " for kind in kinds)
+    if "www" not in bare_words and TokenType.FROM in kinds and not SYMBOLS.isdisjoint(kinds):
+        return True
+    try:
+        trees = Dialect.get_or_raise(provider.lower()).parser().parse(list(tokens), text)
+    except (SqlglotError, RecursionError):
+        return False
+    # SQLGlot takes whatever it cannot parse for a command, and a verb with a word or two for an alias.
+    unparsed = exp.Command | exp.Alias | exp.Column | exp.Paren
+    return not any(
+        isinstance(tree, unparsed) or (isinstance(tree, exp.Update) and not tree.expressions) for tree in trees
+    )
 
 
 def shape_of(text: str, provider: str) -> Shape:

@@ -1,42 +1,49 @@
 """A report's inputs as canonical tables, with the month and team that it is about."""
 
 import os
-from collections.abc import Iterable
-from datetime import date
+from datetime import date, datetime
+from difflib import get_close_matches
 from functools import cached_property
 
 import pandas as pd
 
 from meterbook.analysis.nights import to_local
 from meterbook.book.trust import trust_in
-from meterbook.engine import activity, pricing
+from meterbook.engine import activity, narrowing, pricing
 from meterbook.engine.charges import Charges
 from meterbook.engine.currencies import run_cost
-from meterbook.engine.database import Database, literal
+from meterbook.engine.database import Database
 from meterbook.engine.inputs import Inputs, scan_inputs
 from meterbook.engine.ledger import Ledger
 from meterbook.engine.names import Names
-from meterbook.engine.run_costs import own_runs
-from meterbook.engine.scan import union
+from meterbook.engine.pipeline_owners import find_pipeline_owners
+from meterbook.engine.run_costs import priced_runs
 from meterbook.model import handover
-from meterbook.model.errors import InputError, quoted, suggest
+from meterbook.model.errors import InputError, quoted
+from meterbook.model.loading import confined, refuse_blank_team
 from meterbook.model.parameters import LATEST, Parameters
 from meterbook.model.periods import Month, default_month
+from meterbook.model.team_parameters import narrowed
+from meterbook.model.teams import name_key
 from meterbook.views import words
 from meterbook.views.blocks import Scope
 from meterbook.views.trust import Trust
 
 
 class Data:
+    """In a team's report, `parameters`, `runs`, the `ledger` view and the `own_` tables are that team's alone."""
+
     def __init__(self, parameters: Parameters, inputs: Inputs | None = None, latest: bool = False) -> None:
         """With `latest`, the default month is the last with any data, complete or not."""
+        parameters = confined(parameters)
+        refuse_blank_team(parameters.team)
         if parameters.month == LATEST:
             parameters, latest = parameters.model_copy(update={"month": None}), True
-        self.parameters = parameters
         self.db = Database()
         keep_lines = os.environ.get(handover.LINES_VARIABLE) == "1"
         self.inputs = (inputs or scan_inputs(self.db, parameters, keep_lines=keep_lines)).checked()
         self.names = Names(self.db, parameters)
+        self.parameters = parameters = self.names.parameters
         self.has_runs = bool(self.inputs.of("runs"))
         if self.has_runs:
             activity.load_runs(self.db, self.inputs.of("runs"), self.names)
@@ -51,33 +58,51 @@ class Data:
             bills = pricing.runs_as_bill(self.db, self.inputs.of("runs")[0], parameters)
         self.ledger = Ledger(Charges(self.db, bills, self.inputs, parameters), self.names) if bills else None
         self.currency = self.ledger.currency if self.ledger else parameters.currency
-        if self.has_runs:
-            price, _ = parameters.price("node_hour", self.currency)
-            cost = run_cost(self.currency, parameters)
-            own_runs(self.db, parameters, price, cost, billed=not self.is_estimate)
-        self.team = self.names.spelt("team", parameters.team)
-        # Teams in query labels are known only once the texts have been read.
-        if self.inputs.of("charges") or not self.inputs.of("queries"):
-            self.check_team()
+        narrowing.load_observations(self.db, self.inputs, self.names)
+        self.team = self._known_team(parameters.team) if parameters.team else None
         self.scope = self._scope(latest)
         self.unpriced = [usage for usage in self.priced.unpriced if usage.day in self.scope.month]
+        self._narrow()
 
-    def check_team(self, others: Iterable[str] = ()) -> None:
-        if not (team := self.team):
-            return
-        teams = {*(self.ledger.teams if self.ledger else []), *others}
-        teams |= set(self.parameters.queries.owners.values())
-        teams |= set(self.db.values("SELECT DISTINCT team FROM company_runs") if self.has_runs else []) - {None}
-        for table in ("snapshots", "alerts"):
-            if exports := self.inputs.of(table):
-                teams |= set(self.db.values(f"SELECT DISTINCT team FROM {union(exports)} WHERE team IS NOT NULL"))
-        if team.lower() not in map(str.lower, teams):
-            raise InputError(f"team is {quoted(team)}, but no cost or run is theirs. {suggest(team, teams)}")
+    def _known_team(self, given: str) -> str:
+        if not self.names.team(given) and (queries := self.inputs.of("queries")):
+            from meterbook.engine.query_kinds import learn_labelled_teams  # SQLGlot loads only with queries.
+
+            learn_labelled_teams(self.db, queries, self.names)
+        if team := self.names.team(given):
+            return team
+        # Whoever asked may be one team, so the others are not listed.
+        close = get_close_matches(name_key(given), {name_key(team) for team in self.names.teams}, n=1, cutoff=0.75)
+        hint = f"Did you mean {self.names.team(close[0])}?" if close else "Check its spelling, or add it to spellings."
+        raise InputError(f"team is {quoted(given)}, but no input or parameter names that team. {hint}")
+
+    def _narrow(self) -> None:
+        db, names, month = self.db, self.names, self.scope.month
+        find_pipeline_owners(db, names, month, is_billed=not self.is_estimate)
+        if self.has_runs:
+            price, _ = self.parameters.price("node_hour", self.currency)
+            runs = priced_runs(price, run_cost(self.currency, self.parameters), is_billed=not self.is_estimate)
+            narrowing.narrow_runs(db, runs, self.team)
+        narrowing.narrow_tables(db, names, self.team, month)
+        if self.team:
+            own = narrowing.own_subjects(db, self.team)
+            self.parameters = narrowed(
+                self.parameters, self.team, lambda name: names.aliases.get(name.lower(), name).lower() in own
+            )
+
+    @cached_property
+    def last_observed(self) -> datetime | None:
+        """When the exports of runs and snapshots end. Another team's row shows that they went on after this team's."""
+        times = {"runs": "coalesce(finished_at, happened_at)", "snapshots": "observed_at"}
+        ends = [
+            self.db.values(f"SELECT max({at}) FROM {table}")[0] for table, at in times.items() if self.db.has(table)
+        ]
+        return max(filter(None, ends), default=None)
 
     @cached_property
     def _run_days(self) -> list[date]:
         if self.has_runs:
-            ended = self.db.frame("SELECT coalesce(finished_at, happened_at) AS at FROM company_runs")["at"]
+            ended = self.db.frame("SELECT coalesce(finished_at, happened_at) AS at FROM runs")["at"]
             return sorted(set(to_local(ended.to_numpy(), self.parameters.timezone).astype("datetime64[D]").tolist()))
         return []
 
@@ -132,11 +157,8 @@ class Data:
         """The team's runs in time order, up to those that can serve the month's last deadline."""
         if not self.has_runs:
             return pd.DataFrame()
-        # A pipeline that was handed over is its new team's, or the old one would be told that it has stopped.
-        latest_team = "arg_max(team, happened_at) OVER (PARTITION BY pipeline)"
-        return self.db.frame(f"""FROM company_runs WHERE happened_at < DATE '{self.scope.month.last_day}' + 2
-            {f"QUALIFY team = {literal(self.team)} AND {latest_team} = team" if self.team else ""}
-            ORDER BY happened_at, pipeline""")
+        last_day = self.scope.month.last_day
+        return self.db.frame(f"FROM own_runs WHERE happened_at < DATE '{last_day}' + 2 ORDER BY happened_at, pipeline")
 
     @cached_property
     def trust(self) -> Trust:

@@ -46,7 +46,7 @@ class Deadlines:
         if data.db.has("tasks"):
             # Mapped tasks and retries overlap or follow each other, so a task lasts from first start to last finish.
             spans = data.db.frame("""SELECT pipeline, split_part(task, '[', 1) AS task, max(finished_at) AS finished_at,
-                epoch(max(finished_at) - min(started_at)) / 60 AS minutes FROM tasks
+                epoch(max(finished_at) - min(started_at)) / 60 AS minutes FROM own_tasks
                 GROUP BY 1, 2, coalesce(run_id, started_at::VARCHAR) HAVING minutes IS NOT NULL""")
             tasks = dict(list(spans.groupby("pipeline")))
         erosions = {m.pipeline: explain(m, tasks.get(m.pipeline), data.parameters.changes) for m in known}
@@ -65,7 +65,7 @@ class Deadlines:
         data, ran = self.data, set(self.data.runs.pipeline)
         gaps = [f"Runs are known only through {words.day(data.runs_as_of)}."] * (data.runs_as_of < data.scope.as_of)
         for name, pipeline in data.parameters.pipelines.items():
-            if pipeline.deadline and name not in ran and data.team in (None, pipeline.team):
+            if pipeline.deadline and name not in ran:
                 hint = suggest(name, ran)
                 gaps.append(f"{name} has a deadline but no runs. {hint if hint.endswith('?') else ''}")
         return gaps[:3]

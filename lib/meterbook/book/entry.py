@@ -1,19 +1,16 @@
 """Opening a Book from Python or from a notebook's parameters."""
 
 import ast
-import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import altair as alt
 
 from meterbook.book.book import Book
-from meterbook.model import handover
 from meterbook.model.errors import InputError, suggest
-from meterbook.model.loading import gather, merge, read_parameter_file, validate
+from meterbook.model.loading import gather, handed_over, merge, read_parameter_file, validate
 from meterbook.model.parameters import Parameters
 from meterbook.model.shipped import EXAMPLE_PARAMETERS
 from meterbook.views import charts
@@ -24,6 +21,8 @@ def load(
     *paths: str | os.PathLike[str], file: str | os.PathLike[str] | None = None, latest: bool = False, **parameters: Any
 ) -> Book:
     """Read exports. `file` is a parameter file; paths and keywords override it."""
+    if team := handed_over().get("team"):
+        parameters["team"] = team
     return Book(validate(Parameters, gather(paths, file, parameters)), latest)
 
 
@@ -36,8 +35,7 @@ def from_notebook(namespace: Mapping[str, Any], latest: bool = False) -> Book:
     renderer()  # It starts while the inputs are read.
     injected = _check_injected(namespace.get("In", []))
     values = {name: namespace[name] for name in Parameters.model_fields if namespace.get(name) not in (None, [], {})}
-    if folder := os.environ.get(handover.FOLDER_VARIABLE):
-        values = merge(values, json.loads((Path(folder) / handover.PRIVATE_PARAMETERS).read_text()))
+    values = merge(values, handed_over())
     if not {"inputs", "history"} & set(values) and not injected:
         values = merge(read_parameter_file(EXAMPLE_PARAMETERS), values)
     # A user's own charts get the report's look, and load nothing from the network.

@@ -8,7 +8,6 @@ import pandas as pd
 from meterbook.analysis.health import Check, active, muted, pipeline_checks, table_checks
 from meterbook.analysis.nights import to_local, to_utc
 from meterbook.book.data import Data
-from meterbook.engine.scan import union
 from meterbook.model.watching import TableFacts
 from meterbook.views import health
 from meterbook.views.blocks import Section
@@ -22,9 +21,7 @@ def health_section(data: Data) -> Section:
     month_end = _utc(datetime.combine((data.scope.month + 1).first_day, datetime.min.time()), zone) - timedelta(
         seconds=1
     )
-    # Another team's latest run shows that the export went on after this team's stopped.
-    seen = data.db.values("SELECT max(coalesce(finished_at, happened_at)) FROM company_runs") if data.has_runs else []
-    latest = max([*seen, *snapshots.observed_at.nlargest(1)], default=month_end)
+    latest = data.last_observed or month_end
     moment = _utc(parameters.as_of, zone) if parameters.as_of else min(latest, month_end)
     checks = []
     own: dict[str, pd.DataFrame] = {}
@@ -34,25 +31,19 @@ def health_section(data: Data) -> Section:
         runs = runs.assign(
             status=runs.status.mask(is_unfinished, "running"), finished_at=runs.finished_at.mask(is_unfinished)
         )
-        own = {
-            name: runs[:0]
-            for name, facts in parameters.pipelines.items()
-            if facts.deadline and data.team in (None, facts.team)
-        }
+        own = {name: runs[:0] for name, facts in parameters.pipelines.items() if facts.deadline}
         own |= dict(list(runs.groupby("pipeline")))
     for name, its_runs in own.items():
         checks += pipeline_checks(name, its_runs, parameters, moment)
     facts = {name.lower(): table for name, table in parameters.tables.items()}
     for name, rows in snapshots[snapshots.observed_at <= moment].groupby("table_name"):
-        found = table_checks(name, rows, facts.get(name.lower(), TableFacts()), parameters.health.ratio, moment)
-        checks += [check for check in found if not data.team or (check.owner or "").lower() == data.team.lower()]
+        checks += table_checks(name, rows, facts.get(name.lower(), TableFacts()), parameters.health.ratio, moment)
     # A run that never happened raises no event, and neither does an export that stopped.
     now = moment if parameters.as_of or parameters.month else datetime.now(UTC).replace(tzinfo=None)
     if now - latest > STALE:
         checks.append(Check("all", "stale", "alert", (now - latest) / timedelta(hours=1), when=latest.date()))
     local = to_local(np.array([moment], "datetime64[s]"), zone).astype("datetime64[s]")[0].item()
-    subjects = {check.subject.lower() for check in checks}
-    mutes = [m for m in active(parameters.health.mutes, local.date()) if not data.team or m.subject.lower() in subjects]
+    mutes = active(parameters.health.mutes, local.date())
     checks = sorted((muted(check, mutes) for check in checks), key=lambda check: check.rank)
     return health.section(checks, mutes, local, parameters.health.runbook, data.scope)
 
@@ -64,6 +55,6 @@ def _utc(moment: datetime, zone: str) -> datetime:
 
 
 def _snapshots(data: Data) -> pd.DataFrame:
-    if exports := data.inputs.of("snapshots"):
-        return data.db.frame(f"SELECT DISTINCT * EXCLUDE (file) FROM {union(exports)} ORDER BY observed_at")
+    if data.db.has("snapshots"):
+        return data.db.frame("FROM own_snapshots ORDER BY observed_at")
     return pd.DataFrame({"table_name": [], "observed_at": pd.to_datetime([])})

@@ -121,7 +121,7 @@ def _billed_bytes(data: Data, name: str, runs: pd.DataFrame) -> float | None:
     if Queries(data).study:
         days = data.db.rows(f"SELECT day, sum(bytes) FROM query_days WHERE {of_pipeline} GROUP BY day")
     if not days and data.db.has("tasks"):
-        days = data.db.rows(f"SELECT started_at::DATE, sum(bytes_billed) FROM tasks WHERE {of_pipeline} GROUP BY 1")
+        days = data.db.rows(f"SELECT started_at::DATE, sum(bytes_billed) FROM own_tasks WHERE {of_pipeline} GROUP BY 1")
     counts = runs.happened_at.dt.date.value_counts()
     per_run = [read / counts[day] for day, read in sorted(d for d in days if d[0] in counts and d[1])][-TYPICAL_RUNS:]
     return float(pd.Series(per_run).median()) if per_run else None

@@ -24,10 +24,9 @@ from meterbook.analysis.savings import (
 )
 from meterbook.analysis.sql_shapes import shape_of
 from meterbook.book.data import Data
-from meterbook.engine.query_costs import BILL_LINES, ON_DEMAND, QueryCosts
+from meterbook.engine.query_costs import QueryCosts
 from meterbook.engine.query_groups import QueryGroups
-from meterbook.engine.query_kinds import short_names
-from meterbook.engine.scan import union
+from meterbook.engine.query_owners import find_payers, settle_teams
 from meterbook.model.findings import Finding
 from meterbook.model.money import cents, in_cents
 from meterbook.views import query_words
@@ -56,8 +55,9 @@ class QueryStudy:
             scope.since,
             scope.month.last_day,
         )
-        data.check_team(self.db.values("SELECT DISTINCT team FROM kinds WHERE team IS NOT NULL"))
-        self.sums = QueryGroups(self.db, data.team, scope.since, self.limit_bytes)
+        settle_teams(self.db, data.names)
+        payers = find_payers(self.db, ledger, self.costs.period)
+        self.sums = QueryGroups(self.db, data.team, payers, scope.since, self.limit_bytes)
         self.raw = self.sums.groups()
         self.days = pd.DatetimeIndex(self.db.values("SELECT DISTINCT day FROM company_query_days ORDER BY 1"))
 
@@ -125,11 +125,8 @@ class QueryStudy:
         texts = self.sums.texts(untold.kind.value_counts().head(PARSED_WRITES).index.tolist())
         targets = {kind: next(iter(shape_of(text, providers[kind]).written), None) for kind, text in texts.items()}
         changes = [writes.assign(table_name=writes.table_name.astype(object).fillna(writes.kind.map(targets)))]
-        if snapshots := self.data.inputs.of("snapshots"):
-            changes.append(
-                self.db.frame(f"""SELECT DISTINCT {short_names("table_name")}[1] AS table_name,
-                epoch(updated_at)::BIGINT AS second FROM {union(snapshots)} WHERE updated_at IS NOT NULL""")
-            )
+        if self.db.has("snapshots"):
+            changes.append(self.sums.updates())
         found: dict[str, float | None] = {}
         for frame in changes:
             for table, seconds in frame.groupby("table_name").second:
@@ -155,13 +152,12 @@ class QueryStudy:
         is_before = self.days < pd.Timestamp(self.scope.since)
         for row in self.groups.head(STUDIED_GROUPS).dropna(subset="exact_cost").itertuples():
             fall = fall_in(costs[row.group_id], self.days.to_numpy(), 1e-9)
-            pipeline = row.pipeline or (self._billed_pipeline[0] if row.is_on_demand else None)
             group = QueryGroup(
                 row.fingerprint,
                 row.origin,
                 row.account,
-                row.team or (self._billed_pipeline[1] if row.is_on_demand else None),
-                pipeline,
+                row.team,
+                row.pipeline,
                 row.tables,
                 row.is_write,
                 row.is_on_demand,
@@ -174,16 +170,6 @@ class QueryStudy:
             )
             found.append(group)
         return found
-
-    @cached_property
-    def _billed_pipeline(self) -> tuple[str | None, str | None]:
-        """The pipeline and team that the bill gives nearly all on-demand cost to, if it does."""
-        if not self.data.ledger:
-            return None, None
-        lines = self.db.rows(f"""SELECT pipeline, team FROM ledger
-            WHERE service ILIKE '%bigquery%' AND ({BILL_LINES[ON_DEMAND]}) AND {self.costs.period} GROUP BY 1, 2
-            QUALIFY sum(effective) > 0.9 * sum(sum(effective)) OVER ()""")
-        return lines[0] if lines else (None, None)
 
     @property
     def daily_total(self) -> float:
@@ -219,7 +205,7 @@ class QueryStudy:
         """By family, since a fix changes the fingerprint."""
         families = self.db.frame(f"""SELECT group_id, arg_max_null(origin, cost) AS origin, arg_max(account,
             cost) AS account, any_value(t) AS tables
-            FROM query_days JOIN (SELECT group_id, array_to_string(max(tables), ',') AS t FROM kinds
+            FROM query_days JOIN (SELECT group_id, array_to_string(max(tables), ',') AS t FROM own_kinds
                 GROUP BY 1) USING (group_id)
             WHERE group_id IN (SELECT unnest({self._history.group_id.unique().tolist()}::INT[]))
                 AND cost IS NOT NULL GROUP BY 1""")

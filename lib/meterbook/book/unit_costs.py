@@ -13,16 +13,13 @@ from meterbook.views.blocks import Section, absent
 def unit_cost_section(data: Data) -> Section:
     if not (ledger := data.ledger):
         return absent(NO_BILL)
-    db, own, found = data.db, ledger.own_rows, []
+    db, found = data.db, []
     if db.has("units"):
-        counted = f"""SELECT unit, team, pipeline, day, quantity FROM units WHERE {own} UNION ALL
-            SELECT unit, NULL, NULL, day, quantity FROM units WHERE {not ledger.team}
-            QUALIFY bool_and(coalesce(team, pipeline) IS NOT NULL) OVER (PARTITION BY unit)"""
+        counted = "FROM own_units"
         found += sorted(_unit_costs(data, ledger, counted), key=lambda cost: (cost.subject is not None, -cost.cost))
     if data.has_runs:
-        counted = f"""SELECT 'run' AS unit, NULL AS team, pipeline, happened_at::DATE AS day,
-            (status = 'success')::INT AS quantity
-            FROM company_runs WHERE {own}"""
+        counted = """SELECT 'run' AS unit, NULL AS team, pipeline, happened_at::DATE AS day,
+            (status = 'success')::INT AS quantity FROM own_runs"""
         found += sorted(_unit_costs(data, ledger, counted), key=lambda cost: cost.weight, reverse=True)
     if not found:
         if db.has("units") or data.has_runs:

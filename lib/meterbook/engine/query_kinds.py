@@ -7,7 +7,7 @@ import pandas as pd
 
 from meterbook.analysis.sql_shapes import fingerprint
 from meterbook.engine.database import Database, like, literal
-from meterbook.engine.names import stated_team
+from meterbook.engine.names import Names
 from meterbook.engine.scan import Export
 from meterbook.model.parameters import Parameters
 from meterbook.sources.origins import ORIGIN_KEYS, keyed, named_origin, unnamed_origin
@@ -17,9 +17,12 @@ STRING = "|".join([r"\$\$.*?\$\$", "'''.*?'''", '""".*?"""', r"'(?:[^'\\]|\\.)*'
 COMMENT = r"(?:--|#)[^\n]*|/\*.*?\*/"
 QUOTED = r'`[^`]*`|"(?:[^"\\]|\\.)*"'
 LITERALS = rf"(?s){STRING}|({QUOTED})|{COMMENT}|\b\d+"
+_TOOL = "svc|srv|service|bot|system|etl|elt|dbt|airflow|looker|tableau|metabase|powerbi|fivetran|airbyte|loader"
+_ROLE = "user|account|sa|app|cloud|prod|production|dev|staging|test|ci|data|bi|runner|reader|writer|admin"
+# A person can be called Looker or Loader, and `dbt_anna` is Anna. So a tool's name counts only among such words.
 SERVICE = (
-    r"gserviceaccount\.com$|^[0-9a-f]{8}-[0-9a-f-]{27}$|^(?:[^@]*[_.-])?"
-    r"(svc|srv|service|bot|system|etl|elt|dbt|airflow|looker|tableau|metabase|powerbi|fivetran|airbyte|loader)(?:$|[\d_.@-])"
+    r"[@.]gserviceaccount\.com$|^[0-9a-f]{8}-[0-9a-f-]{27}$|^(svc|srv)[_-]|^[^@]*[_-](svc|srv)(@|$)"
+    rf"|^(({_ROLE})[_.-])*({_TOOL})([_.-]({_TOOL}|{_ROLE}))*[_.-]?\d*(@|$)"
 )
 # Strings are matched too, so that nothing inside one is taken for a comment.
 _COMMENTS = f"array_to_string(regexp_extract_all(text, {literal(f'(?s)({COMMENT})|{STRING}|{QUOTED}')}, 1), ' ')"
@@ -63,7 +66,11 @@ def shown_account(parameters: Parameters, name_people: bool = True) -> str:
 
 
 def load_kinds(db: Database, exports: Sequence[Export], parameters: Parameters) -> None:
-    """Builds `kinds` for the executions in `executions`. Only `kind_texts` holds query text."""
+    """Builds `kinds` for the executions in `executions`. Only `kind_texts` holds query text.
+
+    `team` is from `queries.owners` where `is_assigned`, and else as labelled. A fingerprint `is_borrowed` if
+    it is the vendor's hash of another query.
+    """
     texts = " UNION ALL ".join(f"({export.lines})" for export in exports)
     db.run(f"CREATE VIEW kind_texts AS {texts}")
     settings = parameters.queries
@@ -82,6 +89,7 @@ def load_kinds(db: Database, exports: Sequence[Export], parameters: Parameters) 
         f"WHEN {like('lower(origin)', pattern)} OR {like('lower(account)', pattern)} THEN {literal(team)}"
         for pattern, team in settings.owners.items()
     )
+    assigned = f"CASE {owners} END" if owners else "NULL"
     db.run(f"""CREATE TABLE kinds AS
         WITH signatures AS (
             SELECT signature, {", ".join(f"coalesce({_stored(fact)}, {sql}) AS {fact}" for fact, sql in signed.items())}
@@ -90,12 +98,14 @@ def load_kinds(db: Database, exports: Sequence[Export], parameters: Parameters) 
             SELECT list, {short_names("list")} AS names
             FROM (SELECT tables AS list FROM signed UNION SELECT written FROM signed)
         ), described AS (
-            SELECT signed.*, signatures.* EXCLUDE (signature), fingerprint, read.names AS read, wrote.names AS wrote,
+            SELECT signed.*, signatures.* EXCLUDE (signature), fingerprint, is_borrowed,
+                read.names AS read, wrote.names AS wrote,
                 coalesce(named, plain_tag, tool) AS origin, coalesce(named, plain_tag) IS NOT NULL AS is_tagged
             FROM signed JOIN signatures USING (signature) LEFT JOIN fingerprints USING (likeness)
                 LEFT JOIN lists read ON read.list = tables LEFT JOIN lists wrote ON wrote.list = written)
         SELECT kind, provider, statement, origin, is_tagged, pipeline, shown_account AS account,
-            coalesce({f"CASE {owners} END" if owners else "NULL"}, {stated_team(parameters)}, team) AS team,
+            coalesce({assigned}, team) AS team, {assigned} IS NOT NULL AS is_assigned,
+            coalesce(is_borrowed AND coalesce(vendor_hash, '') = '', false) AS is_borrowed,
             read AS tables, wrote AS written,
             -- Without text or hash, the best that is known is who ran what kind of statement, and on what.
             coalesce(nullif(vendor_hash, ''), fingerprint, 'untold-' || left(md5(
@@ -104,11 +114,20 @@ def load_kinds(db: Database, exports: Sequence[Export], parameters: Parameters) 
         DROP TABLE signed""")
 
 
+def learn_labelled_teams(db: Database, exports: Sequence[Export], names: Names) -> None:
+    """Makes known every team that labels a query, in whatever month."""
+    texts = " UNION ALL ".join(f"({export.lines})" for export in exports)
+    db.run(f"""CREATE TABLE labelled_teams AS SELECT coalesce({_stored("team")}, {SIGNED["team"]}) AS team
+        FROM (SELECT DISTINCT {SIGNATURE} AS signature FROM ({texts}))""")
+    names.unify("labelled_teams", "team")
+
+
 def _fingerprints(db: Database) -> None:
     """A cache hit has no vendor hash, and takes that of a query like it."""
     db.run("""CREATE TABLE fingerprints AS
-        SELECT likeness, min(nullif(vendor_hash, '')) AS fingerprint, min(kind) AS example FROM signed
-        WHERE likeness IS NOT NULL GROUP BY likeness""")
+        SELECT likeness, min(nullif(vendor_hash, '')) AS fingerprint, min(kind) AS example,
+            bool_or(vendor_hash <> '') AS is_borrowed
+        FROM signed WHERE likeness IS NOT NULL GROUP BY likeness""")
     examples = db.streamed("""SELECT DISTINCT ON (kind) likeness, text, provider
         FROM fingerprints JOIN kind_texts ON kind = example WHERE fingerprint IS NULL""")
     found = [(likeness, fingerprint(text, provider) or f"{likeness:016x}") for likeness, text, provider in examples]

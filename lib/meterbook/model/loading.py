@@ -1,6 +1,8 @@
 """Parameters from a YAML file and NAME=VALUE overrides, validated before any work starts."""
 
 import glob
+import json
+import os
 import re
 from collections.abc import Iterable, Mapping
 from os import PathLike
@@ -10,14 +12,17 @@ from typing import Any, ClassVar, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from meterbook.model import handover
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.group import as_list
-from meterbook.model.parameters import EXAMPLE_INPUT
+from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
 from meterbook.model.secrets import AIRFLOW_PASSWORD, DATABASE_PASSWORD
 
 MAX_YAML_BYTES = 5_000_000
 MAX_YAML_VALUES = 500_000
 URL_WITH_PASSWORD = re.compile(r"(?is)://(?:[^:/]*:.*@|.*[?&;][\w.-]*(?:password|passwd|pwd|secret|token)\w*=)")
+# The parameters that say whose cost, run, table or query is whose.
+OWNERSHIP = ("pipelines", "rules", "shared", "spellings", "tables", "queries")
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -72,6 +77,8 @@ def read_parameter_file(path: Path) -> dict[str, Any]:
     values = read_yaml(path) or {}
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold `name: value` lines, such as `month: 2026-11`.")
+    if "team" in values:
+        refuse_blank_team(values["team"] or "", str(path))
     if values.get("inputs"):
         values["inputs"] = [_beside(path, entry) for entry in as_list(values["inputs"])]
     for name in ("verdicts", "history"):
@@ -89,7 +96,31 @@ def gather(
     values = merge(read_parameter_file(Path(file)) if file else {}, overrides)
     inputs = list(paths) or as_list(values.get("inputs") or [])
     refuse_passwords(inputs)
+    refuse_blank_team(values.get("team"))
     return {**values, "inputs": [str(p) if isinstance(p, PathLike) else p for p in inputs]} if inputs else values
+
+
+def refuse_blank_team(team: Any, where: str = "Parameters") -> None:
+    """A variable that was not set must not turn a team's report into the company's."""
+    if isinstance(team, str) and not team.strip():
+        raise InputError(f"{where}: team is empty. Name a team, or leave team out for the whole company's report.")
+
+
+def handed_over() -> dict[str, Any]:
+    """The parameters of the team's report that this process is building for the runner, if it is."""
+    folder = os.environ.get(handover.FOLDER_VARIABLE)
+    return json.loads((Path(folder) / handover.PRIVATE_PARAMETERS).read_text()) if folder else {}
+
+
+def confined(parameters: Parameters) -> Parameters:
+    """In a team's report, every book is that team's, and the report's parameters say what the team owns."""
+    values = handed_over()
+    if not values.get("team"):
+        return parameters
+    report = validate(Parameters, values)
+    return parameters.model_copy(
+        update={name: getattr(report, name) for name in ("team", *OWNERSHIP) if name in values}
+    )
 
 
 def no_input() -> InputError:
@@ -123,6 +154,8 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
         if not equals or not name.strip():
             raise InputError(f"-p {quoted(assignment)}: write NAME=VALUE, such as -p month=2026-11.")
         value = parse_yaml(text, f"-p {name}") if text.startswith(("[", "{", '"')) else text or None
+        if name.strip() == "team":
+            refuse_blank_team(value or "", "-p team")
         for part in reversed(name.strip().split(".")):
             value = {part: value}
         values = merge(values, value)  # type: ignore[arg-type]

@@ -31,7 +31,8 @@ UNNAMED_ORIGINS = (
     ("dbt", r'dbt_invocation_id|"app"\s*:\s*"dbt"'),
 )
 # No @, so that a person's address is never taken for a name.
-NAME = r"([\w.:/+ -]{1,120}?)"
+LETTER = r"\w\x{80}-\x{FFFF}"
+NAME = rf"([{LETTER}.:/+& -]{{1,120}}?)"
 
 
 def keyed(text: str, key: str) -> str:
@@ -42,7 +43,7 @@ def keyed(text: str, key: str) -> str:
     quote = "[\"'']"
     as_label = f"{quote}{key}{quote}\\s*,\\s*{quote}value{quote}\\s*:\\s*{quote}{NAME}{quote}"
     as_json = f"{quote}{key}{quote}\\s*:\\s*{quote}{NAME}{quote}"
-    as_text = f"(?:^|--|/\\*|[,;|]|\\w:\\s*\\S+)\\s*{key}{quote}?(?::\\s*|=)([\\w.:/+-]{{1,120}})(?:$|[\\s,;*}}])"
+    as_text = f"(?:^|--|/\\*|[,;|]|\\w:\\s*\\S+)\\s*{key}{quote}?(?::\\s*|=)([{LETTER}.:/+&-]{{1,120}})(?:$|[\\s,;*}}])"
     found = [
         f"nullif(nullif(regexp_extract({text}, '{form}', 1), ''), 'null')" for form in (as_label, as_json, as_text)
     ]

@@ -7,18 +7,20 @@ from sqlglot.dialects.dialect import Dialect
 from sqlglot.errors import SqlglotError
 from sqlglot.tokens import Tokenizer, TokenType
 
-from meterbook.analysis.sql_shapes import LITERALS, MAX_PARSED_CHARACTERS
+from meterbook.analysis.sql_shapes import LITERALS, MAX_PARSED_CHARACTERS, is_sql
 from meterbook.engine.database import Database, typed_columns
 from meterbook.engine.query_kinds import ALIKE, PLAIN_TAG, SIGNATURE, SIGNED
 from meterbook.engine.reductions import QUERY_KIND, table_names
 from meterbook.engine.scan import Export
 
 
-def without_literals(text: str, tokenizer: Tokenizer) -> str | None:
+def without_literals(text: str, tokenizer: Tokenizer, provider: str) -> str | None:
     """None where the text is not SQL, since nothing then tells which parts are literals."""
     try:
         tokens = tokenizer.tokenize(text[:MAX_PARSED_CHARACTERS])
     except SqlglotError:
+        return None
+    if not is_sql(tokens, text, provider):
         return None
     words = [
         ("0" if token.token_type == TokenType.NUMBER else "''")
@@ -42,7 +44,7 @@ def stored_queries(db: Database, export: Export, name: str) -> str:
     for likeness, provider, text in examples:
         if provider not in tokenizers:
             tokenizers[provider] = Dialect.get_or_raise(provider.lower()).tokenizer()
-        found.append((likeness, without_literals(text, tokenizers[provider])))
+        found.append((likeness, without_literals(text, tokenizers[provider], provider)))
     shapes = pd.DataFrame(found, columns=["likeness", "text"]).astype({"likeness": "uint64"})
     db.connection.register(f"{name}_shapes", shapes)
     facts = {**SIGNED, "plain": PLAIN_TAG}
