@@ -11,7 +11,7 @@ from typing import Any
 
 import duckdb
 
-from meterbook.model.tables import TABLES
+from meterbook.model.tables import SUMMED_AWAY, TABLES
 
 BASE_MEMORY_MB = 256
 MEMORY_PER_THREAD_MB = 128
@@ -135,9 +135,13 @@ def identifier(name: str) -> str:
 
 
 def typed_columns(table: str, present: Container[str] | None = None) -> str:
-    """SQL for a canonical table's columns, each cast to its type. Those not `present` are NULL."""
+    """SQL for a canonical table's columns, each cast to its type. Those not `present` are NULL.
+
+    By default, all are present that survive a sum by day.
+    """
+    present = TABLES[table].keys() - SUMMED_AWAY if present is None else present
     return ", ".join(
-        f"{identifier(name) if present is None or name in present else 'NULL'}::{kind} AS {identifier(name)}"
+        f"{identifier(name) if name in present else 'NULL'}::{kind} AS {identifier(name)}"
         for name, kind in TABLES[table].items()
     )
 

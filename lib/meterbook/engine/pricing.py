@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from meterbook.engine.database import Database, literal, read_parquet
+from meterbook.engine.discounts import discounted_once
 from meterbook.engine.inputs import Inputs
 from meterbook.engine.reductions import daily_charges
 from meterbook.engine.scan import Export, union
@@ -17,6 +18,9 @@ FREE_CLOUD_SHARE = "0.1"
 
 @dataclass
 class Priced:
+    """`bills` is the usage at its cost. `all_bills` is what the ledger adds up, with the vendors' own bills."""
+
+    all_bills: list[Export] = field(default_factory=list)
     bills: list[Export] = field(default_factory=list)
     prices: list[PriceUsed] = field(default_factory=list)
     unpriced: list[Unpriced] = field(default_factory=list)
@@ -43,6 +47,7 @@ def price_usage(db: Database, inputs: Inputs, parameters: Parameters) -> Priced:
         _snowflake(db, metering, parameters, priced)
     if usage := inputs.of("dbu_usage"):
         _databricks(db, usage, inputs.of("dbu_prices"), parameters, priced)
+    priced.all_bills = discounted_once(db, inputs.of("charges")) + priced.bills
     return priced
 
 

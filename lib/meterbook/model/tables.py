@@ -7,13 +7,22 @@ def _typed(sql_type: str, names: str) -> dict[str, str]:
     return dict.fromkeys(names.split(), sql_type)
 
 
-CHARGE_LABELS = "currency provider billing_account account account_name service sku unit category commitment"
+CHARGE_LABELS = (
+    "currency provider billing_account account account_name service sku unit category commitment "
+    "seller discounting invoice_state"
+)
+# What a bill loses when its lines are summed by day.
+SUMMED_AWAY = ("variant",)
 
 TABLES: dict[str, dict[str, str]] = {
     # A line of a bill. `category` and `commitment` take the values of FOCUS; `tags` is a JSON object.
+    # `variant` tells apart lines of one resource, SKU and hour, and is the same in every version of an export.
+    # `seller` is whose product a marketplace resells. `discounting` is net where a column's discount has been taken
+    # off, and row on a discount's own row. `invoice_state` is open or closed, where the export shows it.
+    # Those three are evidence about a line, and no part of its identity.
     "charges": {
         **_typed("TIMESTAMP", "starts ends invoice_month"),
-        **_typed("VARCHAR", f"{CHARGE_LABELS} resource tags"),
+        **_typed("VARCHAR", f"{CHARGE_LABELS} resource variant tags"),
         **_typed(SQL_DECIMAL, "billed effective"),
         "quantity": "DOUBLE",
     },
@@ -62,7 +71,7 @@ TABLES: dict[str, dict[str, str]] = {
     },
     # One execution. `bytes` is billed on BigQuery and scanned elsewhere; `started_at` is after any queueing.
     "queries": {
-        **_typed("VARCHAR", "id parent provider project account statement priority reservation warehouse size"),
+        **_typed("VARCHAR", "id parent provider project region account statement priority reservation warehouse size"),
         **_typed("VARCHAR", "text vendor_hash tag tables written"),
         **_typed("TIMESTAMP", "created_at started_at finished_at"),
         **_typed("BIGINT", "bytes slot_ms"),

@@ -2,23 +2,53 @@
 
 import re
 
+from meterbook.sources.bill_lines import INVOICE_STATE, variant
 from meterbook.sources.source import PERIOD_START, Source, field
 
-# Discounts stay in their own negative rows, so the net columns would count them twice.
+# A negotiated discount is in each line's columns, in rows of its own, or in both. The columns are read, since they say
+# whose usage earned it, and `engine.discounts` drops the rows of a month that has both.
+LISTED_DISCOUNTS = r"""list_sum(regexp_extract_all(discounts, '[:=]\s*"?(-?[0-9][-+0-9.eE]*)', 1)::DECIMAL(38, 12)[])"""
+DISCOUNT = f"abs(CASE WHEN has_discount OR has_net THEN discount ELSE {LISTED_DISCOUNTS} END)"
+IS_DISCOUNT = "line_type LIKE '%Discount'"
+NET = f"""coalesce(net, CASE WHEN {IS_DISCOUNT} THEN billed
+    WHEN billed > 0 THEN billed - {DISCOUNT} WHEN billed < 0 THEN billed + {DISCOUNT} END, billed)"""
+DISCOUNTING = f"""CASE
+    WHEN {IS_DISCOUNT} THEN CASE WHEN net IS NULL OR line_type IN ('EdpDiscount', 'PrivateRateDiscount') THEN 'row' END
+    WHEN {NET} <> billed THEN 'net' END"""
+
+
+def _discounted(amount: str, net: str = NET, gross: str = "billed") -> str:
+    """SQL for an amount that has no net column, less the share that came off `gross`."""
+    scaled = f"(({amount})::DOUBLE * ({net})::DOUBLE / ({gross})::DOUBLE)::DECIMAL(38, 10)::DECIMAL(38, 12)"
+    return f"CASE WHEN {gross} <> 0 AND {net} <> {gross} THEN {scaled} ELSE {amount} END"
+
+
+def _total(first: str, second: str) -> str:
+    return f"coalesce({first} + {second}, {first}, {second})"
+
+
+UNUSED_PLAN = "plan_commitment - plan_used"
+NET_PLAN = _total("net_plan_upfront", "net_plan_recurring")
 # An export that leaves out the amortisation columns keeps its billed cost.
-AMORTISED = """CASE
-    WHEN line_type = 'SavingsPlanCoveredUsage' THEN coalesce(plan_effective, billed)
-    WHEN line_type = 'SavingsPlanRecurringFee' THEN coalesce(plan_commitment - plan_used, billed)
-    WHEN line_type = 'SavingsPlanNegation' AND has_plan_effective THEN 0
+AMORTISED = f"""coalesce(CASE
+    WHEN line_type = 'SavingsPlanCoveredUsage' THEN coalesce(net_plan_effective, {_discounted("plan_effective")})
+    WHEN line_type = 'SavingsPlanRecurringFee' AND {NET_PLAN} IS NOT NULL
+        THEN {_discounted(UNUSED_PLAN, NET_PLAN, "plan_commitment")}
+    WHEN line_type = 'SavingsPlanRecurringFee' THEN {_discounted(UNUSED_PLAN)}
+    WHEN line_type = 'SavingsPlanNegation' AND (has_plan_effective OR has_net_plan_effective) THEN 0
     WHEN line_type = 'SavingsPlanUpfrontFee' THEN 0
-    WHEN line_type = 'DiscountedUsage' THEN coalesce(reserved_effective, billed)
-    WHEN line_type = 'RIFee' THEN coalesce(unused_upfront + unused_recurring, unused_upfront,
-                                           unused_recurring, billed)
+    WHEN line_type = 'DiscountedUsage' THEN coalesce(net_reserved_effective, reserved_effective)
+    WHEN line_type = 'RIFee' THEN coalesce({_total("net_unused_upfront", "net_unused_recurring")},
+                                           {_discounted(_total("unused_upfront", "unused_recurring"))})
     WHEN line_type = 'Fee' AND reservation <> '' THEN 0
     WHEN line_type = 'Refund' AND service ILIKE '%SavingsPlans%'
          AND NOT regexp_matches(coalesce(description, ''), '(?i)discount|enterprise|\\bedp\\b|private pricing')
         THEN 0
-    ELSE billed END"""
+    END, {NET})"""
+
+# A marketplace product's code is a random string.
+SELLER = """CASE WHEN service NOT LIKE 'Amazon%' AND service NOT LIKE 'AWS%'
+    THEN concat_ws(' ', legal_entity, product_name) END"""
 
 CATEGORY = """CASE
     WHEN line_type = 'Tax' THEN 'Tax'
@@ -36,8 +66,10 @@ def tag_key(header: str) -> str | None:
 
     >>> tag_key("resourceTags/user:Team"), tag_key("resource_tags_user_cost_center")
     ('user:Team', 'user_cost_center')
+    >>> tag_key("Resource Tags / User:Team")
+    'User:Team'
     """
-    match = re.fullmatch(r"resource_?tags[/_](.+)", header.strip(), re.IGNORECASE)
+    match = re.fullmatch(r"resource[\W_]*tags\s*[/_.:\s]\s*(.+)", header.strip(), re.IGNORECASE)
     return match[1] if match else None
 
 
@@ -61,6 +93,8 @@ CUR = Source(
         "unit": field("text", "pricing/unit"),
         "quantity": field("number", "lineItem/UsageAmount"),
         "resource": field("text", "lineItem/ResourceId"),
+        "operation": field("text", "lineItem/Operation"),
+        "zone": field("text", "lineItem/AvailabilityZone"),
         "tags": field("nested", "resource_tags", "tags"),
         "plan_effective": field("number", "savingsPlan/SavingsPlanEffectiveCost"),
         "plan_commitment": field("number", "savingsPlan/TotalCommitmentToDate"),
@@ -69,13 +103,31 @@ CUR = Source(
         "reserved_effective": field("number", "reservation/EffectiveCost"),
         "unused_upfront": field("number", "reservation/UnusedAmortizedUpfrontFeeForBillingPeriod"),
         "unused_recurring": field("number", "reservation/UnusedRecurringFee"),
+        "net": field("number", "lineItem/NetUnblendedCost"),
+        "discount": field("number", "discount/TotalDiscount"),
+        "discounts": field("json", "discount"),
+        "net_plan_effective": field("number", "savingsPlan/NetSavingsPlanEffectiveCost"),
+        "net_plan_upfront": field("number", "savingsPlan/NetAmortizedUpfrontCommitmentForBillingPeriod"),
+        "net_plan_recurring": field("number", "savingsPlan/NetRecurringCommitmentForBillingPeriod"),
+        "net_reserved_effective": field("number", "reservation/NetEffectiveCost"),
+        "net_unused_upfront": field("number", "reservation/NetUnusedAmortizedUpfrontFeeForBillingPeriod"),
+        "net_unused_recurring": field("number", "reservation/NetUnusedRecurringFee"),
+        "invoice_id": field("text", "bill/InvoiceId"),
+        "legal_entity": field("text", "lineItem/LegalEntity"),
+        "product_name": field("text", "product/ProductName"),
     },
     mapping={
         "provider": "'AWS'",
         "invoice_month": PERIOD_START,
+        "billed": NET,
         "effective": AMORTISED,
+        "discounting": DISCOUNTING,
+        "invoice_state": INVOICE_STATE,
+        "seller": SELLER,
         "category": CATEGORY,
         "commitment": COMMITMENT,
+        # Not the line's type, which changes when AWS moves a commitment's cover.
+        "variant": variant("operation", "zone"),
         # A negation repeats the quantity of the usage that it cancels.
         "quantity": "CASE WHEN line_type IS NULL OR line_type LIKE '%Usage' THEN quantity END",
     },

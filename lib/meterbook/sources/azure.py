@@ -1,5 +1,6 @@
 """Azure cost details: EA, MCA and legacy. Actual and amortized exports share their columns."""
 
+from meterbook.sources.bill_lines import INVOICE_STATE, variant
 from meterbook.sources.source import Source, field
 
 KIND = "lower(coalesce(charge_type, 'usage'))"
@@ -27,6 +28,11 @@ COST_DETAILS = Source(
         "charge_type": field("text", "ChargeType"),
         "pricing_model": field("text", "PricingModel"),
         "resource": field("text", "ResourceId", "InstanceId"),
+        "meter": field("text", "MeterId"),
+        "location": field("text", "ResourceLocation"),
+        "details": field("json", "AdditionalInfo"),
+        "seller": field("text", "PublisherName"),
+        "invoice_id": field("text", "InvoiceId"),
         "tags": field("json", "Tags"),
     },
     mapping={
@@ -43,6 +49,8 @@ COST_DETAILS = Source(
         # Azure varies the case of one identifier from row to row.
         "account": "lower(account)",
         "resource": "lower(resource)",
+        "invoice_state": INVOICE_STATE,
+        "variant": f"lower({variant('meter', 'location', 'details')})",
     },
     # EA files leave out the outer braces.
     tags_json="""CASE WHEN ltrim(tags) LIKE '"%' THEN '{' || tags || '}' ELSE tags END""",

@@ -116,12 +116,21 @@ INVOICED = "invoice.month >= '{month:%Y%m}'"
 BILLED = "bill_billing_period_start_date >= {since}"
 # Other forms of Google's export have these.
 FLATTENED: dict[str, str | None] = {"credit_total": None, "expanded": None}
+# These only tell apart the lines of two files, and would multiply the rows that a warehouse sends.
+GOOGLE_VARIANTS: dict[str, str | None] = {"location": None, "zone": None}
+AWS_VARIANTS: dict[str, str | None] = {"operation": None, "zone": None}
+# The map of discounts cannot be summed, and its total has a column.
+CUR_LEFT_OUT = AWS_VARIANTS | {"discounts": None}
+# CUR 2.0 keeps the product's name in a map, and has no total where discounts are rows. Net costs say as much.
+CUR2_LEFT_OUT = CUR_LEFT_OUT | {"product_name": None, "discount": None}
 CREDIT_TOTAL = "(SELECT SUM(CAST(credit.amount AS NUMERIC)) FROM UNNEST(credits) AS credit)"
 
 
 def _google_bill(**instead: str | None) -> View:
     summed = {"credits": Selected("credit_total", "credits_amount", CREDIT_TOTAL)}
-    return View(gcp.BILLING, BIGQUERY, None, INVOICED, BILLING_VIEWER, FLATTENED | instead, summed=summed)
+    return View(
+        gcp.BILLING, BIGQUERY, None, INVOICED, BILLING_VIEWER, FLATTENED | GOOGLE_VARIANTS | instead, summed=summed
+    )
 
 
 def _system_table(source: Source, table: str, where: str | None, **instead: str | None) -> View:
@@ -184,8 +193,10 @@ VIEWS = {
     ),
     "databricks_jobs": _system_table(databricks.JOBS, "lakeflow.jobs", None),
     # A legacy report has a column for each tag, and none for a kind of charge that it has never held.
-    "athena_cur": View(aws.CUR, ATHENA, None, BILLED, ATHENA_READER, takes_all=True, has_own_columns=True),
-    "athena_cur2": View(aws.CUR, ATHENA, None, BILLED, ATHENA_READER, has_own_columns=True),
+    "athena_cur": View(
+        aws.CUR, ATHENA, None, BILLED, ATHENA_READER, CUR_LEFT_OUT, takes_all=True, has_own_columns=True
+    ),
+    "athena_cur2": View(aws.CUR, ATHENA, None, BILLED, ATHENA_READER, CUR2_LEFT_OUT, has_own_columns=True),
     "airflow2_dag_run": _airflow_table(airflow.DAG_RUNS, "dag_run", logical_at="execution_date", run_after=None),
     "airflow3_dag_run": _airflow_table(airflow.DAG_RUNS, "dag_run"),
     "airflow_task_instance": _airflow_table(airflow.TASK_INSTANCES, "task_instance"),

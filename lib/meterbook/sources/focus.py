@@ -1,5 +1,6 @@
 """FOCUS 1.0 to 1.3. Rows do not state their version, so later names come first."""
 
+from meterbook.sources.bill_lines import INVOICE_STATE, variant
 from meterbook.sources.source import PERIOD_START, Source, field
 
 FOCUS = Source(
@@ -24,7 +25,18 @@ FOCUS = Source(
         "category": field("text", "ChargeCategory"),
         "commitment": field("text", "CommitmentDiscountStatus"),
         "resource": field("text", "ResourceId"),
+        "region": field("text", "RegionId", "Region"),
+        "zone": field("text", "AvailabilityZone"),
+        "sku_price": field("text", "SkuPriceId"),
+        "seller": field("text", "PublisherName", "InvoiceIssuerName"),
+        "invoice_id": field("text", "InvoiceId"),
+        "agreement": field("text", "x_BillingAccountAgreement"),
         "tags": field("json", "Tags"),
     },
-    mapping={"invoice_month": PERIOD_START},
+    mapping={
+        "invoice_month": PERIOD_START,
+        "variant": variant("region", "zone", "sku_price"),
+        # Azure gives an Enterprise Agreement's lines no invoice id at any time.
+        "invoice_state": f"CASE WHEN coalesce(agreement, '') <> 'EA' THEN {INVOICE_STATE} END",
+    },
 )

@@ -3,6 +3,7 @@
 Extracts write arrays as JSON or as Python literals, so these are read by pattern.
 """
 
+from meterbook.sources.bill_lines import variant
 from meterbook.sources.source import Source, field, key_value_json
 
 AMOUNT = r"""["'']amount["'']\s*:\s*["'']?([-+0-9.eE]+)"""
@@ -37,6 +38,8 @@ BILLING = Source(
         "unit": field("text", "usage.pricing_unit"),
         "quantity": field("number", "usage.amount_in_pricing_units"),
         "resource": field("text", "resource.global_name", "resource.name"),
+        "location": field("text", "location.location"),
+        "zone": field("text", "location.zone"),
         "labels": field("json", "labels"),
         "project_labels": field("json", "project.labels"),
         "resource_tags": field("json", "tags"),
@@ -51,6 +54,7 @@ BILLING = Source(
             error('invoice.month is ''' || left(invoice, 60) || '''. Write it as 202611')) END""",
         "category": """CASE lower(coalesce(cost_type, 'regular'))
             WHEN 'regular' THEN 'Usage' WHEN 'tax' THEN 'Tax' ELSE 'Adjustment' END""",
+        "variant": variant("location", "zone"),
         # The first of two equal keys is the one that is read.
         "tags": "CASE WHEN labels LIKE '{%' THEN labels ELSE concat('[', labels, resource_tags, project_labels) END",
     },

@@ -16,7 +16,7 @@ from meterbook.engine.recognition import Header
 from meterbook.model.errors import InputError, quoted, suggest
 from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
-from meterbook.sources.export_queries import VIEWS, Selected, View
+from meterbook.sources.export_queries import CUR_LEFT_OUT, VIEWS, Selected, View
 
 CLIENTS = {"bigquery": bigquery, "snowflake": snowflake, "databricks": databricks, "athena": athena}
 QUERIED = {name: view for name, view in VIEWS.items() if view.dialect.name in CLIENTS}
@@ -62,12 +62,17 @@ def _found_in(header: Header, view: View, job: Job) -> Sequence[Selected]:
     source = view.source
     if lacking := header.lacks(source):
         raise job.refused(f"the table has no {lacking[0].names[0]}", f"Name the table of your {source.title}.")
-    columns = []
+    present = {field for field, wanted in source.fields.items() if header.places(wanted)}
+    if present & {"discounts", "discount", "net"} == {"discounts"}:
+        fix = "Add line_item_net_unblended_cost to the export, or read its files."
+        raise job.refused("the table has discounts only in the map `discount`, which cannot be summed there", fix)
+    columns: dict[str, Selected] = {}
     for field, wanted in source.fields.items():
         whole = [header.names[place.column] for place in header.places(wanted) if not place.inside]
-        columns += [view.selected(field, name, view.dialect.quoted(name)) for name in whole[:1]]
+        if whole and field not in CUR_LEFT_OUT:
+            columns.setdefault(whole[0], view.selected(field, whole[0], view.dialect.quoted(whole[0])))
     tags = [name for name in header.names if source.tag_column and source.tag_column(name)]
-    return [*columns, *(Selected(None, name, view.dialect.quoted(name)) for name in tags)]
+    return [*columns.values(), *(Selected(None, name, view.dialect.quoted(name)) for name in tags)]
 
 
 def _counted(batches: Iterable[Any], address: str, progress: Progress) -> Iterator[Any]:
