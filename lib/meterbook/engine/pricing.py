@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 
 from meterbook.engine.database import Database, literal, read_parquet
 from meterbook.engine.discounts import discounted_once
 from meterbook.engine.inputs import Inputs
 from meterbook.engine.reductions import daily_charges
 from meterbook.engine.scan import Export, union
+from meterbook.model.coverage import Coverage
 from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.parameters import Parameters
 from meterbook.model.prices import PriceUsed, Unpriced
@@ -24,6 +26,15 @@ class Priced:
     bills: list[Export] = field(default_factory=list)
     prices: list[PriceUsed] = field(default_factory=list)
     unpriced: list[Unpriced] = field(default_factory=list)
+    billed_days: dict[str, frozenset[date]] = field(default_factory=dict)
+
+    def covering(self, coverage: Coverage) -> Coverage:
+        """A vendor's estimates do not lack the days on which a bill took their place."""
+        days = {
+            feed: known.union(*(days for vendor, days in self.billed_days.items() if feed.startswith(vendor)))
+            for feed, known in coverage.days.items()
+        }
+        return replace(coverage, days=days)
 
 
 def times(quantity: str, price: object) -> str:
