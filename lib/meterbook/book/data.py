@@ -52,11 +52,13 @@ class Data:
         if units := self.inputs.of("units"):
             activity.load_units(self.db, units, self.names)
         self.priced = pricing.price_usage(self.db, self.inputs, parameters)
-        bills = self.inputs.of("charges") + self.priced.bills
+        bills = self.priced.all_bills
         self.is_estimate = not bills
         if self.has_runs and not bills:
             bills = pricing.runs_as_bill(self.db, self.inputs.of("runs")[0], parameters)
         self.ledger = Ledger(Charges(self.db, bills, self.inputs, parameters), self.names) if bills else None
+        if self.ledger:
+            self.ledger.coverage = self.priced.covering(self.ledger.coverage)
         self.currency = self.ledger.currency if self.ledger else parameters.currency
         narrowing.load_observations(self.db, self.inputs, self.names)
         self.team = self._known_team(parameters.team) if parameters.team else None
