@@ -4,19 +4,24 @@ import hashlib
 import json
 import os
 import re
-import tempfile
-from collections.abc import Callable, Iterable, Mapping
+import shutil
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import psutil
 from filelock import FileLock
 
 from meterbook.engine.buckets import is_bucket, upload
 from meterbook.engine.cache import cache_folder, digest
 from meterbook.engine.paths import OUTPUT_MARKER
 from meterbook.model.errors import InputError
+from meterbook.publish.exchange import exchange
+from meterbook.publish.scratch import scratch_folder, tidy
 
 FIXED_NAMES = ("report.html", "report.ipynb", "summary.json")
+# What was sent outlasts a rebuild.
+RECORDS = ("deliveries.json", ".deliveries.json.lock", "notices.json", ".notices.json.lock")
 
 
 def variant_suffix(variation: Mapping[str, Any]) -> str:
@@ -27,7 +32,8 @@ def variant_suffix(variation: Mapping[str, Any]) -> str:
     """
     text = "-".join(f"{name}-{value}" for name, value in sorted(variation.items()))
     slug = re.sub(r"[^a-z0-9_]+", "-", text.lower())[:48].strip("-")
-    if slug != text:
+    # Two names must not meet in one folder, whether case counts there or not. So none may pose as hashed.
+    if slug != text or re.search(r"-[0-9a-f]{6}$", text):
         slug += "-" + hashlib.sha256(text.encode()).hexdigest()[:6]
     return f"-{slug}" if text else ""
 
@@ -57,11 +63,14 @@ def lock(path: Path) -> FileLock:
 def replace_file(path: Path, content: bytes) -> None:
     """Whole or not at all, and on the disk before it counts."""
     if is_bucket(path):  # An object appears whole, and needs no folder.
-        with tempfile.TemporaryDirectory(prefix="meterbook-") as aside:
-            Path(aside, path.name).write_bytes(content)
-            upload(Path(aside, path.name), path)
+        with scratch_folder() as aside:
+            (aside / path.name).write_bytes(content)
+            upload(aside / path.name, path)
         return
     path.parent.mkdir(exist_ok=True)
+    for left in path.parent.glob(f".{path.name}.*"):
+        if re.fullmatch(r"\.\d{1,7}", left.suffix) and not psutil.pid_exists(int(left.suffix[1:])):
+            left.unlink(missing_ok=True)  # Its writer was killed.
     unfinished = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with unfinished.open("wb") as file:
@@ -87,34 +96,71 @@ def add(files: Mapping[str, bytes], folder: Path) -> None:
 
 
 def place(files: Mapping[str, bytes], folder: Path) -> None:
-    """Write everything aside first, so that a full disk or a failure leaves the earlier report as it was."""
+    """Write everything aside first, so that a full disk or a failure leaves the earlier report as it was.
+
+    Whenever the run is killed, the folder holds files of one build only.
+    """
     with lock(folder):
         check_free(folder, tuple(files))
-        near = None  # On the same disk, a file moves in one step.
-        if not is_bucket(folder):
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            near = folder if folder.exists() else folder.parent
-        with tempfile.TemporaryDirectory(prefix=".meterbook-", dir=near) as aside:
-            draft = Path(aside, "report")
-            (draft / "tables").mkdir(parents=True)
-            for name, content in files.items():
-                (draft / name).write_bytes(content)
-            if is_bucket(folder):
-                _swap_in(files, folder, lambda name: upload(draft / name, folder / name))
-            elif folder.exists():
-                (folder / "tables").mkdir(exist_ok=True)
-                _swap_in(files, folder, lambda name: (draft / name).replace(folder / name))
-            else:
-                _mark(draft, files)
+        if is_bucket(folder):
+            with scratch_folder() as draft:
+                _write(files, draft)
+                _replace_each(files, folder, lambda name: upload(draft / name, folder / name))
+            return
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        tidy(folder.parent)
+        if not folder.exists():
+            with scratch_folder(folder.parent) as draft:
+                _write(files, draft)
                 draft.rename(folder)
+            return
+        tidy(folder)
+        if not _replace_whole(files, folder):
+            with scratch_folder(folder) as draft:
+                _write(files, draft)
+                (folder / "tables").mkdir(exist_ok=True)
+                _replace_each(files, folder, lambda name: (draft / name).replace(folder / name))
 
 
-def _swap_in(names: Iterable[str], folder: Path, put: Callable[[str], object]) -> None:
-    """The page comes last, so that it never speaks of tables that are not there."""
+def _write(files: Mapping[str, bytes], draft: Path) -> None:
+    (draft / "tables").mkdir()
+    for name, content in files.items():
+        (draft / name).write_bytes(content)
+    _mark(draft, files)
+
+
+def _replace_whole(files: Mapping[str, bytes], folder: Path) -> bool:
+    """Whether the folder could be replaced in one step. One that holds anything else must stay where it is."""
+    own = own_files(folder) | {OUTPUT_MARKER, "tables", "mail", *RECORDS}
+    is_ours = all(path.relative_to(folder).as_posix() in own and not path.is_symlink() for path in folder.rglob("*"))
+    is_in_use = folder.is_symlink() or Path.cwd().is_relative_to(folder.resolve())
+    if not is_ours or is_in_use or not os.access(folder.parent, os.W_OK):
+        return False
+    with scratch_folder(folder.parent) as draft:
+        old, new = folder.stat(), draft.stat()
+        if (old.st_dev, old.st_uid, old.st_gid) != (new.st_dev, new.st_uid, new.st_gid):
+            return False
+        try:
+            shutil.copystat(folder, draft)
+            for name in RECORDS:
+                if (folder / name).exists():
+                    os.link(folder / name, draft / name)
+        except OSError:
+            return False
+        _write(files, draft)
+        return exchange(draft, folder)
+
+
+def _replace_each(names: Collection[str], folder: Path, put: Callable[[str], object]) -> None:
+    """All old files go before any new one comes. The page goes first and comes last, so it marks a whole report."""
+
+    def order(name: str) -> tuple[bool, bool]:
+        return name == "report.html", name != "summary.json"
+
     earlier = own_files(folder)
     _mark(folder, earlier | set(names))
-    for name in sorted(names, key=lambda name: name == "report.html"):
-        put(name)
-    for name in earlier - set(names):
+    for name in sorted(earlier, key=order, reverse=True):
         (folder / name).unlink(missing_ok=True)
+    for name in sorted(names, key=order):
+        put(name)
     _mark(folder, names)
