@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
 from decimal import Decimal
@@ -23,11 +23,15 @@ from meterbook.views.stylesheet import stylesheet
 
 @dataclass(frozen=True, repr=False)
 class Answer:
-    """One section of a report. `team` is the team that its book was confined to."""
+    """One section of a report. `team` is the team that its book was confined to.
+
+    `company_teams` names all teams. It goes to the runner alone, and into no output.
+    """
 
     section: Section
     totals: Mapping[str, Any]
     team: str | None = None
+    company_teams: Collection[str] = ()
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -53,6 +57,7 @@ class Answer:
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         # Full tables go to side files, since papermill rewrites the whole notebook at each cell.
         if folder := os.environ.get(handover.FOLDER_VARIABLE):
+            (Path(folder) / handover.TEAM_NAMES).write_text(json.dumps(sorted(self.company_teams)))
             for name, table in self.tables.items():
                 write_csv(table, Path(folder) / handover.TABLES / f"{name}.csv")
                 texts = [column for column in table if any(isinstance(value, str) for value in table[column])]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from meterbook.cli.options import File, Heartbeat, Out, Overrides, Paths, ReportName, Timeout, progress
-from meterbook.model.errors import MeterbookError
+from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.handover import CELL_TIMEOUT_S
 
 
@@ -18,6 +18,9 @@ def send(
     out: Out = None,
     deliver: Annotated[bool, typer.Option("--deliver", help="Send. Without it, only drafts are written.")] = False,
     resend: Annotated[bool, typer.Option("--resend", help="Also to those who already have it.")] = False,
+    correction: Annotated[
+        bool, typer.Option("--correction", help="Send a marked correction to those whose figures have changed.")
+    ] = False,
     allow_incomplete: Annotated[bool, typer.Option("--allow-incomplete", help="Send a provisional month.")] = False,
     new: Annotated[
         bool, typer.Option("--new", help="Tell each owner only what is new, in place of the report.")
@@ -34,26 +37,34 @@ def send(
     from meterbook.publish.plan import Request
 
     request = Request(report, paths or [], file, parse_overrides(parameter or []), out, timeout)
-    mail, order = sending.mail_settings(request), sending.Order(deliver, resend, allow_incomplete)
+    mail = sending.mail_settings(request)
+    order = sending.Order(deliver=deliver, resend=resend, allow_incomplete=allow_incomplete, correction=correction)
 
     def alarm(what: str, why: str) -> None:
         if deliver and (problem := sending.tell_operator(mail, report, what, why)):
             print(problem, file=sys.stderr)
 
     try:
+        if new and correction:
+            raise InputError("--correction is for reports, and --new sends none. Leave out one of them.")
         if heartbeat:
             web.check_heartbeat()
         with progress() as step:
             result = (notices.notify if new else sending.send)(request, mail, order, step)
         print(*result.lines, sep="\n")
         if result.problems:
-            raise MeterbookError("\n".join(result.problems))
+            raise MeterbookError("\n".join([*result.problems, *result.outdated]))
     except Exception as error:
         alarm("failed", str(error))
         raise
     if result.held:
         print(result.held, file=sys.stderr)
         alarm("is held", result.held)
+        raise typer.Exit(1)
+    if result.outdated:
+        news = "\n".join([*result.outdated, sending.HOW_TO_CORRECT])
+        print(news, file=sys.stderr)
+        alarm("has changed since it was sent", news)
         raise typer.Exit(1)
     if heartbeat and deliver:
         web.ping_heartbeat()

@@ -10,6 +10,8 @@ LINES_VARIABLE = "METERBOOK_LINE_ITEMS"
 SNAPSHOTS_VARIABLE = "METERBOOK_SNAPSHOTS"
 # All parameters of a team's report. Its `team` confines every book that the kernel opens. Empty for the company.
 PRIVATE_PARAMETERS = "private.json"
+# The kernel lists here every team that it met, so that the runner can tell whether a webhook fits only one.
+TEAM_NAMES = "teams.json"
 PUBLISHED = "published.json"
 # Beside each table, the columns that are text however they look.
 TEXT_COLUMNS = ".json"

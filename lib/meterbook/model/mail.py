@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from meterbook.model.group import Group, as_list
+from meterbook.model.teams import Teams
 
 PASSWORD, TOKEN = "METERBOOK_SMTP_PASSWORD", "METERBOOK_SMTP_TOKEN"
 OAUTH_SECRET, OAUTH_REFRESH = "METERBOOK_OAUTH_SECRET", "METERBOOK_OAUTH_REFRESH_TOKEN"
@@ -65,15 +66,31 @@ class Mail(Group):
         Field([], description="Any of `html`, `xlsx` and `pdf`.")
     )
     quiet_hours: float = Field(4, ge=0, description="With `--new`: the least time between two notices to one owner.")
+    series: str | None = Field(
+        None, description="Any name. Mails of another series are other mails, though report, month and team agree."
+    )
+    record: str | None = Field(
+        None,
+        description="The folder, here or in object storage, that records what was sent. "
+        "Default: `meterbook-sent` beside the parameter file.",
+    )
 
     @model_validator(mode="after")
     def _teams_differ(self) -> Self:
-        if len({team.lower() for team in self.teams}) < len(self.teams):
-            raise ValueError("two teams differ only in case")
+        self.check_teams(Teams())
         return self
 
-    def addresses_of(self, team: str) -> list[str]:
-        return [to for name, addresses in self.teams.items() if name.lower() == str(team).lower() for to in addresses]
+    def check_teams(self, teams: Teams) -> None:
+        """Each team is named once, so that it has one report and one list of recipients."""
+        for field, names in (("teams", self.teams), ("comments", self.comments)):
+            for name in names:
+                if not teams.key(name):
+                    raise ValueError(f"{field} has a blank name. Write the team's name")
+                if (first := teams.find(name, names)) != name:
+                    raise ValueError(f"{field} has {first!r} and {name!r}, which are one team. Keep one of them")
 
-    def comment_for(self, team: str) -> str | None:
-        return next((text for name, text in self.comments.items() if name.lower() == team.lower()), None)
+    def addresses_of(self, team: str | None, teams: Teams) -> list[str]:
+        return self.teams.get(teams.find(team, self.teams) or "", [])
+
+    def comment_for(self, team: str, teams: Teams) -> str | None:
+        return self.comments.get(teams.find(team, self.comments) or "")

@@ -1,6 +1,6 @@
 """Where one report goes, and where its earlier months are."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -62,3 +62,15 @@ class Destination:
         if shelf.MONTH_FOLDER.fullmatch(folder.name):
             shelf.write_index(folder.parent, self.report)
         return folder
+
+
+def check_apart(destinations: Sequence[Destination]) -> None:
+    """No report may land on another's, even where the file system ignores case."""
+    taken: dict[str, Destination] = {}
+    for one in destinations:
+        other = taken.setdefault(str(one.out or one.report + one.suffix).casefold(), one)
+        if other is not one:
+            raise InputError(
+                f"The reports of {quoted(other.team)} and {quoted(one.team)} would share a folder. "
+                "Rename one of them in mail.teams, and give its old name in spellings.values."
+            )

@@ -9,6 +9,8 @@ from typing import Any
 from meterbook.model import handover
 from meterbook.model.progress import Progress
 from meterbook.publish import attachments
+from meterbook.publish.arguments import TEAM_VISIBLE
+from meterbook.publish.confinement import team_copy
 from meterbook.publish.execution import execute
 from meterbook.publish.kernel import Kernel
 from meterbook.publish.page import page_exporter, render_page
@@ -20,6 +22,7 @@ from meterbook.version import __version__
 class Edition:
     summary: dict[str, Any]
     files: dict[str, bytes]
+    company_teams: list[str]
 
 
 def make_edition(plan: Plan, kernel: Kernel, published: dict[str, Any], progress: Progress) -> Edition:
@@ -28,18 +31,23 @@ def make_edition(plan: Plan, kernel: Kernel, published: dict[str, Any], progress
     # The kernel may have served another team.
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
+    (kernel.folder / handover.TEAM_NAMES).write_text("[]")
     (kernel.folder / handover.PRIVATE_PARAMETERS).write_text(json.dumps(arguments.private))
     (kernel.folder / handover.PUBLISHED).write_text(json.dumps(published))
     with ThreadPoolExecutor(1) as aside:
         exporter = aside.submit(page_exporter)
         executed = execute(notebook.path, arguments.injected, kernel, plan.request.timeout_s, progress)
     progress("Writing the page")
+    parameters = arguments.injected
+    if arguments.parameters.team:
+        parameters = {name: value for name, value in parameters.items() if name in TEAM_VISIBLE}
+        executed = team_copy(executed, parameters, keeps_code=notebook.is_built_in)
     tables = {table.stem: table.read_bytes() for table in folder.glob("*.csv")}
     origin = {
         "report": notebook.name,
         "team": arguments.parameters.team,
         "version": __version__,
-        "parameters": arguments.injected,
+        "parameters": parameters,
     }
     summary: dict[str, Any] = summary_of(executed) | origin
     page = render_page(exporter.result(), executed, summary.get("title", notebook.name), bool(tables))
@@ -58,13 +66,17 @@ def make_edition(plan: Plan, kernel: Kernel, published: dict[str, Any], progress
         files["report.xlsx"] = attachments.workbook(summary, tables, text_columns)
     if "pdf" in also:
         files["report.pdf"] = attachments.pdf(page)
-    return Edition(summary, files)
+    return Edition(summary, files, json.loads((kernel.folder / handover.TEAM_NAMES).read_text()))
+
+
+def answers_of(notebook: Any) -> list[dict[str, Any]]:
+    outputs = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+    return [data[handover.MIME_TYPE] for data in outputs if handover.MIME_TYPE in data]
 
 
 def summary_of(notebook: Any) -> dict[str, Any]:
     """The keys and findings of every answer that the notebook displayed. The first to state a key holds."""
-    outputs = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
-    answers = [data[handover.MIME_TYPE] for data in outputs if handover.MIME_TYPE in data]
+    answers = answers_of(notebook)
     summary: dict[str, Any] = {}
     for answer in answers:
         summary |= {key: value for key, value in answer["summary"].items() if key not in summary}

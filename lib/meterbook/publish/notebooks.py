@@ -23,6 +23,10 @@ class Notebook:
     needs_lines: bool
 
     @property
+    def is_built_in(self) -> bool:
+        return any(self.path.samefile(ours) for ours in built_in().values())
+
+    @property
     def name(self) -> str:
         """Its folder under `outputs`. A user's own monthly.ipynb must not replace ours."""
         ours = built_in().get(self.path.stem, self.path)

@@ -1,7 +1,6 @@
 """Building reports: validate, scan, execute, render, place."""
 
 import os
-import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -14,6 +13,7 @@ from typing import Any
 from meterbook.model.progress import Progress
 from meterbook.publish.kernel import Kernel, started_kernel
 from meterbook.publish.plan import Plan, Request, StrPath
+from meterbook.publish.scratch import scratch_folder
 
 MOST_KERNELS = 4
 
@@ -25,6 +25,7 @@ class Report:
     folder: Path
     summary: dict[str, Any]
     files: dict[str, bytes] = field(default_factory=dict, compare=False)
+    company_teams: Sequence[str] = field(default=(), compare=False)
 
     @property
     def page(self) -> Path:
@@ -57,7 +58,7 @@ def build_together(plans: Sequence[Plan], progress: Progress) -> list[Report]:
     with ExitStack() as stack:
 
         def scratch() -> Path:
-            return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="meterbook-")))
+            return stack.enter_context(scratch_folder())
 
         # Entered first and so left last: stopping the kernels is what frees its threads.
         pool = stack.enter_context(ThreadPoolExecutor(MOST_KERNELS))
@@ -68,9 +69,10 @@ def build_together(plans: Sequence[Plan], progress: Progress) -> list[Report]:
         stack.callback(pool.shutdown, wait=False, cancel_futures=True)
         # These load while the kernels start, not before.
         from meterbook.engine.inputs import scan_ahead
-        from meterbook.publish.destination import Destination
+        from meterbook.publish.destination import Destination, check_apart
 
         destinations = [Destination.of(plan) for plan in plans]
+        check_apart(destinations)
         loading = pool.submit(import_module, "meterbook.publish.edition")
         scan_ahead(plans[0].arguments.parameters, progress, needs_lines, snapshots)
         loading.result()
@@ -94,5 +96,6 @@ def build_together(plans: Sequence[Plan], progress: Progress) -> list[Report]:
             editions = [make(plans[0], destinations[0], progress)]
     placed = zip(editions, destinations, strict=True)
     return [
-        Report(where.place(edition.files, edition.summary), edition.summary, edition.files) for edition, where in placed
+        Report(where.place(edition.files, edition.summary), edition.summary, edition.files, edition.company_teams)
+        for edition, where in placed
     ]

@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 
 from meterbook.engine.paths import OUTPUT_MARKER
+from meterbook.model.teams import Teams
 from meterbook.publish.folders import replace_file
 from meterbook.views.stylesheet import stylesheet
 
@@ -16,7 +17,7 @@ REMEMBERED = ("month", "currency", "billed_cost", "effective_cost", "outlook", "
 SIGNATURE = '<meta name="generator" content="Meterbook">'
 
 
-def _summary(folder: Path) -> dict[str, Any]:
+def summary_in(folder: Path) -> dict[str, Any]:
     try:
         found = (
             json.loads((folder / "summary.json").read_text(encoding="utf-8"))
@@ -36,11 +37,7 @@ def months(shelf: Path) -> list[Path]:
 
 def published(report: str, team: str | None, folders: list[Path]) -> dict[str, dict[str, Any]]:
     """By month. A summary also remembers the one that it was compared with, which it may since have replaced."""
-    summaries = [
-        s
-        for s in map(_summary, folders)
-        if s.get("report") == report and (s.get("team") or "").lower() == (team or "").lower()
-    ]
+    summaries = [s for s in map(summary_in, folders) if s.get("report") == report and Teams().same(s.get("team"), team)]
     both = [*(summary["compared_with"] for summary in summaries if "compared_with" in summary), *summaries]
     return {summary["month"]: {key: summary.get(key) for key in REMEMBERED} for summary in both if "month" in summary}
 
@@ -50,7 +47,7 @@ def write_index(shelf: Path, report: str) -> None:
     index = shelf / "index.html"
     if index.exists() and SIGNATURE not in index.read_text(encoding="utf-8", errors="replace"):
         return
-    summaries = {folder.name: _summary(folder) for folder in months(shelf)}
+    summaries = {folder.name: summary_in(folder) for folder in months(shelf)}
     listed = [(name, s) for name, s in summaries.items() if s.get("report") == report and not s.get("team")]
     loader = jinja2.FileSystemLoader(Path(__file__).parent / "template")
     template = jinja2.Environment(loader=loader, autoescape=True).get_template("index.html.j2")

@@ -18,13 +18,23 @@ MEDIA_TYPES = {
 }
 
 
-def compose(body: Body, sender: str, to: Sequence[str], token: str, attachments: Mapping[str, bytes]) -> bytes:
-    """`token` makes the Message-ID, by which a mailbox can drop a copy that is sent again after a crash."""
-    domain = bare_address(sender).partition("@")[2]
+def message_id(token: str, sender: str) -> str:
+    return f"<{token}@{bare_address(sender).partition('@')[2]}>"
+
+
+def compose(
+    body: Body, sender: str, to: Sequence[str], token: str, attachments: Mapping[str, bytes], thread: Sequence[str] = ()
+) -> bytes:
+    """`token` makes the Message-ID, by which a mailbox can drop a copy that is sent again after a crash.
+
+    `thread` holds the Message-IDs of the mails that this one follows, oldest first.
+    """
     message = EmailMessage(SMTP.clone(cte_type="7bit"))
     # A name that looks like an encoded word could otherwise decode into a line break.
     message["Subject"] = body.subject.replace("=?", "= ?")
-    message["From"], message["Date"], message["Message-ID"] = sender, formatdate(), f"<{token}@{domain}>"
+    message["From"], message["Date"], message["Message-ID"] = sender, formatdate(), message_id(token, sender)
+    if thread:
+        message["In-Reply-To"], message["References"] = thread[-1], " ".join(thread)
     message["Auto-Submitted"] = "auto-generated"
     if to:
         message["To"] = ", ".join(to)
