@@ -52,6 +52,8 @@ def nights(
     `outcome` is met, late, failed or absent. `margin_minutes` is the deadline minus the successful finish,
     and `window_minutes` the deadline minus the start; each is NaN where unknown.
     """
+    if "is_retried" in runs:
+        runs = runs[~runs.is_retried]
     # A manual run serves no deadline. A backfill or a cleared run hides how its night first went.
     trigger = runs.trigger.fillna("scheduled").to_numpy()
     redone = runs.scheduled_at[trigger == "backfill"].dropna().to_numpy("datetime64[us]")

@@ -10,7 +10,7 @@ from meterbook.analysis.capacity.suspension import SETTINGS, replay_suspension
 from meterbook.analysis.hidden_work import find_hidden_work
 from meterbook.book.data import Data
 from meterbook.engine.ledger import within
-from meterbook.engine.scan import union
+from meterbook.engine.records import each_once
 from meterbook.model.deadlines import Deadline
 from meterbook.model.querying import SIZE_CREDITS
 from meterbook.views import autoscale, capacity, suspension
@@ -58,11 +58,11 @@ class Scaling:
         lack = absent(self.lack if data.team else "No Snowflake queries. Add QUERY_HISTORY, with its warehouse sizes.")
         if data.team or not exports:
             return lack
+        executions = each_once(data.db, exports, within(self.month, "started_at::DATE"))
         queries = data.db.frame(f"""SELECT upper(warehouse) AS warehouse, regexp_replace(lower(size), '\\W',
             '', 'g') AS size,
-                epoch(started_at) AS starts, epoch(finished_at) AS ends FROM {union(exports)}
-            WHERE warehouse IS NOT NULL AND finished_at >= started_at
-                AND {within(self.month, "started_at::DATE")} ORDER BY starts""")
+                epoch(started_at) AS starts, epoch(finished_at) AS ends FROM {executions}
+            WHERE warehouse IS NOT NULL AND finished_at >= started_at ORDER BY starts""")
         metered = {}
         if data.db.has("metering") and len(queries):
             span = f"epoch(starts) BETWEEN {queries.starts.min()} - 3599 AND {queries.ends.max() + today}"

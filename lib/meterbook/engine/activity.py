@@ -1,13 +1,14 @@
-"""Runs, tasks and slot usage. Their rows have identities, so overlapping extracts count each once."""
+"""Runs, tasks and unit counts as tables, with one spelling of each name and each record once."""
 
 from collections.abc import Sequence
 from datetime import date
 
 from meterbook.engine.database import Database
 from meterbook.engine.names import Names
+from meterbook.engine.records import each_once, without_repeats
 from meterbook.engine.scan import Export, union
 from meterbook.model.errors import InputError, quoted
-from meterbook.model.tables import TABLES, TIME_COLUMNS
+from meterbook.model.tables import TIME_COLUMNS
 
 
 def refuse_backwards_runs(db: Database, exports: Sequence[Export]) -> None:
@@ -20,50 +21,39 @@ def refuse_backwards_runs(db: Database, exports: Sequence[Export]) -> None:
 
 
 def load_runs(db: Database, exports: Sequence[Export], names: Names) -> None:
-    """Builds the `runs` table. Of two records of a run, the finished one wins, then the fuller one.
-
-    A run is known by its id, and without one by its times.
-    """
+    """Builds the `runs` table, with each attempt once. `is_retried` marks a failure that another attempt followed."""
     refuse_backwards_runs(db, exports)
-    db.run(f"CREATE TABLE runs AS FROM {union(exports)}")
-    names.unify("runs", "pipeline")
-    names.unify("runs", "team")
-    fullness = " + ".join(f"({column} IS NOT NULL)::INT" for column in TABLES["runs"])
+    records = _respelt(db, exports, names, ("pipeline", "team"))
     db.run(f"""CREATE OR REPLACE TABLE runs AS
-        WITH records AS (
-            SELECT *, epoch(finished_at - started_at) / 3600 AS hours FROM runs
-            QUALIFY run_id IS NULL OR row_number() OVER (PARTITION BY pipeline, run_id ORDER BY
-                finished_at DESC NULLS LAST, started_at DESC NULLS LAST, {fullness} DESC, file DESC) = 1)
         SELECT * EXCLUDE (file) REPLACE (coalesce(node_hours, nodes * hours) AS node_hours,
                                          coalesce(nodes, node_hours / nullif(hours, 0)) AS nodes),
-            coalesce(started_at, finished_at, scheduled_at) AS happened_at
-        FROM records WHERE coalesce(started_at, finished_at, scheduled_at) IS NOT NULL
-        QUALIFY run_id IS NOT NULL OR row_number() OVER (PARTITION BY pipeline, finished_at,
-                    CASE WHEN finished_at IS NULL THEN coalesce(started_at, scheduled_at) END,
-                    CASE WHEN status = 'failed' THEN started_at END
-                    ORDER BY run_id IS NULL, {fullness} DESC, file DESC) = 1
-            AND (finished_at IS NOT NULL OR count(finished_at) OVER (PARTITION BY pipeline, started_at) = 0
-                 OR started_at IS NULL)""")
+            run_id IS NOT NULL AND status = 'failed'
+                AND happened_at < max(happened_at) OVER (PARTITION BY pipeline, run_id) AS is_retried
+        FROM (SELECT *, epoch(finished_at - started_at) / 3600 AS hours,
+                  coalesce(started_at, finished_at, scheduled_at) AS happened_at FROM {records})
+        WHERE happened_at IS NOT NULL""")
 
 
 def load_tasks(db: Database, exports: Sequence[Export], names: Names) -> None:
-    """Builds the `tasks` table, with each attempt once. A task that ran loses its records from before it did."""
-    db.run(f"CREATE TABLE tasks AS FROM {union(exports)}")
-    names.unify("tasks", "pipeline")
-    db.run("""CREATE OR REPLACE TABLE tasks AS SELECT * EXCLUDE (file) FROM tasks
-        QUALIFY row_number() OVER (
-                PARTITION BY pipeline, run_id, task,
-                    CASE WHEN status IS NOT NULL THEN coalesce(attempt, epoch(started_at), 0) END
-                ORDER BY finished_at DESC NULLS LAST, file DESC) = 1
-            AND (status IS NOT NULL OR count(status) OVER (PARTITION BY pipeline, run_id, task) = 0)""")
+    """Builds the `tasks` table, with each attempt once."""
+    records = _respelt(db, exports, names, ("pipeline",))
+    db.run(f"CREATE OR REPLACE TABLE tasks AS SELECT * EXCLUDE (file) FROM {records}")
 
 
 def load_units(db: Database, exports: Sequence[Export], names: Names) -> None:
     """Builds the `units` table. Where two files count the same thing on a day, the later one holds."""
-    db.run(f"""CREATE TABLE units AS SELECT * EXCLUDE (file) FROM {union(exports)}
-        QUALIFY file = max(file) OVER (PARTITION BY day, lower(unit), team, pipeline)""")
+    db.run(f"CREATE TABLE units AS SELECT * EXCLUDE (file) FROM {each_once(db, exports)}")
     names.unify("units", "pipeline")
     names.unify("units", "team")
+
+
+def _respelt(db: Database, exports: Sequence[Export], names: Names, kinds: Sequence[str]) -> str:
+    """SQL for each record once. Names are unified first, since two files may spell one pipeline differently."""
+    table = exports[0].source.table
+    db.run(f"CREATE TABLE {table} AS FROM {union(exports)}")
+    for kind in kinds:
+        names.unify(table, kind)
+    return without_repeats(db, table, table, [export.label for export in exports])
 
 
 def days_of(db: Database, export: Export) -> list[date]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from meterbook.engine.database import Database, typed_columns
+from meterbook.engine.records import without_repeats
 from meterbook.engine.scan import Export, union
 from meterbook.sources.airflow import IS_ON_EVENT, TRIGGER
 
@@ -11,7 +12,7 @@ from meterbook.sources.airflow import IS_ON_EVENT, TRIGGER
 def fold(db: Database, exports: Sequence[Export]) -> list[Export]:
     """Each result takes the name of the first file that it came from."""
     folded = []
-    for origin, table, rows in _foldings(exports):
+    for origin, table, rows in _foldings(db, exports):
         first = next((e for e in exports if e.source.table == origin and not e.is_empty), None)
         if first:
             sql = _canonical(db, table, rows)
@@ -20,13 +21,14 @@ def fold(db: Database, exports: Sequence[Export]) -> list[Export]:
     return folded
 
 
-def _foldings(exports: Sequence[Export]) -> Iterator[tuple[str, str, str]]:
+def _foldings(db: Database, exports: Sequence[Export]) -> Iterator[tuple[str, str, str]]:
     def rows(table: str) -> str:
         found = [export for export in exports if export.source.table == table]
-        return union(found) if found else f"(SELECT {typed_columns(table, ())} WHERE false)"
+        return union(found) if found else f"(SELECT {typed_columns(table, ())}, 0 AS file WHERE false)"
 
     lineage = _lineage(rows("run_events"), rows("run_datasets"))
-    yield "dag_runs", "runs", _dag_runs(rows("dag_runs"))
+    if any(export.source.table == "dag_runs" for export in exports):
+        yield "dag_runs", "runs", _dag_runs(without_repeats(db, "dag_runs", rows("dag_runs"), labels=()))
     yield "job_slices", "runs", _job_runs(rows("job_slices"), rows("job_names"))
     yield "run_events", "runs", f"{lineage} {LINEAGE_RUNS}"
     yield "run_events", "tasks", f"{lineage} {LINEAGE_TASKS}"

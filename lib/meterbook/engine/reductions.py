@@ -10,6 +10,12 @@ from meterbook.sources.source import Source
 LABELS = CHARGE_LABELS.split()
 MAX_QUERY_HOURS = 168
 QUERY_KIND = "provider, account, statement, text, vendor_hash, tag, tables, written"
+# Whether an hour of metering may still grow. Snowflake's view lags by up to three hours; in an extract of less than a
+# day, so long a grace would hide a second account.
+IS_OPEN = """starts >= max(starts) OVER account - CASE WHEN min(starts) OVER account + INTERVAL 23 HOUR
+    <= max(starts) OVER account THEN INTERVAL 3 HOUR ELSE INTERVAL 0 HOUR END""".replace(
+    "OVER account", "OVER (PARTITION BY account)"
+)
 
 
 def clean(column: str) -> str:
@@ -131,4 +137,5 @@ def reduction(rows: str, source: Source, patterns: Sequence[str] = ()) -> str:
     if source.table == "queries":
         return executions(rows)
     texts = [name for name, sql_type in TABLES[source.table].items() if sql_type == "VARCHAR"]
-    return f"SELECT * REPLACE ({', '.join(map(clean, texts))}) FROM ({rows})"
+    is_open = f", {IS_OPEN} AS is_open" if source.table == "metering" else ""
+    return f"SELECT * REPLACE ({', '.join(map(clean, texts))}){is_open} FROM ({rows})"

@@ -9,7 +9,7 @@ from meterbook.engine.database import Database, like, literal
 from meterbook.engine.inputs import Inputs
 from meterbook.engine.query_groups import WRITES
 from meterbook.engine.query_kinds import origin_among, shown_account
-from meterbook.engine.scan import union
+from meterbook.engine.records import each_once
 from meterbook.model.parameters import Parameters
 from meterbook.model.periods import Month
 
@@ -29,15 +29,12 @@ class Slots:
         if timelines:
             seconds = f"""SELECT job, reservation, epoch(second)::BIGINT AS second, slot_ms, runnable, running,
                     summed_jobs
-                FROM {union(timelines)} WHERE {during.format("second")}"""
-            if db.repeats(f"SELECT hash(job, second) FROM ({seconds})"):
-                db.run(f"CREATE TABLE unique_seconds AS SELECT DISTINCT ON (job, second) * FROM ({seconds})")
-                seconds = "FROM unique_seconds"
+                FROM {each_once(db, timelines, during.format("second"))}"""
             jobs = "SELECT DISTINCT ON (job) * FROM (" + " UNION ALL ".join(f"({e.lines})" for e in timelines) + ")"
         else:
-            listed = f"""(SELECT DISTINCT ON (id) *, floor(epoch(started_at))::BIGINT AS first,
+            listed = f"""(SELECT *, floor(epoch(started_at))::BIGINT AS first,
                     least(greatest(ceil(epoch(finished_at))::BIGINT - first, 1), {MAX_JOB_SECONDS}) AS length
-                FROM {union(histories)} WHERE {during.format("started_at")} AND slot_ms > 0 AND NOT is_script
+                FROM {each_once(db, histories, during.format("started_at"))} WHERE slot_ms > 0 AND NOT is_script
                     AND summed_executions IS NULL
                     AND reservation IS DISTINCT FROM 'default-pipeline')"""
             seconds = f"""SELECT id AS job, reservation, unnest(range(first, first + length)) AS second,
@@ -98,7 +95,7 @@ def recorded_reservation(db: Database, inputs: Inputs, reservation: str, first: 
     """From RESERVATIONS_TIMELINE: the latest settings, and the slot-hours billed from one second to another."""
     if not (exports := inputs.of("reservations")):
         return None
-    minutes = f"""SELECT DISTINCT ON (minute) * FROM {union(exports)}
+    minutes = f"""SELECT DISTINCT ON (minute) * FROM {each_once(db, exports)}
         WHERE lower(split_part(reservation, '.', -1)) = lower(split_part({literal(reservation)}, '.', -1))
             AND coalesce(NOT contains(reservation, ':') OR lower(reservation) = lower({literal(reservation)}), true)
             AND epoch(minute) > {first} - 60 AND epoch(minute) < {last} + 60"""

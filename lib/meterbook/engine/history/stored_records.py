@@ -6,7 +6,7 @@ from meterbook.engine.database import Database
 from meterbook.engine.history.identities import not_restated
 from meterbook.engine.history.index import Index, Series
 from meterbook.engine.history.summaries import DETAIL_OF, fuller_days
-from meterbook.engine.reductions import COMPANIONS, QUERY_KIND, query_texts, reduction
+from meterbook.engine.reductions import COMPANIONS, IS_OPEN, QUERY_KIND, query_texts, reduction
 from meterbook.engine.scan import Export, union
 from meterbook.sources.source import Source
 
@@ -26,6 +26,8 @@ def stored_records(
         rows = f"SELECT * REPLACE ({SIGNED_TAG}) FROM {rows}" if series.table == "queries" else f"FROM {rows}"
         lines = COMPANIONS[series.table](rows, source)
         return [replace(export, sql=f"({reduction(rows, source)})", lines=lines)], fresh
+    if series.table == "metering":
+        rows = f"(SELECT *, {IS_OPEN} AS is_open FROM {rows})"
     return [replace(export, sql=not_restated(series.table, rows, [e.sql for e in fresh]))], fresh
 
 
