@@ -22,23 +22,29 @@ def clean(column: str) -> str:
     return f"nullif({trimmed(identifier(column))}, 'NULL') AS {identifier(column)}"
 
 
-def daily_charges(rows: str, source: Source, patterns: Sequence[str] = (), counted: str = "count(*)") -> str:
+def daily_charges(
+    rows: str, source: Source, patterns: Sequence[str] = (), counted: str = "count(*)", apart: Sequence[str] = ()
+) -> str:
     """A row for each day and kind of charge. `last_day` is later than `day` for a charge that spans days.
 
     Resources are too many to keep, so `matches` lists the positions of the patterns that theirs matched.
     Text is cleaned and tags are parsed after grouping, when there are far fewer rows.
+    `apart` names further columns whose values stay apart. So do negative lines, or a discount would hide usage.
     """
     grouped = f"""
-        SELECT starts::DATE AS day, invoice_month::DATE AS invoice_month, {", ".join(LABELS)}, tags, matches,
+        SELECT starts::DATE AS day, invoice_month::DATE AS invoice_month, {", ".join([*LABELS, *apart])}, tags,
+            matches, line.billed < 0 AS is_negative,
             -- A day with a clock change has 25 hours.
             CASE WHEN epoch(ends) - epoch(starts) > 25 * 3600 THEN (ends - INTERVAL 1 SECOND)::DATE END AS last_day,
             coalesce(sum(billed), 0) AS billed, coalesce(sum(effective), 0) AS effective,
             sum(quantity) AS quantity, {counted} AS line_count, min(starts) AS starts, max(ends) AS ends,
-            min(CASE WHEN resource <> '' THEN hash(resource) END) AS resource_sample
-        FROM ({with_matches(rows, patterns)}) GROUP BY ALL"""
+            min(CASE WHEN resource <> '' THEN hash(resource) END) AS resource_sample,
+            min(hash(resource, starts)) AS line_sample
+        FROM ({with_matches(rows, patterns)}) line GROUP BY ALL"""
     return f"""
-        SELECT * REPLACE (date_trunc('month', coalesce(invoice_month, day))::DATE AS invoice_month,
-                          least(coalesce(last_day, day), last_day(day)) AS last_day)
+        SELECT * EXCLUDE (is_negative)
+            REPLACE (date_trunc('month', coalesce(invoice_month, day))::DATE AS invoice_month,
+                     least(coalesce(last_day, day), last_day(day)) AS last_day)
         FROM ({cleaned(grouped, source)})"""
 
 
@@ -49,15 +55,19 @@ def day_keys(starts: str, ends: str) -> list[str]:
     return [midnight, *(f"CASE WHEN {is_long} THEN {time} END" for time in (starts, ends))]
 
 
-def daily_lines(lines: str, by_resource: bool = True) -> str:
-    """Canonical charges summed by day, which every report takes as it takes the lines themselves."""
+def daily_lines(lines: str, by_resource: bool = True, also: Sequence[str] = ()) -> str:
+    """Canonical charges summed by day, which every report takes as it takes the lines themselves.
+
+    `also` holds further aggregates.
+    """
     labels = ", ".join(["invoice_month", *LABELS, "tags"])
     # Floats would add up differently from one run to the next.
     sums = [f"sum(TRY_CAST({c} AS {SQL_DECIMAL}))::{SQL_DECIMAL} AS {c}" for c in ("billed", "effective", "quantity")]
-    return f"""SELECT min(line.starts) AS starts, max(line.ends) AS ends, {labels}, {", ".join(sums)},
+    return f"""SELECT min(line.starts) AS starts, max(line.ends) AS ends, {labels}, {", ".join([*sums, *also])},
             {"resource" if by_resource else "min(nullif(resource, '')) AS resource"}, count(*) AS line_count
         FROM ({lines}) line
-        GROUP BY {", ".join(day_keys("line.starts", "line.ends"))}, {labels}{", resource" * by_resource}"""
+        GROUP BY {", ".join(day_keys("line.starts", "line.ends"))}, TRY_CAST(line.billed AS DOUBLE) < 0,
+            {labels}{", resource" * by_resource}"""
 
 
 def cleaned(rows: str, source: Source) -> str:
