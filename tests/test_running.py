@@ -117,6 +117,23 @@ def test_a_users_notebook_is_treated_like_ours(bill):
     assert command("new", "mine").returncode == 2
 
 
+def test_a_teams_copy_of_a_notebook_holds_no_parameter_of_another_team(bill):
+    defaults = "budgets = {'finance': 4321}\ntargets = {'finance': 1}"
+    warning = "import sys; print('finance.csv', file=sys.stderr)"
+    path = own_notebook("book.attribution()", warning, parameters=defaults)
+    report = meterbook.run(path, bill, team="ml", targets={"finance": 2}, also=["xlsx"])
+    assert report.summary["effective_cost"] == 300
+    assert not any(word in content for content in report.files.values() for word in (b"finance", b"costs.csv"))
+
+
+def test_a_teams_report_that_shows_the_companys_answer_is_not_published(bill):
+    unconfined = "import os; del os.environ['METERBOOK_HANDOVER']"
+    path = own_notebook("book.attribution()", unconfined, f"meterbook.load('{bill}').attribution()")
+    with pytest.raises(meterbook.InputError, match="an answer about the whole company in the report of 'ml'"):
+        meterbook.run(path, bill, team="ml")
+    assert not Path("outputs").exists()
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [

@@ -8,9 +8,10 @@ from typing import Any
 
 from meterbook.model import handover
 from meterbook.model.progress import Progress
+from meterbook.model.teams import Teams
 from meterbook.publish import attachments
 from meterbook.publish.arguments import TEAM_VISIBLE
-from meterbook.publish.confinement import team_copy
+from meterbook.publish.confinement import check_answers, team_copy
 from meterbook.publish.execution import execute
 from meterbook.publish.kernel import Kernel
 from meterbook.publish.page import page_exporter, render_page
@@ -39,7 +40,8 @@ def make_edition(plan: Plan, kernel: Kernel, published: dict[str, Any], progress
         executed = execute(notebook.path, arguments.injected, kernel, plan.request.timeout_s, progress)
     progress("Writing the page")
     parameters = arguments.injected
-    if arguments.parameters.team:
+    if team := arguments.parameters.team:
+        check_answers(answers_of(executed), team, Teams(arguments.parameters.spellings.values), notebook.path.name)
         parameters = {name: value for name, value in parameters.items() if name in TEAM_VISIBLE}
         executed = team_copy(executed, parameters, keeps_code=notebook.is_built_in)
     tables = {table.stem: table.read_bytes() for table in folder.glob("*.csv")}

@@ -140,7 +140,8 @@ def send(request: Request, mail: Mail, order: Order, progress: Progress) -> Resu
         result.lines += [*filter(None, [held]), "Nothing was sent. Add --deliver to send."]
         return result
     if held:
-        return replace(result, held=held)
+        news = [letter.outdated(batch) for letter in letters for batch in letter.batches(known) if batch.changes]
+        return replace(result, held="\n".join([held, *news]))
     for letter in [letter for letter in letters if letter.to]:
         progress(f"Checking the mail to {', '.join(letter.to)}")
         with opened(letter.posting, letter.report.folder, known) as record:
