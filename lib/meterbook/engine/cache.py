@@ -1,11 +1,13 @@
 """A private folder of reduced files, keyed by the input's state and by our own code."""
 
 import hashlib
+import json
 import os
 import shutil
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -15,11 +17,17 @@ from meterbook.model.errors import InputError
 from meterbook.version import __version__
 
 UNUSED_DAYS = 45
+SIZES = ".sizes"
 
 
 def cache_folder() -> Path:
     folder = Path(os.environ.get("METERBOOK_CACHE") or user_cache_path("meterbook")).absolute() / "reduced"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except PermissionError:
+        raise InputError(
+            f"The cache cannot be kept in {folder}. Set METERBOOK_CACHE to a folder that you may write."
+        ) from None
     return folder
 
 
@@ -46,18 +54,36 @@ def _entry(key: object, home: Path | None = None) -> Path:
 
 
 def is_cached(key: object) -> bool:
-    return _entry(key).is_dir()
+    return _is_whole(_entry(key))
+
+
+def _is_whole(entry: Path) -> bool:
+    """Whether each file is as long as when it was built. A crash or a cleaner of old files may leave it otherwise."""
+    try:
+        sizes = json.loads((entry / SIZES).read_text())
+        return all((entry / name).stat().st_size == size_bytes for name, size_bytes in sizes.items())
+    except (OSError, ValueError):
+        return False
+
+
+def _discard(entry: Path) -> None:
+    with suppress(OSError):  # Another run got there first.
+        shutil.rmtree(entry.rename(entry.with_name(f"expired-{os.getpid()}-{entry.name[-20:]}")))
 
 
 def cached(key: object, build: Callable[[Path], None], home: Path | None = None) -> Path:
     """The folder that `build` fills. It appears whole, so parallel runs need no lock."""
     entry = _entry(key, home)
-    if entry.is_dir():
+    if _is_whole(entry):
         entry.touch()
         return entry
     staging = Path(tempfile.mkdtemp(dir=entry.parent, prefix="unfinished-"))
     try:
         build(staging)
+        sizes = {str(file.relative_to(staging)): file.stat().st_size for file in staging.rglob("*") if file.is_file()}
+        (staging / SIZES).write_text(json.dumps(sizes))
+        if entry.exists() and not _is_whole(entry):
+            _discard(entry)
         try:
             staging.rename(entry)
         except OSError:
@@ -83,8 +109,6 @@ def cached_from(path: Path, key: object, build: Callable[[Path], None]) -> Path:
 def prune() -> None:
     oldest = time.time() - UNUSED_DAYS * 86_400
     for entry in cache_folder().iterdir():
-        try:
+        with suppress(FileNotFoundError):  # Another run got there first.
             if entry.stat().st_mtime < oldest:
-                shutil.rmtree(entry.rename(entry.with_name(f"expired-{entry.name[-20:]}")))
-        except OSError:
-            continue  # Another run got there first.
+                _discard(entry)

@@ -50,9 +50,14 @@ def learn_spelling(db: Database, reader: Reader, reading: Reading) -> Reader:
 
 
 def _decimal_mark(reader: Reader, amounts: list[tuple[str, ...]], reading: Reading) -> str:
+    # A vendor's file that shows its own mark keeps it, so that it can be read beside a spreadsheet.
+    if reading.decimal_mark and reader.source.is_plain:
+        return reading.decimal_mark
     marks = possible_marks(bare for *_, bare in amounts)
     if len(marks) == 1:
         return marks.pop()
+    if reading.decimal_mark and reader.sheet.is_spelt:
+        return reading.decimal_mark
     doubtful = [(name, text) for name, text, bare in amounts if re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", bare)]
     if reader.sheet.delimiter != ";":  # Only a locale with a decimal comma writes semicolons.
         doubtful = [(name, text) for name, text in doubtful if "," in text]
@@ -68,6 +73,8 @@ def _decimal_mark(reader: Reader, amounts: list[tuple[str, ...]], reading: Readi
 def _date_order(reader: Reader, dates: list[tuple[str, str]], reading: Reading) -> str | None:
     if not dates:
         return None
+    if reading.date_order and reader.source.is_plain:
+        return reading.date_order
     orders = possible_orders(text for _, text in dates)
     if len(orders) == 1:
         return orders.pop()
@@ -103,24 +110,29 @@ def _currency(reader: Reader, amounts: list[tuple[str, ...]]) -> str | None:
     return code if len(code := codes.pop()) == 3 else None
 
 
-def first_faults(db: Database, reader: Reader) -> InputError:
+def first_faults(db: Database, reader: Reader, reading: Reading) -> InputError:
     """The first values that cannot be read, each with its row."""
     faults = {name: fault for name in reader.present if (fault := reader.faulty(name, reader.value(name)))}
     culprit = " ".join(f"WHEN {fault} THEN ['{name}', {reader.text(name)}]" for name, fault in faults.items())
     db.run("SET preserve_insertion_order = true")
     found = db.rows(f"""
-        SELECT * FROM (SELECT number, CASE WHEN {reader.filled} THEN CASE {culprit} END END AS fault
-                       FROM (SELECT *, row_number() OVER () AS number FROM {reader.sheet.scan}))
+        SELECT * FROM (SELECT place, CASE WHEN {reader.filled} THEN CASE {culprit} END END AS fault
+                       FROM (SELECT *, {reader.sheet.number} AS place FROM {reader.sheet.scan}))
         WHERE fault IS NOT NULL LIMIT {LISTED_FAULTS}""")
     db.run("SET preserve_insertion_order = false")
-    return InputError("\n".join(_described(reader, row, name, text) for row, (name, text) in found))
+    return InputError("\n".join(_described(reader, reading, row, name, text) for row, (name, text) in found))
 
 
-def _described(reader: Reader, row: int, name: str, text: str | None) -> str:
+def _described(reader: Reader, reading: Reading, row: int, name: str, text: str | None) -> str:
     where = f"{reader.sheet.label}, row {row + reader.sheet.first_row_number - 1}: {reader.heading(name)}"
     if text is None:
         return f"{where} is blank. Fill it in, or remove the row if it is a total or a note."
-    if reader.source.fields[name].kind == "number":
+    is_number = reader.source.fields[name].kind == "number"
+    if is_number and reading.decimal_mark and re.search(r"\d[.,]\d", text):
+        return f"{where} is {quoted(text)}, but reading.decimal_mark is {reading.decimal_mark}. Change one of them."
+    if not is_number and reading.date_order and re.match(NUMERIC_DATE, text):
+        return f"{where} is {quoted(text)}, but reading.date_order is {reading.date_order}. Change one of them."
+    if is_number:
         return f"{where} is {quoted(text)}. Write a number such as 1234.56, in one style throughout."
     return (
         f"{where} is {quoted(text)}. Write a date such as 2026-11-30 or 2026-11-30 05:45, "

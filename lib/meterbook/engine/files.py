@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from meterbook.engine.accounting import RowCount
 from meterbook.engine.buckets import Stored
 from meterbook.engine.cache import file_state
 from meterbook.engine.database import Database
-from meterbook.engine.scan import Export, explained, scan_file
+from meterbook.engine.scan import Export, count_file, explained, scan_file
 from meterbook.engine.spark.bills import Bill, reduce_ahead, reduced_on_spark
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
@@ -62,12 +63,19 @@ def scan_files(
     for number, file in enumerate(files, 1):
         progress(f"Reading {file.path.name} ({number} of {len(files)})")
         try:
-            with_lines = partial(_scan, file, parameters, True, False)
+            with_lines = partial(_scan, file, parameters, True, True)
             found = _scan(file, parameters, keep_lines, keep_detail, db)
-            exports += [replace(export, path=file.path, with_lines=with_lines) for export in found]
+            count_rows = partial(_count, file, parameters)
+            exports += [
+                replace(export, path=file.path, with_lines=with_lines, count_rows=count_rows) for export in found
+            ]
         except InputError as error:
             problems += str(error).splitlines()
     return exports, problems
+
+
+def _count(file: InputFile, parameters: Parameters, db: Database) -> dict[str, RowCount]:
+    return count_file(db, file.stored.copy() if file.stored else file.path, file.label, parameters)
 
 
 def _scan(file: InputFile, parameters: Parameters, keep_lines: bool, keep_detail: bool, db: Database) -> list[Export]:

@@ -9,6 +9,9 @@ from meterbook.model.errors import InputError, quoted
 from meterbook.sources import SOURCES
 from meterbook.sources.source import Field, Source, plain_name
 
+CURRENCIES = "usd|eur|gbp|jpy|chf|cad|aud|nzd|inr|cny|hkd|sgd|krw|sek|nok|dkk|pln|czk|huf|brl|mxn|zar|ils|aed"
+CURRENCY_SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR"}
+
 
 @dataclass(frozen=True)
 class Place:
@@ -31,6 +34,21 @@ class Header:
         for own, known in own_names.items():
             if plain_name(own) in self.positions:
                 self.positions[plain_name(known)] = self.positions[plain_name(own)]
+        # People put the currency in the heading, as in "Cost (EUR)".
+        marked = [name for name in self.positions if re.fullmatch(f"cost(in)?({CURRENCIES})", name)]
+        self.currency: str | None = None
+        if "pipeline" in self.positions and "cost" in self.positions:
+            heading = self.names[self.positions["cost"][0]]
+            self.currency = next((code for sign, code in CURRENCY_SIGNS.items() if sign in heading), None)
+        elif "pipeline" in self.positions and len(marked) == 1:
+            self.positions["cost"], self.currency = self.positions[marked[0]], marked[0][-3:].upper()
+
+    def number_columns(self) -> dict[int, str]:
+        """The positions of the format's numbers, with their fields' names."""
+        source = self.source()
+        numbers = {name: field for name, field in source.fields.items() if field.kind == "number"} if source else {}
+        places = [(place, name) for name, field in numbers.items() for place in self.places(field)[:1]]
+        return {place.column: name for place, name in places if not place.inside}
 
     def places(self, field: Field) -> list[Place]:
         """Every place that may hold the field, best first."""
@@ -55,7 +73,7 @@ class Header:
     def recognise(self, label: str) -> Source:
         source = self.source()
         if source is None:
-            raise InputError(f"{label}: not a format that Meterbook reads. {self._nearest()}")
+            raise InputError(f"{label}: not a format that Meterbook reads. {self.nearest()}")
         for field in source.fields.values():
             for place in self.places(field)[:1]:
                 if len(self.positions.get(plain_name(self.names[place.column]), ())) > 1:
@@ -63,7 +81,7 @@ class Header:
                     raise InputError(f"{label}: two columns are named {name}. Rename or remove one.")
         return source
 
-    def _nearest(self) -> str:
+    def nearest(self) -> str:
         shown = ", ".join(quoted(name) for name in self.names[:8]) + (", ..." if len(self.names) > 8 else "")
         nearest = max(SOURCES.values(), key=lambda s: (1 - len(self.lacks(s)) / len(s.telltales), len(s.fields) < 8))
         lacking = [field.names[0] for field in self.lacks(nearest)]

@@ -3,13 +3,15 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
 import duckdb
 
+from meterbook.engine.accounting import PassedOver, RowCount, occurring
 from meterbook.engine.archives import DAMAGE, unpack
 from meterbook.engine.cache import cached_from
 from meterbook.engine.database import Database, read_parquet
@@ -17,6 +19,8 @@ from meterbook.engine.diagnosis import first_faults, learn_spelling
 from meterbook.engine.documents import read_document, write_part
 from meterbook.engine.reductions import COMPANIONS, one_of_each_kind, reduction
 from meterbook.engine.sheets import Sheet, open_sheets
+from meterbook.engine.spelling import Spelling
+from meterbook.engine.subtotals import without_totals
 from meterbook.engine.typed import UNREADABLE, Reader, strict_reader
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.parameters import Parameters
@@ -32,21 +36,14 @@ CHEAP_BYTES = 5_000_000
 
 
 @dataclass(frozen=True)
-class PassedOver:
-    """Rows of a file that count in no figure. `reason` follows their number, as in "3 rows of totals"."""
-
-    reason: str
-    rows: int
-    is_repeat: bool = False
-
-
-@dataclass(frozen=True)
 class Export:
     """A recognised table from one file. `sql` gives its reduction, and `lines` a bill's line items or
     another table's companion.
 
     A bill's `lines` is None unless they were asked for or cheap to keep; `with_lines` then scans the file again.
     `delivery` names the manifest that lists the file. `kept` is SQL for the line items that count.
+    `passed_over` explains the difference between `rows_read` and the rows of `sql`. Where counting would take another
+    pass, `rows_read` is None and `count_rows` takes that pass. `scanned` is `sql` before any row was set aside.
     """
 
     path: Path
@@ -60,6 +57,9 @@ class Export:
     kept: str = "true"
     with_lines: Callable[[Database], list["Export"]] | None = None
     passed_over: tuple[PassedOver, ...] = ()
+    rows_read: int | None = None
+    count_rows: Callable[[Database], dict[str, RowCount]] | None = None
+    scanned: str | None = None
 
 
 def union(exports: Sequence[Export]) -> str:
@@ -74,8 +74,25 @@ def scan_file(
     with explained(label):
         is_cheap = path.suffix.lower() == ".parquet" or path.stat().st_size < CHEAP_BYTES
         keep = keep_lines or is_cheap or bool(parameters.resource_patterns)
-        reduce = partial(reduce_file, db, path, label, parameters, keep, keep_detail)
+        reduce = partial(reduce_file, db, path, label, parameters, keep, keep_detail, count_rows=False)
         return exports_in(cached_from(path, (reading_key(parameters), keep, keep_detail), reduce), path, label)
+
+
+def count_file(db: Database, path: Path, label: str, parameters: Parameters) -> dict[str, RowCount]:
+    """The rows of each table that the scan left uncounted, by its label."""
+    counts = {}
+    with explained(label):
+        for file, inner in unpack(path, label, db.scratch):
+            for sheet in [] if read_document(file, inner) else open_sheets(db, file, inner, parameters):
+                # DuckDB skips empty lines unseen, and fails on the uneven rows of a file that the scan had to tidy.
+                reader = strict_reader(sheet, sheet.header.recognise(sheet.label), parameters)
+                reader = replace(reader, spelling=Spelling(learnt=True))
+                if not (sheet.tidy and sheet.is_small):
+                    with suppress(duckdb.InvalidInputException, duckdb.NotImplementedException):
+                        counts[sheet.label] = reader.count_rows(db)
+                if sheet.tidy and sheet.label not in counts:
+                    counts[sheet.label] = replace(reader, sheet=sheet.tidy()).count_rows(db)
+    return counts
 
 
 def reading_key(parameters: Parameters) -> object:
@@ -84,20 +101,31 @@ def reading_key(parameters: Parameters) -> object:
 
 
 def reduce_file(
-    db: Database, path: Path, label: str, parameters: Parameters, keep_lines: bool, keep_detail: bool, folder: Path
+    db: Database,
+    path: Path,
+    label: str,
+    parameters: Parameters,
+    keep_lines: bool,
+    keep_detail: bool,
+    folder: Path,
+    count_rows: bool = True,
 ) -> None:
-    """Fill `folder` for `exports_in`."""
+    """Fill `folder` for `exports_in`. Without `count_rows`, only a sheet that had to be copied anyway is counted."""
     tables: list[Reduced] = []
     for file, inner in unpack(path, label, db.scratch):
         parts = read_document(file, inner)
         for rows in parts:
             write_part(db, rows, folder / f"{len(tables)}.parquet")
-            tables.append(Reduced(rows.source.name, not rows.rows, None, inner.removeprefix(label), rows.why_empty))
+            part = inner.removeprefix(label)
+            tables.append(Reduced(rows.source.name, not rows.rows, None, part, rows.why_empty, len(rows.rows)))
         for sheet in [] if parts else open_sheets(db, file, inner, parameters):
             scan = Scan(db, parameters, folder / f"{len(tables)}.parquet", keep_lines, keep_detail)
-            source = scan.reduce(sheet)
+            reader = scan.reduce(sheet)
             is_empty = not db.rows(f"FROM {read_parquet(scan.target)} LIMIT 1")
-            tables.append(Reduced(source.name, is_empty, scan.lines, sheet.label.removeprefix(label)))
+            table = Reduced(reader.source.name, is_empty, scan.lines, sheet.label.removeprefix(label))
+            counted = reader.count_rows(db) if count_rows or reader.sheet.counted else None
+            passed_over = (counted.passed_over if counted else ()) + scan.totals
+            tables.append(replace(table, rows_read=counted.read if counted else None, passed_over=passed_over))
     list_reduced(tables, folder)
 
 
@@ -110,10 +138,12 @@ class Reduced:
     lines: str | None
     part: str = ""
     why_empty: str | None = None
+    rows_read: int | None = None
+    passed_over: tuple[PassedOver, ...] = ()
 
 
 def list_reduced(tables: Sequence[Reduced], folder: Path) -> None:
-    (folder / "tables.json").write_text(json.dumps(list(map(asdict, tables))))
+    (folder / "tables.json").write_text(json.dumps(list(map(asdict, tables)), default=str))
 
 
 def exports_in(folder: Path, path: Path, label: str) -> list[Export]:
@@ -122,7 +152,12 @@ def exports_in(folder: Path, path: Path, label: str) -> list[Export]:
         table, reduced = Reduced(**about), read_parquet(folder / f"{number}.parquet")
         lines = f"FROM {read_parquet(folder / f'{number}.lines')}" if table.lines == LINES else table.lines
         source, why_empty = (SOURCES | DOCUMENTS)[table.source], table.why_empty or NO_ROWS
-        found.append(Export(path, label + table.part, source, reduced, table.is_empty, lines, why_empty=why_empty))
+        passed_over = tuple(
+            PassedOver(**entry | {"amount": entry["amount"] and Decimal(entry["amount"])})
+            for entry in about["passed_over"]
+        )
+        export = Export(path, label + table.part, source, reduced, table.is_empty, lines, why_empty=why_empty)
+        found.append(replace(export, passed_over=passed_over, rows_read=table.rows_read, scanned=reduced))
     return found
 
 
@@ -136,28 +171,39 @@ class Scan:
     keep_lines: bool
     keep_detail: bool = False
     lines: str | None = None
+    totals: tuple[PassedOver, ...] = ()
 
-    def reduce(self, sheet: Sheet) -> Source:
+    def reduce(self, sheet: Sheet) -> Reader:
+        """Returns the reader that succeeded."""
         source = sheet.header.recognise(sheet.label)
         reader = strict_reader(sheet, source, self.parameters)
         try:
-            self._attempt(reader)
+            reader = self._attempt(reader)
         except (duckdb.InvalidInputException, duckdb.NotImplementedException, InputError) as error:
             # Blank lines shift DuckDB's row numbers and a repeated header is no value, so look closer.
             look_closer = sheet.is_small if isinstance(error, InputError) else "CSV" in str(error)
             if not (sheet.tidy and look_closer):
                 raise
-            self._attempt(replace(reader, sheet=sheet.tidy()))
+            reader = self._attempt(replace(reader, sheet=sheet.tidy()))
         if "tags" in TABLES[source.table]:
             check_tags(self.db, sheet.label, self.target)
-        return source
+        return reader
 
-    def _attempt(self, reader: Reader) -> None:
-        # With semicolons, 1.234 is no safe bet, so the strict scan must not be trusted with it.
-        if reader.sheet.delimiter == ";" or not self._written(reader):
-            reader = learn_spelling(self.db, reader, self.parameters.reading)
-            if not self._written(reader):
-                raise first_faults(self.db, reader)
+    def _attempt(self, reader: Reader) -> Reader:
+        reading, sheet = self.parameters.reading, reader.sheet
+        # The strict scan takes 1.234 for a decimal, which is no safe bet with semicolons or a stated comma.
+        has_comma = reading.decimal_mark == "comma" and (sheet.is_spelt or reader.source.is_plain)
+        if sheet.delimiter != ";" and not has_comma and self._written(reader):
+            return reader
+        reader = learn_spelling(self.db, reader, reading)
+        if self._written(reader):
+            return reader
+        if reader.may_hold_totals:
+            reader, totals = without_totals(self.db, reader)
+            self.totals = occurring([totals])
+            if self._written(reader):
+                return reader
+        raise first_faults(self.db, reader, reading)
 
     def _written(self, reader: Reader) -> bool:
         rows = reader.canonical()

@@ -3,16 +3,18 @@
 import csv
 import io
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time
 from itertools import islice
 from pathlib import Path
 
-from meterbook.engine.archives import DUCKDB_COMPRESSION, check_archive, open_bytes
+from meterbook.engine.accounting import PassedOver, RowCount, occurring
+from meterbook.engine.archives import DUCKDB_COMPRESSION, open_bytes
 from meterbook.engine.database import Database, file_literal, identifier, literal, literals, read_parquet
 from meterbook.engine.recognition import Header
-from meterbook.model.errors import InputError
+from meterbook.engine.worksheets import Worksheet, cell_text, is_dated_amount, read_cells
+from meterbook.model.errors import InputError, quoted
 from meterbook.model.parameters import Parameters
 
 DELIMITERS = ",;\t|"
@@ -27,7 +29,11 @@ WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table in a file. `scan` is SQL whose columns are c0, c1 and so on, in the header's order."""
+    """A table in a file. `scan` is SQL whose columns are c0, c1 and so on, in the header's order.
+
+    `number` is SQL for a row's place in `scan`. A tidied copy has `counted` its rows, and holds `blanked_rows` empty
+    ones in place of its header, titles and blank lines. `is_spelt` says that numbers are text in someone's spelling.
+    """
 
     label: str
     header: Header
@@ -38,6 +44,10 @@ class Sheet:
     tidy: Callable[[], "Sheet"] | None = None
     is_small: bool = True
     is_columnar: bool = False
+    is_spelt: bool = False
+    number: str = "row_number() OVER ()"
+    counted: RowCount | None = None
+    blanked_rows: int = 0
 
 
 def open_sheets(db: Database, path: Path, label: str, parameters: Parameters) -> list[Sheet]:
@@ -84,16 +94,24 @@ def _json(db: Database, path: Path, label: str, layout: str, parameters: Paramet
         raise InputError(f"{label} holds no JSON objects. Export it again, or leave it out.")
     header = Header(names, parameters.columns)
     header.recognise(label)
-    columns = ", ".join(f"{literal(name)}: 'VARCHAR'" for name in names)
-    return _numbered(label, header, ["VARCHAR"] * len(names), f"read_json({options}, columns = {{{columns}}})")
+    # A JSON number has a point whatever mark is stated for text, so it is respelt to match.
+    respelt = [names[column] for column in header.number_columns() if parameters.reading.decimal_mark == "comma"]
+    columns = ", ".join(f"{literal(name)}: '{'JSON' if name in respelt else 'VARCHAR'}'" for name in names)
+    scan = f"read_json({options}, columns = {{{columns}}})"
+    for name in map(identifier, respelt):
+        text = f"CASE WHEN json_type({name}) = 'VARCHAR' THEN {name} ->> '$' ELSE replace({name} ->> '$', '.', ',') END"
+        scan = f"(SELECT * REPLACE ({text} AS {name}) FROM {scan})"
+    return _numbered(label, header, ["VARCHAR"] * len(names), scan)
 
 
 def _csv_sheet(path: Path, label: str, header: Header, delimiter: str, skip: int) -> Sheet:
     columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(header.names)))
-    scan = f"""read_csv({_file_options(path)}, auto_detect = false, header = false, skip = {skip},
+    # DuckDB's parallel reader drops a last row that outgrows its buffer, and a packed file hides its end.
+    parallel = path.suffix.lower() not in DUCKDB_COMPRESSION
+    scan = f"""read_csv({_file_options(path)}, parallel = {parallel}, auto_detect = false, header = false, skip = {skip},
         delim = {literal(delimiter)}, quote = '"', escape = '"', nullstr = [{literals(NULL_TEXTS)}],
         max_line_size = {MAX_ROW_BYTES}, buffer_size = {16 * MAX_ROW_BYTES}, columns = {{{columns}}})"""
-    return Sheet(label, header, ["VARCHAR"] * len(header.names), scan, delimiter, skip + 1)
+    return Sheet(label, header, ["VARCHAR"] * len(header.names), scan, delimiter, skip + 1, is_spelt=True)
 
 
 def _delimited(db: Database, path: Path, label: str, parameters: Parameters, first_line: bytes) -> Sheet:
@@ -166,10 +184,16 @@ def _tidy(db: Database, rows: Iterable[list[str]], position: int, header: Header
     width = len(header.names)
     named_width = max(i for i, name in enumerate(header.names) if name.strip()) + 1
     copy = Path(tempfile.mkdtemp(dir=db.scratch)) / "tidy.csv"
+    passed_over: Counter[str] = Counter()
+    index = dated_titles = 0
     with copy.open("w", encoding="utf-8", newline="") as text:
         writer = csv.writer(text, delimiter=delimiter)
         for index, row in enumerate(rows):
-            if index <= position or row == header.names or not any(map(str.strip, row)):
+            if index == position:
+                row = []
+            elif reason := _why_no_data(row, header, is_above=index < position):
+                passed_over[reason] += 1
+                dated_titles += is_dated_amount(row) and sum(map(bool, row)) >= sum(map(bool, header.names))
                 row = []
             elif len(row) < named_width or any(map(str.strip, row[named_width:] if delimiter == "," else row[width:])):
                 raise InputError(
@@ -177,34 +201,47 @@ def _tidy(db: Database, rows: Iterable[list[str]], position: int, header: Header
                     "Is the file cut short, or does a value need quotes? Correct that row or export it again."
                 )
             writer.writerow([cell.strip() for cell in row[:width]] + [""] * (width - len(row)))
-    return _csv_sheet(copy, label, header, delimiter, skip=0)
+    if dated_titles:
+        raise InputError(
+            f"{label}: rows above the header in row {position + 1} hold data. "
+            "Put that header in the first row, or remove the rows above it."
+        )
+    counted = RowCount(index, tuple(PassedOver(reason, rows) for reason, rows in passed_over.items()))
+    sheet = _csv_sheet(copy, label, header, delimiter, skip=0)
+    return replace(sheet, counted=counted, blanked_rows=passed_over.total() + 1)
+
+
+def _why_no_data(row: list[str], header: Header, is_above: bool) -> str | None:
+    if not any(map(str.strip, row)):
+        return "blank rows"
+    if is_above:
+        return "title rows"
+    return "rows repeating the header" if row == header.names else None
 
 
 def _workbook(db: Database, path: Path, label: str, parameters: Parameters) -> list[Sheet]:
-    """Each worksheet that has a known header. Others are taken for notes."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    if path.suffix.lower() != ".xls":
-        check_archive(path, label)
-    sheets, headers = [], []
-    try:
-        workbook = CalamineWorkbook.from_path(path)
-        for name in workbook.sheet_names:
-            cells = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            rows = [[_cell_text(cell) for cell in row] for row in cells]
-            position, header = _find_header(rows, parameters)
-            headers.append(header)
-            if header.source():
-                where = label if len(workbook.sheet_names) == 1 else f"{label} (sheet {name})"
-                sheets.append(_tidy(db, rows, position, header, where, "\t"))
-    except CalamineError as error:
-        raise InputError(f"{label} cannot be opened ({error}). Save it again as .xlsx.") from None
-    if not sheets:
-        max(headers, key=Header.likeness).recognise(label)
-    return sheets
-
-
-def _cell_text(cell: object) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return cell.isoformat() if isinstance(cell, date | datetime | time) else str(cell)
+    """Each worksheet that holds data. Notes and summaries are accounted for with the first."""
+    worksheets = []
+    for name, cells in read_cells(path, label).items():
+        texts = [[cell_text(cell) for cell in row] for row in cells]
+        worksheets.append(Worksheet(name, cells, texts, *_find_header(texts, parameters)))
+    known = [sheet for sheet in worksheets if sheet.header.source()]
+    if not known:
+        max((sheet.header for sheet in worksheets), key=Header.likeness).recognise(label)
+    sheets, notes = [], []
+    for sheet in worksheets:
+        where = label if len(worksheets) == 1 else f"{label} (sheet {sheet.name})"
+        if sheet.is_notes([other for other in known if other is not sheet]):
+            reason = f"rows of notes or summaries in the sheet {quoted(sheet.name)}"
+            notes.append(PassedOver(reason, sheet.filled_rows))
+        elif sheet.header.source():
+            sheets.append(_tidy(db, sheet.rows_to_read(), sheet.position, sheet.header, where, "\t"))
+        else:
+            raise InputError(
+                f"{where} holds figures, but not in a format that Meterbook reads. {sheet.header.nearest()} "
+                "If the sheet is not meant to count, remove it, or name it Notes if it has no dated costs."
+            )
+    first = sheets[0].counted
+    assert first
+    counted = RowCount(first.read + sum(entry.rows for entry in notes), first.passed_over + occurring(notes))
+    return [replace(sheets[0], counted=counted), *sheets[1:]]

@@ -45,6 +45,10 @@ class Spelling:
         well_formed = f"regexp_full_match({bare}, {literal(GROUPED[self.decimal_mark])})"
         return f"CASE WHEN {well_formed} THEN TRY_CAST({digits} AS {sql_type}) END"
 
+    def local_time(self, text: str) -> str:
+        """SQL for the time as written, NULL where it states an offset."""
+        return f"CASE WHEN NOT regexp_matches({text}, {literal(OFFSET)}) THEN {self.time(text, None)} END"
+
     def time(self, text: str, zone: str | None) -> str:
         """SQL for the UTC time, NULL where it cannot be read. With no zone, it is taken as written."""
         written = f"TRY_CAST({text} AS TIMESTAMP)"

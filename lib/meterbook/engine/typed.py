@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
-from meterbook.engine.database import identifier, literal, trimmed
+from meterbook.engine import clock_changes
+from meterbook.engine.accounting import PassedOver, RowCount, occurring
+from meterbook.engine.database import Database, identifier, literal, trimmed
 from meterbook.engine.recognition import Place
 from meterbook.engine.sheets import Sheet
 from meterbook.engine.spelling import Spelling, in_utc
 from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.parameters import Parameters
 from meterbook.model.tables import TABLES
+from meterbook.sources.plain import LOOSE_TOTAL_WORDS, RUNS, TOTAL_WORDS
 from meterbook.sources.source import Source, plain_name
 
 UNREADABLE = "meterbook: unreadable value"
@@ -29,12 +32,13 @@ NUMBER_TYPES = (
 
 @dataclass(frozen=True)
 class Reader:
-    """Builds the SQL that reads one sheet as one source."""
+    """Builds the SQL that reads one sheet as one source. While it `may_hold_totals`, a hint of one fails the scan."""
 
     sheet: Sheet
     source: Source
     spelling: Spelling
     timezone: str
+    may_hold_totals: bool = False
 
     def place(self, name: str) -> Place | None:
         places = self.sheet.header.places(self.source.fields[name])
@@ -109,20 +113,61 @@ class Reader:
         cells = [self.text(n) if self.raw(n)[1] == "VARCHAR" else self.raw(n)[0] for n in needed]
         return " OR ".join(f"{cell} IS NOT NULL" for cell in cells)
 
+    @property
+    def label_columns(self) -> list[str]:
+        """The text columns that hold no amount, date or currency, whether the format knows them or not."""
+        fields = self.source.fields
+        others = {self.raw(name)[0] for name in self.present if fields[name].kind != "text" or name == "currency"}
+        return [f"c{i}" for i, kind in enumerate(self.sheet.types) if kind == "VARCHAR" and f"c{i}" not in others]
+
+    @property
+    def hints_at_total(self) -> str:
+        """SQL that is true for every row of totals, and for some others."""
+        words = f"(^|[^a-z])({TOTAL_WORDS}|{LOOSE_TOTAL_WORDS}|\N{GREEK SMALL LETTER SIGMA})($|[^a-z_])"
+        hints = [f"coalesce(regexp_matches(lower({column}), {literal(words)}), false)" for column in self.label_columns]
+        return "(" + " OR ".join([f"coalesce(trim({self.raw('pipeline')[0]}::VARCHAR), '') = ''", *hints]) + ")"
+
+    def count_rows(self, db: Database) -> RowCount:
+        """A pass of its own over the sheet, so that what was read is no sum of what was kept."""
+        is_left_out = f"CASE WHEN {self.filled} THEN NOT coalesce({self.source.where}, false) END"
+        scanned, blank, left_out = db.rows(f"""SELECT count(*), count(*) FILTER (NOT ({self.filled})),
+            count(*) FILTER ({is_left_out}) FROM {self._typed()}""")[0]
+        counted = self.sheet.counted or RowCount(scanned)
+        unfilled = PassedOver("rows with no date or figure", blank - self.sheet.blanked_rows)
+        others = occurring([unfilled, PassedOver(self.source.left_out, left_out)])
+        return RowCount(counted.read, counted.passed_over + others)
+
+    def _typed(self) -> str:
+        """SQL for the sheet's columns and the source's fields."""
+        fields = {name: self._field(name) for name in self.source.fields}
+        fields |= {f"has_{name}": str(name in self.present) for name in self.source.fields}
+        has_clock_changes = self.source is RUNS and self.timezone != "UTC"
+        if has_clock_changes:
+            fields |= {f"written_{name}": self._local_time(name) for name in clock_changes.TIMES}
+        typed = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in fields.items())
+        rows = f"(SELECT *, {typed} FROM {self.sheet.scan})"
+        return clock_changes.settled(rows, self.timezone) if has_clock_changes else rows
+
+    def _local_time(self, name: str) -> str:
+        if name not in self.present or "ZONE" in self.raw(name)[1]:
+            return "NULL::TIMESTAMP"
+        column, sql_type = self.raw(name)
+        is_time = sql_type.startswith(("TIMESTAMP", "DATE"))
+        return f"{column}::TIMESTAMP" if is_time else self.spelling.local_time(self.text(name))
+
     def canonical(self) -> str:
         """SQL for the canonical rows, with `tags` still as mapped. It fails on a faulty value."""
         source = self.source
-        fields = {name: self._field(name) for name in source.fields}
-        fields |= {f"has_{name}": str(name in self.present) for name in source.fields}
         faults = [fault for name in self.present if (fault := self.faulty(name, identifier(name)))]
+        if self.may_hold_totals:
+            faults.append(self.hints_at_total)
         columns = []
         for name, sql_type in TABLES[source.table].items():
             mapped = source.mapping.get(name, identifier(name) if name in source.fields else "NULL")
-            if name == "currency" and self.spelling.currency:
-                mapped = f"coalesce({mapped}, {literal(self.spelling.currency)})"
+            if name == "currency" and (currency := self.spelling.currency or self.sheet.header.currency):
+                mapped = f"coalesce({mapped}, {literal(currency)})"
             columns.append(f"({mapped}){'' if name == 'tags' else f'::{sql_type}'} AS {identifier(name)}")
-        typed = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in fields.items())
-        return f"""SELECT {", ".join(columns)} FROM (SELECT *, {typed} FROM {self.sheet.scan})
+        return f"""SELECT {", ".join(columns)} FROM {self._typed()}
             WHERE CASE WHEN {" OR ".join(faults)}
                        THEN CASE WHEN {self.filled} THEN error('{UNREADABLE}') ELSE false END
                        ELSE {source.where} END"""
@@ -149,4 +194,5 @@ class Reader:
 def strict_reader(sheet: Sheet, source: Source, parameters: Parameters) -> Reader:
     """For the first scan, which takes only the spelling that the format's vendor writes."""
     is_month_first = source.month_first and parameters.reading.date_order != "day-first"
-    return Reader(sheet, source, Spelling(date_order="month-first" if is_month_first else None), parameters.timezone)
+    spelling = Spelling(date_order="month-first" if is_month_first else None)
+    return Reader(sheet, source, spelling, parameters.timezone, source.may_hold_totals)

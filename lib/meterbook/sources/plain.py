@@ -2,9 +2,12 @@
 
 from meterbook.sources.source import Source, field
 
-NOT_A_TOTAL = """CASE WHEN regexp_full_match(pipeline, '(?i) *(grand |sub-?)?totals?:? *')
-    THEN error('pipeline is ''' || pipeline || '''. Remove rows of totals, which would count twice')
-    ELSE pipeline END"""
+# Patterns for one lower-case word. The loose ones are also names, so alone they never get a row refused.
+TOTAL_WORDS = (
+    "(?:grand|sub)?total(?:s|e|es|en|t|i)?|sums?|gesamt(?:summe|kosten|betrag|ergebnis)?|insgesamt|(?:zwischen|end)?summe"
+    "|totaux|somme|(?:sub|eind)?totaal|suma|soma|summa|razem|celkem|toplam|yhteensä|итого|всего|合計|小計|総計|合计|小计|总计|합계|소계"
+)
+LOOSE_TOTAL_WORDS = "all|overall|everything|combined|altogether|together|aggregate|summary|summed|tot|ttl|alle|ergebnis"
 
 COSTS = Source(
     name="costs",
@@ -18,7 +21,8 @@ COSTS = Source(
         "service": field("text", "service"),
         "currency": field("text", "currency"),
     },
-    mapping={"effective": "billed", "tags": f"{{'pipeline': {NOT_A_TOTAL}, 'team': team}}"},
+    mapping={"effective": "billed", "tags": "{'pipeline': pipeline, 'team': team}"},
+    may_hold_totals=True,
 )
 
 # A row without a status finished, since it has a finish time.

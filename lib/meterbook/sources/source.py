@@ -33,7 +33,8 @@ class Source:
     column needs no entry, and `has_FIELD` says whether the file has that column. `tags_json` turns the mapped
     `tags` into a JSON object; it runs after grouping, where it is cheap. `tag_column` picks out
     one-column-per-tag headers, and gives the key. `table_names` turns a query's lists of
-    tables into text with commas, also after grouping.
+    tables into text with commas, also after grouping. `left_out` names the rows that fail `where`, and follows their
+    number in `check`, as in "3 rows of unfinished jobs".
     """
 
     name: str
@@ -46,6 +47,13 @@ class Source:
     tag_column: Callable[[str], str | None] | None = None
     month_first: bool = False
     table_names: Mapping[str, str] | None = None
+    left_out: str = "rows that this format does not count"
+    may_hold_totals: bool = False
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether people write it, and no vendor."""
+        return self.title.startswith("plain")
 
     @property
     def telltales(self) -> list[Field]:
