@@ -1,4 +1,4 @@
-"""Two teams have the same inputs, in every format. Each text of the other team's holds a word that ours must not see."""
+"""Two teams have inputs in every format. Each text of the other team's holds a word that ours must not see."""
 
 import email
 import email.policy

@@ -57,7 +57,7 @@ def test_every_spelling_of_a_team_is_one_team_in_bills_runs_labels_logs_and_para
     write("in/runs.csv", runs("2026-06-01", "2026-06-30", "c", team="GRO\u0308SSE"))
     write("in/jobs.csv", [job(1, "size"), job(2, "grösse"), job(3, "ml")])
     write("in/alerts.csv", [{"rule": "late", "fired_at": "2026-06-02 01:00", "team": "SIZE"}])
-    write("in/tables.csv", [{"table": "raw.a", "observed_at": "2026-06-30 01:00", "team": "ＳＩＺＥ"}])
+    write("in/tables.csv", [{"table": "raw.a", "observed_at": "2026-06-30 01:00", "team": "\uff33ize"}])
     book = meterbook.load(
         "in",
         team=asked,
@@ -165,6 +165,14 @@ def test_a_pipeline_that_changes_hands_on_the_first_is_the_new_teams_from_that_m
     assert new.runs.cost[new.runs.happened_at.dt.date < date(2026, 6, 1)].isna().all()
     assert book("2026-06", "old").runs.empty
     assert set(book("2026-05", None).runs.team) == {"old"}
+
+
+def test_a_team_that_pays_a_small_part_of_a_pipeline_does_not_take_it_from_the_team_that_runs_it():
+    lines = [focus(day, 100, {"pipeline": "etl"}) for day in JUNE]
+    lines += [focus(day, 1, {"pipeline": "etl", "team": "platform"}, ServiceName="Logs") for day in JUNE]
+    write("in/bill.csv", lines)
+    write("in/runs.csv", runs("2026-06-01", "2026-06-30", team="ml"))
+    assert set(meterbook.load("in").runs.team) == {"ml"}
 
 
 def test_people_are_pooled_though_their_addresses_hold_a_tools_name():

@@ -34,7 +34,7 @@ def question(answer: Callable[["Book"], Section]) -> Callable[["Book"], Answer]:
             section = answer(book)
             # A first screen also records what the report was made from.
             origin = {"inputs": book._data.files_read} if "title" in section.summary else {}
-            book._answers[answer] = Answer(section, book.totals | origin, book._data.team)
+            book._answers[answer] = Answer(section, book.totals | origin, book._data.team, book._data.names.teams)
             if book._is_shown:
                 draw_ahead(section.blocks)
         return book._answers[answer]

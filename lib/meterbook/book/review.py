@@ -6,8 +6,8 @@ import pandas as pd
 
 from meterbook.analysis.review import quiet_models, rule_records
 from meterbook.book.data import Data
+from meterbook.engine.records import each_once
 from meterbook.engine.run_costs import model_efforts
-from meterbook.engine.scan import union
 from meterbook.model.periods import Month
 from meterbook.views import review
 from meterbook.views.blocks import Section, absent
@@ -38,7 +38,7 @@ def models_section(data: Data) -> Section:
     graphs, logs, month = data.inputs.of("models"), data.inputs.of("reads"), data.scope.month
     if not graphs or not logs:
         return absent("To find unread models, add dbt's manifest.json and a table with table and read_at.")
-    reads = f"{union(logs)} WHERE read_at::DATE <= '{month.last_day}'"
+    reads = f"{each_once(data.db, logs)} WHERE read_at::DATE <= '{month.last_day}'"
     first, last = data.db.rows(f"SELECT min(read_at)::DATE, max(read_at)::DATE FROM {reads}")[0]
     if first is None:
         return absent(f"The log of reads begins after {month.title}.")

@@ -6,7 +6,7 @@ Questions read these and `ledger`, and filter nothing by team themselves.
 from meterbook.engine.database import Database, literal
 from meterbook.engine.inputs import Inputs
 from meterbook.engine.names import Names
-from meterbook.engine.scan import union
+from meterbook.engine.records import each_once
 from meterbook.model.periods import Month
 
 
@@ -18,14 +18,14 @@ def of_team(team: str | None, column: str = "team") -> str:
 def load_observations(db: Database, inputs: Inputs, names: Names) -> None:
     """Builds `snapshots`, `alerts` and `models`, where there are any, with their teams respelt."""
     if exports := inputs.of("snapshots"):
-        db.run(f"CREATE TABLE snapshots AS SELECT DISTINCT * EXCLUDE (file) FROM {union(exports)}")
+        db.run(f"CREATE TABLE snapshots AS SELECT * EXCLUDE (file) FROM {each_once(db, exports)}")
         names.unify("snapshots", "team")
     if exports := inputs.of("alerts"):
-        db.run(f"CREATE TABLE alerts AS FROM {union(exports)}")
+        db.run(f"CREATE TABLE alerts AS FROM {each_once(db, exports)}")
         names.unify("alerts", "team")
     if exports := inputs.of("models"):
         # The latest manifest of each project holds, so that a deleted model is not asked about.
-        db.run(f"""CREATE TABLE models AS SELECT * RENAME (owner AS team) FROM {union(exports)}
+        db.run(f"""CREATE TABLE models AS SELECT * RENAME (owner AS team) FROM {each_once(db, exports)}
             QUALIFY dense_rank() OVER (
                 PARTITION BY split_part(node, '.', 2) ORDER BY observed_at DESC, file DESC) = 1""")
         names.unify("models", "team")
@@ -65,9 +65,7 @@ def narrow_tables(db: Database, names: Names, team: str | None, month: Month) ->
         owner = f"CASE lower(table_name) {stated} ELSE {owner} END" if stated else owner
         db.run(f"CREATE VIEW own_snapshots AS FROM (SELECT * REPLACE ({owner} AS team) FROM snapshots) WHERE {own}")
     if db.has("alerts"):
-        # An alert counts as often as any one file holds it, since extracts can overlap.
-        db.run(f"""CREATE VIEW own_alerts AS FROM alerts WHERE {own}
-            QUALIFY file = max(file) OVER (PARTITION BY rule, fired_at)""")
+        db.run(f"CREATE VIEW own_alerts AS FROM alerts WHERE {own}")
     if db.has("models"):
         # Others' models are of no kind, and so are not judged. A read of one still counts for what it is built from.
         db.run(f"""CREATE VIEW own_models AS SELECT node, table_name, parents, CASE WHEN {own} THEN team END AS owner,

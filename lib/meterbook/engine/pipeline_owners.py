@@ -21,9 +21,9 @@ def find_pipeline_owners(db: Database, names: Names, month: Month, is_billed: bo
         claims.append(f"""SELECT pipeline, team, min(day) FILTER (cost > 0), true
             FROM (SELECT *, max(day) OVER (PARTITION BY pipeline, month) - day < {DECIDING_DAYS} AS is_deciding
                   FROM (SELECT pipeline, team, day, last_day(day) AS month, abs(sum(effective)) AS cost
-                        FROM company_ledger WHERE pipeline IS NOT NULL AND team IS NOT NULL GROUP BY ALL))
+                        FROM company_ledger WHERE pipeline IS NOT NULL GROUP BY ALL))
             GROUP BY pipeline, team, month
-            QUALIFY 2 * sum(cost) FILTER (is_deciding)
+            QUALIFY team IS NOT NULL AND 2 * sum(cost) FILTER (is_deciding)
                 > sum(sum(cost) FILTER (is_deciding)) OVER (PARTITION BY pipeline, month)""")
     stated = ", ".join(
         f"({literal(names.spelt('pipeline', name))}, {literal(pipeline.team)})"
