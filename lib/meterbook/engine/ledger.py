@@ -8,14 +8,15 @@ from typing import Any
 
 from meterbook.engine.cache import digest
 from meterbook.engine.charges import Charges
-from meterbook.engine.database import literal
+from meterbook.engine.database import literal, literals
+from meterbook.engine.following import IS_REDUCTION, charge_kind, follow_usage
 from meterbook.engine.names import Names
 from meterbook.engine.ownership import Ownership
 from meterbook.engine.sharing import portion, share_pools
 from meterbook.model.money import apportion, cents
 from meterbook.model.periods import Month
 
-KEPT = ("last_day", "invoice_month", "feed", "unit", "category", "commitment")
+KEPT = ("last_day", "invoice_month", "feed", "unit")
 
 
 def within(month: Month, column: str = "day") -> str:
@@ -31,24 +32,50 @@ class Ledger:
         self.currency, self.coverage = charges.conversion.currency, charges.coverage
         self.ownership = Ownership(charges, names)
         self.ownership.place("charges", "company_ledger", KEPT, ("billed", "effective", "quantity"))
+        follow_usage(self.db, "company_ledger", self._named_resources)
         spread = ", ".join(f"{portion(a, 'nth / days', '(nth + 1) / days')} AS {a}" for a in ("billed", "effective"))
         self.db.run(f"""CREATE OR REPLACE TABLE company_ledger AS
-            SELECT * EXCLUDE (last_day, nth, days) REPLACE (day + nth::INT AS day, {spread},
-                    quantity / days AS quantity, coalesce(lower(category), 'usage') AS category,
-                    lower(commitment) AS commitment),
+            SELECT * EXCLUDE (last_day, nth, days, is_tagged, is_claimed, is_named)
+                REPLACE (day + nth::INT AS day, {spread}, quantity / days AS quantity),
                 days > 1 AS is_spread, coalesce(team, pipeline) IS NOT NULL AS is_owned
             FROM (SELECT *, last_day - day + 1 AS days, unnest(range(last_day - day + 1)) AS nth
                 FROM company_ledger)""")
         share_pools(self.db, "company_ledger", self.parameters, names)
+        if self.uses_teams:
+            self.db.run("UPDATE company_ledger SET is_owned = false WHERE team IS NULL AND is_owned")
         self.team = names.spelt("team", self.parameters.team)
         self.own_rows = f"team = {literal(self.team)}" if self.team else "true"
         self.db.run(f"CREATE VIEW ledger AS FROM company_ledger WHERE {self.own_rows}")
 
     def resources(self, table: str, rows: str, period: str = "") -> None:
-        """Build `table`: the team's direct effective cost by resource, on the days where `rows` holds."""
-        lines = self.charges.resources(rows, ", ".join(filter(None, [period, self.ownership.era])))
-        self.ownership.place(lines, table, ["resource"], ["effective"])
+        """Build `table`: the team's direct usage and purchases by resource, on the days where `rows` holds."""
+        self._place_lines(table, f"({rows}) AND ({charge_kind()}) IS NULL", [period], quantity="1")
         self.db.run(f"DELETE FROM {table} WHERE ({self.own_rows}) IS NOT true")
+
+    def _named_resources(self) -> str | None:
+        """Reads the line items again, but only for months in which a credit or tax has a resource and no tag."""
+        tags = self.charges.tags
+        months = self.db.values(f"""SELECT DISTINCT last_day(day) FROM (FROM charges WHERE resource_sample IS NOT NULL
+                AND ({charge_kind()}) IN ('discount', 'credit', 'tax'))
+            WHERE coalesce({tags.value("team")}, {tags.value("pipeline")}) IS NULL""")
+        if not months:
+            return None
+        rows = f"last_day(day) IN ({literals(months)}) AND (effective >= 0 OR {IS_REDUCTION})"
+        self._place_lines("named_resources", rows, ["last_day(day)", IS_REDUCTION], quantity="0")
+        return "named_resources"
+
+    def _place_lines(self, table: str, rows: str, periods: Sequence[str], quantity: str) -> None:
+        """Line items come with effective cost alone. With a `quantity` of 0, negative usage is a discount."""
+        lines = self.charges.resources(rows, ", ".join(filter(None, [*periods, self.ownership.era])))
+        measured = f"(SELECT *, effective AS billed, {quantity} AS quantity FROM {lines})"
+        self.ownership.place(measured, table, ["resource"], ["billed", "effective"])
+
+    @cached_property
+    def uses_teams(self) -> bool:
+        """Whether only a team counts as an owner. Where nothing names one, a pipeline does."""
+        given = self.parameters
+        stated = [owner.team for group in (given.pipelines.values(), given.rules, given.shared.values()) for owner in group]
+        return bool(self.teams or given.budgets or any(stated))
 
     @cached_property
     def teams(self) -> list[str]:

@@ -21,6 +21,18 @@ def portion(amount: str, start: str, end: str) -> str:
     return f"({up_to(f'({end})')} - {up_to(f'({start})')})"
 
 
+def cumulative_shares(weights: str, whole: str, order: str) -> str:
+    """SQL that adds to positive weights where each one's share of its `whole` `opens` and `closes`."""
+    # Whole numbers, so that one receiver's end is exactly the next one's start.
+    return f"""
+        SELECT *, (sum(units) OVER running - units) / sum(units) OVER whole AS opens,
+            sum(units) OVER running / sum(units) OVER whole AS closes
+        FROM (SELECT *, ceil(weight / max(weight) OVER (PARTITION BY {whole}) * 1e14)::HUGEINT AS units
+            FROM ({weights}))
+        WINDOW whole AS (PARTITION BY {whole}),
+            running AS (PARTITION BY {whole} ORDER BY {order} ROWS UNBOUNDED PRECEDING)"""
+
+
 def share_pools(db: Database, table: str, parameters: Parameters, names: Names) -> None:
     """Hand the table's pooled rows to their receivers."""
     if not parameters.shared:
@@ -33,7 +45,7 @@ def share_pools(db: Database, table: str, parameters: Parameters, names: Names) 
     )
     db.run(f"CREATE TABLE weights AS {weights}")
     names.unify("weights", "pipeline")
-    known = f"SELECT pipeline, team, last_day(day) AS month, abs(effective) AS cost FROM {table}"
+    known = f"SELECT pipeline, team, last_day(day) AS month, abs(effective) AS cost FROM {table} WHERE follows IS NULL"
     if db.has("runs"):
         known += " UNION ALL SELECT pipeline, team, last_day(happened_at), 0 FROM runs"
     db.run(f"""UPDATE weights w SET team = coalesce({stated_team(parameters)}, (SELECT arg_max(k.team, (k.month, cost))
@@ -41,14 +53,7 @@ def share_pools(db: Database, table: str, parameters: Parameters, names: Names) 
     for name, pool in parameters.shared.items():
         db.run(f"INSERT INTO weights {_remainder(db, table, name, pool, parameters)}")
     names.unify("weights", "team")
-    # Whole numbers, so that one receiver's end is exactly the next one's start.
-    shares = """
-        SELECT *, (sum(units) OVER running - units) / sum(units) OVER whole AS opens,
-            sum(units) OVER running / sum(units) OVER whole AS closes
-        FROM (SELECT *, ceil(weight / max(weight) OVER (PARTITION BY pool, month) * 1e14)::HUGEINT AS units
-            FROM weights)
-        WINDOW whole AS (PARTITION BY pool, month),
-            running AS (PARTITION BY pool, month ORDER BY is_idle, team, pipeline ROWS UNBOUNDED PRECEDING)"""
+    shares = cumulative_shares("FROM weights", "pool, month", "is_idle, team, pipeline")
     amounts = ", ".join(f"{portion(amount, 'opens', 'closes')} AS {amount}" for amount in ("billed", "effective"))
     db.run(f"""CREATE TABLE shares AS
         SELECT t.* REPLACE ({amounts}, quantity * (closes - opens) AS quantity, s.pipeline AS pipeline, s.team AS team,
@@ -73,7 +78,8 @@ def _weights(db: Database, table: str, name: str, pool: Pool, names: Names) -> s
         rows = ", ".join(f"({literal(receiver)}, {share})" for receiver, share in shares.items())
         return f"FROM {months}, (VALUES {rows}) AS shares(name, weight)"
     if pool.split in ("even", "direct"):
-        rows, weight = table, "sign(sum(effective))" if pool.split == "even" else "sum(effective)"
+        rows = f"(FROM {table} WHERE follows IS NULL)"
+        weight = "sign(sum(effective))" if pool.split == "even" else "sum(effective)"
     elif pool.split == "usage":
         units = db.values("SELECT DISTINCT unit FROM units") if db.has("units") else []
         if (pool.unit or "").lower() not in map(str.lower, units):
@@ -86,7 +92,7 @@ def _weights(db: Database, table: str, name: str, pool: Pool, names: Names) -> s
                 f"shared.{name} splits by runs, but none has node-hours. Add runs with nodes or node_hours."
             )
         # Only runs on days that the pool's bill covers, so that a part month is not overfilled.
-        billed = f"SELECT day FROM {table} WHERE pool = {literal(name)}"
+        billed = f"SELECT day FROM {table} WHERE pool = {literal(name)} AND follows IS NULL"
         rows, weight = f"(SELECT *, happened_at::DATE AS day FROM runs WHERE day IN ({billed}))", "sum(node_hours)"
     known = db.values(f"SELECT DISTINCT {to} FROM {'runs' if pool.split == 'runs' else rows} WHERE {to} IS NOT NULL")
     for receiver in among:
@@ -109,8 +115,9 @@ def _remainder(db: Database, table: str, name: str, pool: Pool, parameters: Para
         )
         priced = f"cost / nullif({parameters.prices.node_hour or 'NULL'}, 0)"
         capacity = f"days * 24 * {pool.nodes}" if pool.nodes else f"coalesce({billed}, {priced})"
-    months = f"""SELECT *, {capacity} AS capacity FROM (SELECT {MONTH} AS month, count(DISTINCT day) AS days,
-        sum(effective) AS cost FROM {pooled} GROUP BY ALL) m"""
+    months = f"""SELECT *, {capacity} AS capacity FROM (SELECT {MONTH} AS month,
+        count(DISTINCT day) FILTER (follows IS NULL) AS days,
+        coalesce(sum(effective) FILTER (follows IS NULL), 0) AS cost FROM {pooled} GROUP BY ALL) m"""
     if db.rows(f"FROM ({months}) WHERE capacity IS NULL LIMIT 1"):
         raise InputError(
             f"shared.{name}: its bill shows no node-hours, so idle time is unknown. Give shared.{name}.nodes."

@@ -20,6 +20,9 @@ class Rule(Group):
     service: Texts = Field([], description="Patterns for the service.")
     sku: Texts = Field([], description="Patterns for the SKU.")
     resource: Texts = Field([], description="Patterns for the resource id.")
+    charge: list[Literal["discount", "credit", "tax", "commitment"]] = Field(
+        [], description="Match only these charges, which otherwise follow their usage."
+    )
     untagged: bool = Field(False, description="Match only cost that has no `pipeline` or `team` tag.")
     first_day: date | None = Field(None, alias="from", description="The first day on which it holds.")
     until: date | None = Field(None, description="The last day on which it holds.")
@@ -40,10 +43,15 @@ class Rule(Group):
     def holds_in(self, month: Month) -> bool:
         return (self.first_day or date.min) <= month.last_day and month.first_day <= (self.until or date.max)
 
-    def label(self, number: int) -> str:
+    def label(self, number: int, with_patterns: bool = True) -> str:
         conditions = {f"tag {key}": patterns for key, patterns in self.tags.items()}
-        conditions |= {name: getattr(self, name) for name in ("provider", "account", "service", "sku", "resource")}
-        parts = [f"{name} {' or '.join(patterns)}" for name, patterns in conditions.items() if patterns]
+        fields = ("provider", "account", "service", "sku", "resource", "charge")
+        conditions |= {name: getattr(self, name) for name in fields}
+        parts = [
+            f"{name} {' or '.join(patterns)}" if with_patterns else f"by {name}"
+            for name, patterns in conditions.items()
+            if patterns
+        ]
         return f"Rule {number}: {self.name or ', '.join(parts + ['untagged'] * self.untagged) or 'everything else'}"
 
 
