@@ -1,5 +1,6 @@
 """Who spent what, and why it moved."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -13,14 +14,21 @@ LEAST_CAUSE_SHARE = Decimal("0.03")
 
 @dataclass(frozen=True)
 class Line:
-    """One group's cost. `previous` and `compared` cover the days that both months have."""
+    """One group's cost. `previous` and `compared` cover the days that both months have.
+
+    `teams` are those that have a part in it, where None stands for a part without a team.
+    """
 
     name: str | None
-    owner: str | None
+    teams: tuple[str | None, ...]
     current: Decimal
     previous: Decimal | None
     compared: Decimal | None
     service: str | None = None
+
+    @property
+    def owner(self) -> str | None:
+        return self.teams[0] if len(self.teams) == 1 else None
 
     @property
     def change(self) -> Decimal | None:
@@ -43,6 +51,7 @@ class Attribution:
     total: Line
     lines: list[Line]
     causes: list[Line]
+    uses_teams: bool
 
     @property
     def remainder(self) -> Decimal:
@@ -51,11 +60,17 @@ class Attribution:
 
 
 def attribute(
-    movement: pd.DataFrame, by: str, total: Decimal, previous_total: Decimal | None, comparable: bool
+    movement: pd.DataFrame,
+    by: str,
+    total: Decimal,
+    previous_total: Decimal | None,
+    comparable: bool,
+    present_teams: Mapping[str, list[str | None]],
 ) -> Attribution:
     """`movement` has name, team, service, and the exact previous, compared and current.
 
     `previous_total` is given where the whole of last month is compared, so that it reads as it did then.
+    `present_teams` has the teams of groups that can be handed over.
     """
     rows = list(movement.itertuples(index=False))
     groups: dict[str | None, list] = {}
@@ -69,24 +84,27 @@ def attribute(
     compared = current if sums["compared"] == sums["current"] else apportion(sums["compared"])
     previous = apportion(sums["previous"], previous_total)
     lines = [
-        Line(name, _owner(group), now, before if comparable else None, like if comparable else None)
+        Line(
+            name,
+            tuple(present_teams.get(name or "") or _teams(group)),
+            now,
+            before if comparable else None,
+            like if comparable else None,
+        )
         for (name, group), now, before, like in zip(groups.items(), current, previous, compared, strict=True)
     ]
     lines.sort(key=lambda line: (-abs(line.change or ZERO), -abs(line.current)))
     before, like = (sum(previous, ZERO), sum(compared, ZERO)) if comparable else (None, None)
-    whole = Line(None, None, total, before, like)
+    whole = Line(None, (), total, before, like)
     candidates = [line for line in lines if line.name is not None]
     candidates += _by_service(groups.get(None, [])) if comparable else []
-    return Attribution(by, whole, lines, _causes(candidates))
+    return Attribution(by, whole, lines, _causes(candidates), uses_teams=any(row.team for row in rows))
 
 
-def _owner(rows: list) -> str | None:
-    """The team that has most of the group's cost, if any one has."""
-    weights: dict[str | None, Decimal] = {}
-    for row in rows:
-        weights[row.team] = weights.get(row.team, ZERO) + (abs(row.current) or abs(row.previous))
-    team = max(weights, key=lambda name: weights[name])
-    return team if 2 * weights[team] >= sum(weights.values()) else None
+def _teams(rows: list) -> tuple[str | None, ...]:
+    """Those with cost this month, or last month where it is gone."""
+    teams = {row.team for row in rows if row.current} or {row.team for row in rows if row.previous}
+    return tuple(sorted(teams or {row.team for row in rows}, key=lambda team: (team is None, team)))
 
 
 def _by_service(unassigned: list) -> list[Line]:
@@ -97,7 +115,7 @@ def _by_service(unassigned: list) -> list[Line]:
     return [
         Line(
             None,
-            _owner(rows),
+            _teams(rows),
             cents(sum(row.current for row in rows)),
             cents(sum(row.previous for row in rows)),
             cents(sum(row.compared for row in rows)),

@@ -1,5 +1,6 @@
 """How much usage commitments cover, and how much of them goes unused."""
 
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -7,10 +8,16 @@ import pandas as pd
 
 from meterbook.model.money import ZERO, cents
 
+# What compute and database services bill beside the capacity that a plan or reservation buys.
+NEVER_COVERED = re.compile(
+    r"(?i)\bebs|storage|volume|snapshot|backup|\bdisks?\b|iops|iousage|transfer|bytes|bandwidth|egress|request"
+    r"|nat ?gateway|load ?balanc|lcuusage|elasticip|ipv4|cpucredits|spot|low priority|licen[cs]e"
+)
+
 
 @dataclass(frozen=True)
 class Commitments:
-    """Effective cost. `on_demand` is the uncovered usage of the services that commitments cover in part."""
+    """Effective cost. `on_demand` is the usage that a commitment could have covered, and did not."""
 
     used: Decimal
     unused: Decimal
@@ -26,9 +33,17 @@ class Commitments:
 
 
 def commitments(lines: pd.DataFrame) -> Commitments | None:
-    """`lines` has service, category, commitment and effective."""
-    covered = lines.service.isin(set(lines.service[lines.commitment == "used"]))
-    uncovered = covered & lines.commitment.isna() & (lines.category == "usage")
+    """`lines` has service, sku, unit, is_usage, commitment and effective."""
+    covered = lines[lines.commitment == "used"]
+    skus, units = (set(zip(covered.service, covered[column], strict=True)) for column in ("sku", "unit"))
+
+    def can_be_covered(service: str | None, sku: str | None, unit: str | None) -> bool:
+        if (service, unit) not in units:
+            return False
+        return (service, sku) in skus or not NEVER_COVERED.search(sku or "")
+
+    coverable = list(map(can_be_covered, lines.service, lines.sku, lines.unit))
+    uncovered = pd.Series(coverable, lines.index, bool) & lines.commitment.isna() & lines.is_usage.astype(bool)
     used, unused, on_demand = (
         cents(sum(lines.effective[rows], ZERO))
         for rows in (lines.commitment == "used", lines.commitment == "unused", uncovered)

@@ -14,39 +14,33 @@ from meterbook.analysis.series import Series, cost_series, run_series, scan_toge
 from meterbook.analysis.triage import judged, matches, merge_signals
 from meterbook.book.causes import causes_of, resources_of
 from meterbook.book.data import Data
-from meterbook.engine.database import literal
+from meterbook.engine.watching import Watched
 from meterbook.model.coverage import Coverage
 from meterbook.model.loading import read_yaml, validate
 from meterbook.model.periods import Month
 from meterbook.model.verdicts import Verdict, Verdicts
-from meterbook.views import attribution, incident_report, incidents
+from meterbook.views import incident_report, incidents
 from meterbook.views.blocks import Section, absent
 
 COUNTED_MONTHS = 12
 LEAST_DAYS = 8
-# Fees, taxes and credits land on one day or change with the month, which is no incident.
-USAGE = "category = 'usage' AND NOT is_spread"
 TOO_SHORT = f"Too little history to judge anomalies. Add at least {LEAST_DAYS} days of priced costs or successful runs."
 
 
 class Anomalies:
     def __init__(self, data: Data, spend: float) -> None:
         self.data, self.scope, self.spend = data, data.scope, spend
-        self.name = "NULL"
-        if data.ledger:
-            # Cost that has no group is watched service by service.
-            unassigned = literal(attribution.unassigned(data.parameters.by or data.ledger.by))
-            self.name = f"coalesce(pool || ' (shared)', {data.ledger.by}, concat_ws(' ', service, {unassigned}))"
-        # A team's share of a pool moves with the other teams, so a pool is watched whole or not at all.
-        whole = "pool IN (SELECT pool FROM company_ledger GROUP BY pool HAVING count(DISTINCT coalesce(team, '')) = 1)"
-        self.rows = USAGE + f" AND (pool IS NULL OR {whole})" * bool(data.team)
+
+    @cached_property
+    def watched(self) -> Watched | None:
+        return Watched(self.data.ledger, self.scope.month) if self.data.ledger else None
 
     @cached_property
     def series(self) -> list[Series]:
         ledger, last, found = self.data.ledger, self.scope.as_of, []
-        if ledger and (first := ledger.span[0]) <= last:
-            labels = [f"{ledger.categorical(self.name)} AS name", f"{ledger.categorical('feed')} AS feed"]
-            daily = ledger.daily(labels, first, last, self.rows)
+        if ledger and self.watched and (first := ledger.span[0]) <= last:
+            name, feed = (ledger.categorical(label, "watched") for label in ("series", "feed"))
+            daily = ledger.daily([f"{name} AS name", f"{feed} AS feed"], first, last, table="watched")
             # A day with unpriced usage has an unknown cost, not a lower one.
             unpriced = {usage.day for usage in self.data.priced.unpriced}
             coverage = Coverage(
@@ -76,12 +70,8 @@ class Anomalies:
 
     @cached_property
     def history(self) -> list[Incident]:
-        data, billed, teams = self.data, {}, {}
-        if data.ledger:
-            months = f"""SELECT {self.name} AS name, CASE WHEN pool IS NULL THEN team END AS team,
-                last_day(day) AS month, sum(effective) AS cost FROM ledger WHERE day <= '{self.scope.as_of}'
-                    GROUP BY ALL"""
-            billed = dict(data.db.rows(f"SELECT name, arg_max_null(team, (month, cost)) FROM ({months}) GROUP BY name"))
+        data, watched, teams = self.data, self.watched, {}
+        billed = watched.owners() if watched else {}
         if not data.runs.empty:
             teams = data.runs.dropna(subset="team").groupby("pipeline").team.last().to_dict()
         found = [
@@ -89,13 +79,14 @@ class Anomalies:
             for series, episodes in zip(self.series, scan_together(self.series, self._episodes), strict=True)
             for incident in incidents_of(series, episodes, billed if series.signal == "cost" else teams)
         ]
-        merged = merge_signals(found, teams if data.ledger and data.ledger.by == "team" else {})
+        on_bill = watched.series_of_pipelines() if watched and teams else {}
+        merged = merge_signals(found, {pipeline: on_bill.get((pipeline, team)) for pipeline, team in teams.items()})
         return judged(merged, self.verdicts, self.scope.as_of)
 
     @cached_property
     def listed(self) -> list[Incident]:
         listed = by_money([i for i in self.history if i.is_listed(self.scope.since)], self.scope.since)
-        causes = causes_of(listed, self.data, self.name, self.rows)
+        causes = causes_of(listed, self.data)
         return [replace(incident, causes=tuple(own)) for incident, own in zip(listed, causes, strict=True)]
 
     @cached_property
@@ -126,7 +117,7 @@ class Anomalies:
         if not self.series:
             return absent(TOO_SHORT)
         shown = self.listed[: incident_report.CHARTED]
-        resources = resources_of(shown, self.data, self.name)
+        resources = resources_of(shown, self.data, self.watched)
         return incident_report.details(self.listed, resources, self.scope)
 
     def statistics(self) -> Section:

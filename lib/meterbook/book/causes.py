@@ -7,6 +7,7 @@ from meterbook.analysis.causes import Cause, Window, bill_cause, run_cause, ware
 from meterbook.analysis.incidents import Incident
 from meterbook.book.data import Data
 from meterbook.engine.database import literal
+from meterbook.engine.watching import Watched
 
 BEFORE, DURING = "day >= w.before AND day < w.started", "day BETWEEN w.first AND w.last"
 
@@ -29,8 +30,8 @@ def _daily_means(data: Data) -> dict[str, str]:
     }
 
 
-def causes_of(incidents: Sequence[Incident], data: Data, series: str, rows: str) -> list[list[Cause]]:
-    """For each incident, what its runs and its bill show. `series` is SQL for a ledger row's series."""
+def causes_of(incidents: Sequence[Incident], data: Data) -> list[list[Cause]]:
+    """For each incident, what its runs and its bill show."""
     items: dict[int, list] = {}
     resized: dict[int, Cause | None] = {}
     if incidents and data.ledger and not data.is_estimate:
@@ -39,8 +40,7 @@ def causes_of(incidents: Sequence[Incident], data: Data, series: str, rows: str)
             for amount, prefix in (("effective", ""), ("quantity", "quantity_"))
             for (part, days), name in zip(_daily_means(data).items(), ("before", "during"), strict=True)
         )
-        lines = f"""(SELECT *, {series} AS series FROM ledger WHERE {rows})
-            JOIN {_windows(incidents, data)} USING (series) WHERE day BETWEEN w.before AND w.last"""
+        lines = f"watched JOIN {_windows(incidents, data)} USING (series) WHERE day BETWEEN w.before AND w.last"
         frame = data.db.exact_frame(
             f"SELECT number, service, sku, {means} FROM {lines} GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"
         )
@@ -65,9 +65,9 @@ def causes_of(incidents: Sequence[Incident], data: Data, series: str, rows: str)
     return found
 
 
-def resources_of(incidents: Sequence[Incident], data: Data, series: str) -> dict[int, str]:
+def resources_of(incidents: Sequence[Incident], data: Data, watched: Watched | None) -> dict[int, str]:
     """By position, the resource behind most of an incident's change, from the bill's line items."""
-    if not incidents or not data.ledger or data.is_estimate:
+    if not incidents or not data.ledger or not watched or data.is_estimate:
         return {}
     windows = [Window.of(incident, data.scope.as_of) for incident in incidents]
     edges = {day for w in windows for day in (w.before, w.started, w.first, w.last + timedelta(1))}
@@ -82,7 +82,7 @@ def resources_of(incidents: Sequence[Incident], data: Data, series: str) -> dict
         data.db.rows(f"""
         SELECT number, resource FROM (
             SELECT number, resource, {during} - {before} AS change
-            FROM (SELECT *, {series} AS series FROM movers) JOIN {_windows(incidents, data)} USING (series)
+            FROM {watched.named("movers")} JOIN {_windows(incidents, data)} USING (series)
             GROUP BY number, resource)
         QUALIFY resource IS NOT NULL AND change / nullif(sum(change) OVER (PARTITION BY number), 0) > 0.5
             AND abs(change) = max(abs(change)) OVER (PARTITION BY number)""")

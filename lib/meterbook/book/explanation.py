@@ -104,15 +104,16 @@ class Explanation:
     def commitments(self) -> Commitments | None:
         if self.spending.effective is None:
             return None
-        lines = (
-            f"SELECT service, category, commitment, sum(effective) AS effective FROM ledger WHERE {within(self.month)}"
-        )
+        lines = f"""SELECT service, sku, unit, category = 'usage' AND charge IS NULL AS is_usage, commitment,
+            sum(effective) AS effective FROM ledger WHERE {within(self.month)}"""
         return commitments(self.data.db.exact_frame(f"{lines} GROUP BY ALL"))
 
     def commitment_findings(self) -> list[Finding]:
         return efficiency.commitment_findings(self.commitments, self.scope, self.spending.effective or ZERO)
 
     def commitment_section(self) -> Section:
+        if not self.commitments and self.scope.team:
+            return absent(f"No commitment covered usage of {self.scope.team} this month.")
         if not self.commitments:
             return absent("No commitments on this month's bill. FOCUS, AWS and Azure's amortized export show them.")
         return efficiency.commitment_section(self.commitments, self.commitment_findings(), self.scope)

@@ -8,7 +8,7 @@ import pandas as pd
 from meterbook.analysis.teams import TeamCost, team_costs
 from meterbook.book.explanation import Explanation
 from meterbook.book.spend import NO_BILL
-from meterbook.engine.database import literal
+from meterbook.engine.database import literal, literals
 from meterbook.engine.ledger import within
 from meterbook.engine.tags import survey
 from meterbook.model.findings import Finding
@@ -33,10 +33,7 @@ class Owners:
 
     @cached_property
     def budgets(self) -> dict[str, Decimal]:
-        spelt = {
-            self.data.names.spelt("team", team) or team: cents(a) for team, a in self.data.parameters.budgets.items()
-        }
-        return {team: amount for team, amount in spelt.items() if self.data.team in (None, team)}
+        return {team: cents(amount) for team, amount in self.data.parameters.budgets.items()}
 
     @cached_property
     def teams(self) -> list[TeamCost]:
@@ -58,8 +55,15 @@ class Owners:
     def rules_section(self) -> Section:
         if not self.spending.attribution:
             return absent(NO_BILL)
-        placed = self.db.exact_frame(f"""SELECT team, pipeline, rule, pool, sum(effective) AS amount FROM ledger
-            WHERE {within(self.month)} GROUP BY ALL ORDER BY abs(amount) DESC, team, pipeline, rule""")
+        reasons = self.db.rows("SELECT DISTINCT charge, follows FROM ledger WHERE follows IS NOT NULL")
+        cases = " ".join(
+            f"WHEN (charge, follows) = ({literals(reason)}) THEN {literal(owners.followed(*reason))}"
+            for reason in reasons
+        )
+        placed = self.db.exact_frame(f"""
+            SELECT team, pipeline, CASE WHEN follows IS NULL THEN rule {cases} END AS rule, pool,
+                sum(effective) AS amount FROM ledger WHERE {within(self.month)}
+            GROUP BY ALL HAVING amount <> 0 OR bool_or(follows IS NULL) ORDER BY abs(amount) DESC, 1, 2, 3""")
         # Rounded team by team, so that a team's lines add up to its total.
         totals, amounts = {cost.team: cost.total for cost in self.teams}, list(placed.amount)
         positions: dict[str | None, list[int]] = {}
@@ -92,20 +96,23 @@ class Owners:
     @cached_property
     def unowned(self) -> pd.DataFrame:
         """The month's unowned cost by resource, largest first. What no receiver took of a pool counts too."""
-        parts = f"""SELECT coalesce(pipeline, pool) AS resource, service, account, effective FROM ledger
-            WHERE {within(self.month)} AND NOT is_owned AND pool IS NOT NULL"""
+        ledger = self.explanation.ledger
+        parts = f"""SELECT CASE WHEN pool IS NOT NULL THEN coalesce(pipeline, pool) END AS resource, service, account,
+            effective, CASE WHEN pool IS NULL THEN pipeline END AS pipeline FROM ledger
+            WHERE {within(self.month)} AND NOT is_owned AND coalesce(pool, charge) IS NOT NULL"""
         if self._unowned_findings():
-            self.explanation.ledger.resources("resources", within(self.month))
-            parts += """ UNION ALL SELECT resource, service, account, effective FROM resources
-                WHERE coalesce(team, pipeline, pool) IS NULL"""
+            ledger.resources("resources", within(self.month))
+            parts += f""" UNION ALL SELECT resource, service, account, effective, pipeline FROM resources
+                WHERE coalesce(team, pool) IS NULL AND (pipeline IS NULL OR {ledger.uses_teams})"""
         items = self.db.exact_frame(f"""
-            WITH items AS (SELECT resource, service, account, sum(effective) AS amount FROM ({parts}) GROUP BY ALL),
-            ranked AS (SELECT *, row_number() OVER (ORDER BY abs(amount) DESC, resource, service, account) AS rank
-                       FROM items WHERE amount <> 0)
+            WITH items AS (SELECT resource, service, account, sum(effective) AS amount, pipeline FROM ({parts})
+                           GROUP BY ALL),
+            ranked AS (SELECT *, row_number() OVER (ORDER BY abs(amount) DESC, resource, service, account, pipeline)
+                       AS rank FROM items WHERE amount <> 0)
             SELECT * EXCLUDE (rank) FROM (
                 FROM ranked WHERE rank <= {MAX_UNOWNED} UNION ALL
-                SELECT '(smaller items)', NULL, NULL, sum(amount), min(rank) FROM ranked WHERE rank > {MAX_UNOWNED}
-                HAVING count(*) > 0) ORDER BY rank""")
+                SELECT '(smaller items)', NULL, NULL, sum(amount), NULL, min(rank) FROM ranked
+                WHERE rank > {MAX_UNOWNED} HAVING count(*) > 0) ORDER BY rank""")
         return items.assign(amount=apportion(list(items.amount), self.unowned_total))
 
     def coverage_section(self) -> Section:
@@ -117,4 +124,5 @@ class Owners:
             self.explanation.ledger.owned_shares(self.month - 11, self.month).items(), columns=["month", "owned_share"]
         )
         noisy = [(key.key, key.distinct_values) for key in survey(self.db, within(self.month)) if key.holds_identifiers]
-        return owners.coverage_section(trend, self.unowned, self._unowned_findings(), noisy, self.scope)
+        findings, uses_teams = self._unowned_findings(), self.explanation.ledger.uses_teams
+        return owners.coverage_section(trend, self.unowned, findings, noisy, self.scope, uses_teams=uses_teams)

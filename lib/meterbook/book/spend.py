@@ -6,6 +6,7 @@ from functools import cached_property
 from meterbook.analysis.attribution import Attribution, attribute
 from meterbook.book.data import Data
 from meterbook.engine.database import literal
+from meterbook.engine.watching import present_teams
 from meterbook.views import attribution
 from meterbook.views.blocks import Section, absent
 from meterbook.views.opening import Spend
@@ -47,7 +48,8 @@ class Spending:
         )
         comparable = is_priced and any(self.ledger.coverage.comparable(self.month).values())
         previous = None if self.data.trust.like_for_like else self.ledger.effective(self.month - 1)
-        return attribute(movement, by, self.effective, previous, comparable)
+        teams = self.data.db.rows(present_teams("pipeline", "ledger", self.month)) if by == "pipeline" else []
+        return attribute(movement, by, self.effective, previous, comparable, present_teams=dict(teams))
 
     def section(self) -> Section:
         if not self.attribution:

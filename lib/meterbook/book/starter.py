@@ -87,7 +87,7 @@ def _tags(keys: list[TagKey], is_given: bool) -> list[str]:
 
 
 def _rules(owners: Owners) -> list[str]:
-    """A rule for each of the dearest unowned services, or for one resource where that is most of its cost."""
+    """A rule for each of the dearest unowned pipelines and services, or for a resource that is most of its service."""
     items, money = owners.unowned, owners.scope.money
     if items.empty:
         return ["", "# All cost has an owner."]
@@ -97,11 +97,18 @@ def _rules(owners: Owners) -> list[str]:
         f"# Write the owner's name in place of each {PLACEHOLDER}.",
         "# rules:",
     ]
-    services = sorted(items.groupby(items.service.fillna("")), key=lambda pair: -sum(pair[1].amount))
-    for service, own in services[:PROPOSED_RULES]:
+    proposed = [
+        (sum(own.amount), f"tags: {{pipeline: {text(pipeline)}}}") for pipeline, own in items.groupby("pipeline")
+    ]
+    loose = items[items.pipeline.isna()]
+    for service, own in loose.groupby(loose.service.fillna("")):
         top, amount = own.iloc[0], sum(own.amount)
         match = f"service: {text(service)}, untagged: true" if service else "untagged: true"
-        if top.resource and top.amount * 10 >= amount * 9:
-            match, amount = f"resource: {text(top.resource)}", top.amount
-        lines += [f"#   - {{{match}, team: {PLACEHOLDER}}}  # {money.exact(amount)}"] * (amount > 0)
-    return lines
+        if top.resource and top.amount * 10 >= sum(part for part in own.amount if part > 0) * 9:
+            match, amount = f"resource: {text(top.resource)}", min(top.amount, amount)
+        proposed.append((amount, match))
+    return lines + [
+        f"#   - {{{match}, team: {PLACEHOLDER}}}  # {money.exact(amount)}"
+        for amount, match in sorted(proposed, reverse=True)[:PROPOSED_RULES]
+        if amount > 0
+    ]

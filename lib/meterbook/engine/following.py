@@ -112,12 +112,13 @@ def _set_aside(db: Database, table: str) -> None:
     """Move the charges that may follow into `waiting`. A fee's effective cost is what went unused, and stays."""
     # A rule that places usage is about that usage, and not about the charges that it happens to match.
     is_waiting = f"""charge IS NOT NULL AND NOT is_claimed AND (NOT is_named OR (rule, invoice_month) IN
-        (SELECT DISTINCT (rule, invoice_month) FROM {table} WHERE is_named AND charge IS NULL AND category = 'usage'))"""
+        (SELECT (rule, invoice_month) FROM {table} WHERE is_named AND charge IS NULL AND category = 'usage'))"""
     # Without AWS's amortisation columns, a plan's negation and whole fee count as effective cost.
     is_unamortised = f"""{IS_SAVINGS_PLAN} AND invoice_month IN
         (SELECT invoice_month FROM {table} WHERE charge = 'negation' AND effective < 0)"""
     stays = f"charge IN ('commitment', 'negation') AND effective > 0 AND NOT ({is_unamortised})"
-    db.run(f"""CREATE TABLE waiting AS SELECT *, last_day(day) AS month, {stays} AS stays FROM {table} WHERE {is_waiting};
+    db.run(f"""CREATE TABLE waiting AS
+            SELECT *, last_day(day) AS month, {stays} AS stays FROM {table} WHERE {is_waiting};
         DELETE FROM {table} WHERE {is_waiting};
         INSERT INTO {table} SELECT * EXCLUDE (month, stays) REPLACE (0 AS billed) FROM waiting WHERE stays;
         UPDATE waiting SET effective = 0, quantity = NULL WHERE stays;
@@ -135,13 +136,15 @@ def _weights(table: str, match: Match, charges: str, keys: Sequence[str]) -> str
     wanted = f"SELECT {listed}, abs(sum(billed)) AS size FROM waiting WHERE {charges} GROUP BY ALL"
     usage = f"""SELECT {listed}, {OWNER}, sum({match.weight}) AS chosen, sum({match.fallback}) AS fallback
         FROM {table} WHERE {match.usage} GROUP BY ALL"""
-    joined, part, is_enough = _same(keys, "c", "u"), "1", "true"
+    joined, part = _same(keys, "c", "u"), "1"
+    # A charge that is larger than its own day's usage is the month's, and than the paying account's, everybody's.
+    is_enough = "sum(weight) OVER whole >= size * 0.999999"
+    if not match.by_days:
+        is_enough += " OR (account = billing_account) IS NOT true" if "account" in keys else " OR true"
     if match.by_days:
         wanted = f"SELECT *, day + unnest(range(last_day - day + 1))::INT AS on_day FROM ({wanted})"
         usage = f"SELECT *, day + unnest(range(last_day - day + 1))::INT AS on_day FROM ({usage})"
         joined, part = _same([*LEVELS[match.level], "on_day"], "c", "u"), "1 / (u.last_day - u.day + 1)"
-        # A credit that is larger than the usage of its own day is the month's.
-        is_enough = "sum(weight) OVER whole >= size * 0.999999"
     # Sums of decimals, so that the shares are the same in every run.
     sums = [f"sum((u.{name} * {part})::DECIMAL(38, 12)) AS {name}" for name in ("chosen", "fallback")]
     owners = f"""SELECT {", ".join(f"c.{key}" for key in keys)}, size, {OWNER}, {", ".join(sums)}
@@ -149,7 +152,7 @@ def _weights(table: str, match: Match, charges: str, keys: Sequence[str]) -> str
     return f"""SELECT {listed}, {OWNER}, weight::DOUBLE AS weight, false AS is_rest
         FROM (SELECT *, CASE WHEN max(chosen) OVER (PARTITION BY {listed}) > 0 THEN chosen ELSE fallback END AS weight
               FROM ({owners}))
-        WHERE weight > 0 WINDOW whole AS (PARTITION BY {listed}) QUALIFY {is_enough} AND count(*) OVER whole > 0"""
+        WHERE weight > 0 WINDOW whole AS (PARTITION BY {listed}) QUALIFY {is_enough}"""
 
 
 def _resource_weights(resources: str, keys: Sequence[str]) -> str:
@@ -174,9 +177,10 @@ def _hand_over(db: Database, table: str, charges: str, keys: Sequence[str], weig
     if db.rows("FROM parts LIMIT 1"):
         amounts = ", ".join(f"{portion(name, 'opens', 'closes')} AS {name}" for name in ("billed", "effective"))
         db.run(f"""CREATE OR REPLACE TABLE parts AS
-            SELECT w.* EXCLUDE (position) REPLACE ({amounts}, quantity * (closes - opens) AS quantity), position, is_rest,
+            SELECT w.* REPLACE ({amounts}, quantity * (closes - opens) AS quantity), is_rest,
                 p.team AS new_team, p.pipeline AS new_pipeline, p.pool AS new_pool, p.tag AS new_tag
-            FROM (SELECT *, rowid AS position FROM waiting WHERE {charges}) w JOIN parts p ON {_same(keys, "w", "p")}""")
+            FROM (SELECT *, rowid AS position FROM waiting WHERE {charges}) w
+            JOIN parts p ON {_same(keys, "w", "p")}""")
         added = "position, is_rest, new_team, new_pipeline, new_pool, new_tag"
         db.run(f"""DELETE FROM waiting WHERE rowid IN (SELECT position FROM parts);
             INSERT INTO waiting BY NAME SELECT * EXCLUDE ({added}) FROM parts WHERE is_rest;

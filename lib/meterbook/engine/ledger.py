@@ -74,7 +74,9 @@ class Ledger:
     def uses_teams(self) -> bool:
         """Whether only a team counts as an owner. Where nothing names one, a pipeline does."""
         given = self.parameters
-        stated = [owner.team for group in (given.pipelines.values(), given.rules, given.shared.values()) for owner in group]
+        stated = [
+            owner.team for group in (given.pipelines.values(), given.rules, given.shared.values()) for owner in group
+        ]
         return bool(self.teams or given.budgets or any(stated))
 
     @cached_property
@@ -152,14 +154,14 @@ class Ledger:
                 sum(quantity) FILTER ({now} AND {like}) AS compared_quantity
             FROM ledger WHERE {now} OR ({before} AND {like}) GROUP BY ALL ORDER BY ALL""")
 
-    def categorical(self, label: str) -> str:
+    def categorical(self, label: str, rows: str = "ledger") -> str:
         """SQL for a label as an enum. Millions of texts are slow to group, and large in pandas."""
-        name = f"labels_{digest(label)}"
-        self.db.run(f"CREATE TYPE IF NOT EXISTS {name} AS ENUM (SELECT DISTINCT {label} FROM ledger ORDER BY 1)")
+        name = f"labels_{digest(label + rows)}"
+        self.db.run(f"CREATE TYPE IF NOT EXISTS {name} AS ENUM (SELECT DISTINCT {label} FROM {rows} ORDER BY 1)")
         return f"({label})::{name}"
 
-    def daily(self, columns: Sequence[str], first: date, last: date, rows: str = "true") -> Any:
+    def daily(self, columns: Sequence[str], first: date, last: date, rows: str = "true", table: str = "ledger") -> Any:
         """Effective cost by day and the columns, as floats."""
         return self.db.frame(f"""
-            SELECT day, {", ".join(columns)}, sum(effective)::DOUBLE AS cost FROM ledger
+            SELECT day, {", ".join(columns)}, sum(effective)::DOUBLE AS cost FROM {table}
             WHERE day BETWEEN '{first}' AND '{last}' AND {rows} GROUP BY ALL ORDER BY day""")

@@ -44,8 +44,10 @@ class Ownership:
         # Azure's two exports give one measure each, so a row's kind shows only once they are summed.
         summed = f"""SELECT {labels}, {CATEGORY} AS category, {", ".join(extracted)}, is_reduction,
             {sums} FROM (SELECT *, {IS_REDUCTION} AS is_reduction FROM {rows}) GROUP BY ALL"""
-        self.db.run(f"""CREATE TABLE {table} AS SELECT * EXCLUDE (is_reduction) REPLACE (lower(commitment) AS commitment),
-            {charge_kind("is_reduction")} AS charge, coalesce(pipeline, team) IS NOT NULL AS is_tagged FROM ({summed})""")
+        self.db.run(f"""CREATE TABLE {table} AS
+            SELECT * EXCLUDE (is_reduction) REPLACE (lower(commitment) AS commitment),
+                {charge_kind("is_reduction")} AS charge,
+                coalesce(pipeline, team) IS NOT NULL AS is_tagged FROM ({summed})""")
         # Rules are tried once for each kind of charge, not for each day.
         inputs = ", ".join([*RULE_INPUTS, "charge", "is_tagged", *self.tag_columns.values(), self.era])
         cases = " ".join(f"WHEN {self._condition(rule)} THEN {n}" for n, rule in enumerate(self.rules, 1))

@@ -29,6 +29,27 @@ def name_of(line: Line, by: str) -> str:
     return line.name or " ".join(filter(None, [line.service, unassigned(by)]))
 
 
+def _teams(line: Line) -> str:
+    """For a table's cell: the owner, or how many share it."""
+    named = [team for team in line.teams if team]
+    if len(named) > 1:
+        return words.count(len(named), "team")
+    return line.owner or (f"Partly {named[0]}" if named else "")
+
+
+def whose(line: Line, result: Attribution) -> str:
+    """A sentence on who owns the line, where that says anything."""
+    named = [team for team in line.teams if team]
+    if result.by == "team" or not result.uses_teams:
+        return ""
+    if line.owner or not named:
+        return f"Owner: {line.owner}." if named else "No team."
+    if len(named) == 1:
+        return f"Part of it belongs to {named[0]}, and the rest has no owner."
+    rest = ", and part of it has no owner" if None in line.teams else ""
+    return f"{len(named):,} teams share it{rest}."
+
+
 def moved(line: Line, scope: Scope) -> str:
     """What happened to a line, to follow its name."""
     amount = scope.money.exact(abs(line.change or ZERO))
@@ -99,8 +120,11 @@ def with_unpriced(section: Section, unpriced: Sequence[Unpriced], scope: Scope) 
 def _conclusion(result: Attribution, scope: Scope, owned_share: float | None) -> str:
     first = result.lines[0]
     name = name_of(first, result.by)
-    if first.change:
-        text = f"Of all {noun(result.by)}s, {name} changed most: it {moved(first, scope)}."
+    if len(result.lines) == 1:
+        text = f"{name} {moved(first, scope)}." if first.change else f"{name} cost {scope.money.exact(first.current)}."
+    elif first.change:
+        groups = f"the {noun(result.by)}s of {scope.team}" if scope.team else f"all {noun(result.by)}s"
+        text = f"Of {groups}, {name} changed most: it {moved(first, scope)}."
     else:
         text = f"{name} cost the most, at {scope.money.exact(first.current)}."
     if owned_share is not None and owned_share < 1 and result.by != "team":
@@ -131,8 +155,8 @@ def _table(result: Attribution, scope: Scope, like_for_like: bool) -> Table:
         now, before, like = (
             sum((getattr(line, a) or ZERO for line in rest), ZERO) for a in ("current", "previous", "compared")
         )
-        shown.append(Line(f"{len(rest):,} others", None, now, before, like))
-    has_owners = result.by != "team" and any(line.owner for line in shown)
+        shown.append(Line(f"{len(rest):,} others", (), now, before, like))
+    has_owners = result.by != "team" and any(_teams(line) for line in shown)
     same_days = ", same days" if like_for_like else ""
     columns = [
         (words_column(noun(result.by).capitalize()), True),
@@ -148,7 +172,7 @@ def _table(result: Attribution, scope: Scope, like_for_like: bool) -> Table:
 
     def cells(name: str, line: Line) -> list[str]:
         amounts = map(money.exact, (line.previous, line.compared, line.current))
-        every = [name, line.owner or "", *amounts, money.signed(line.change)]
+        every = [name, _teams(line), *amounts, money.signed(line.change)]
         return [cell for cell, (_, is_shown) in zip(every, columns, strict=True) if is_shown]
 
     rows = [cells(name_of(line, result.by), line) for line in shown]

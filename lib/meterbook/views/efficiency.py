@@ -66,7 +66,10 @@ def commitment_section(found: Commitments, findings: list[Finding], scope: Scope
         Stat("Used", words.percent(found.utilisation), f"{scope.money.rough(found.used)} of what was committed"),
         Stat("Coverage", words.percent(found.coverage), f"{scope.money.rough(found.on_demand)} ran on demand"),
     ]
-    method = "Coverage is by effective cost, among the services that a commitment covers at all."
+    if scope.team and not found.unused:
+        # What went unused is nobody's usage, so a team's rows do not show it.
+        headline, stats = f"Commitments covered {scope.money.rough(found.used)} of the usage of {scope.team}", stats[1:]
+    method = "Coverage is by effective cost, of the usage that a commitment can cover: not storage, transfer or spot."
     summary = {"used": found.used, "unused": found.unused, "coverage": found.coverage}
     blocks: list[Block] = [Text(words.sentence(headline), "lead"), Stats(stats), Text(method, "method")]
     return Section(blocks, {"commitments": summary}, findings=findings)

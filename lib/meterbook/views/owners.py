@@ -15,6 +15,13 @@ from meterbook.views.blocks import Block, Chart, Scope, Section, Text, folded, n
 
 UNOWNED = "(unowned)"
 SHOWN_ROWS = 12
+FOLLOWS = "Follows usage"
+CHARGES = {"discount": "a discount", "credit": "a credit", "tax": "tax", "negation": "a discount"}
+
+
+def followed(charge: str, level: str) -> str:
+    """Why a charge without an owner of its own is where it is."""
+    return f"{FOLLOWS}: {CHARGES.get(charge, 'a commitment')} on the same {level.replace('payer', 'bill')}"
 
 
 def budget_findings(teams: Sequence[TeamCost], scope: Scope, is_complete: bool) -> list[Finding]:
@@ -30,6 +37,20 @@ def budget_findings(teams: Sequence[TeamCost], scope: Scope, is_complete: bool) 
         )
         for team in over
     ]
+
+
+def _teams_conclusion(teams: Sequence[TeamCost], scope: Scope, is_complete: bool) -> str:
+    """Where no team is over its budget."""
+    first, budgeted = teams[0], [team for team in teams if team.budget is not None]
+    is_judged = bool(budgeted) and all(team.over_budget is not None for team in budgeted)
+    state, spent = "is" if is_complete else "is on course to stay", scope.money.exact(first.total)
+    if scope.team:
+        verdict = f", and {state} within its budget of {scope.money.rough(first.budget)}" if is_judged else ""
+        return f"{first.team} spent {spent}{verdict}"
+    if not is_judged:
+        return f"{first.team} spent the most: {spent}"
+    has_others = any(team.team and team.budget is None for team in teams)
+    return f"Every team {'that has a budget ' if has_others else ''}{state} within its budget"
 
 
 def teams_section(teams: Sequence[TeamCost], scope: Scope, is_complete: bool) -> Section:
@@ -51,11 +72,10 @@ def teams_section(teams: Sequence[TeamCost], scope: Scope, is_complete: bool) ->
     fields += [number_field("Shared change", "shared_change", money.signed, True)] * (has_change and has_shared)
     verdict = "Against budget" if is_complete else "Expected against budget"
     fields += [number_field(verdict, "over_budget", money.signed)] * has_budgets
-    headline = f"{frame.team[0]} spent the most: {money.exact(teams[0].total)}"
-    if findings or (has_budgets and all(t.over_budget is not None for t in teams if t.budget is not None)):
-        headline = findings[0].headline if findings else "Every team is within its budget"
+    headline = findings[0].headline if findings else _teams_conclusion(teams, scope, is_complete)
     method = "Direct cost is a team's own; shared cost is its part of a pool. " * has_shared
-    method += "" if has_budgets else "Set budgets to compare each team with its own."
+    if not has_budgets:
+        method += f"{scope.team} has no budget." if scope.team else "Set budgets to compare each team with its own."
     amounts = ["direct", "shared", "total"] + ["direct_change", "shared_change"] * has_change
     blocks: list[Block] = [
         Text(words.sentence(headline), "lead"),
@@ -74,9 +94,14 @@ def rules_section(placed: pd.DataFrame, unused: Sequence[str], splits: dict[str,
             for row in placed.itertuples()
         ],
     )
-    by_rule = sum((row.amount for row in placed.itertuples() if (row.rule or "").startswith("Rule")), ZERO)
-    by_tag = sum((row.amount for row in placed.itertuples() if (row.rule or "").startswith("Tag")), ZERO)
+    by_rule, by_tag, followed = (
+        sum((row.amount for row in placed.itertuples() if (row.rule or "").startswith(start)), ZERO)
+        for start in ("Rule", "Tag", FOLLOWS)
+    )
     headline = f"Tags placed {scope.money.rough(by_tag)}, and rules {scope.money.rough(by_rule)}."
+    if followed:
+        verb = "added" if followed > 0 else "took off"
+        headline += f" The discounts, credits and tax that follow usage {verb} {scope.money.rough(abs(followed))}."
     fields = [
         text_field("Team", "team"),
         text_field("Pipeline", "pipeline", minor=True),
@@ -86,7 +111,11 @@ def rules_section(placed: pd.DataFrame, unused: Sequence[str], splits: dict[str,
     blocks: list[Block] = [Text(headline, "lead"), table_of(shown, fields, 25, ["amount"])]
     if unused:
         blocks.append(Text(f"These placed nothing this month: {folded(unused, 5)}.", "warning"))
-    blocks.append(Text("The first rule that matches holds. Tags place whatever no rule does.", "method"))
+    method = (
+        "The first rule that matches holds. Tags place whatever no rule does. A discount, credit, tax or commitment "
+        "fee without an owner is split over the usage that it arose from."
+    )
+    blocks.append(Text(method, "method"))
     return Section(blocks, tables={"allocation": placed})
 
 
@@ -103,16 +132,15 @@ def coverage_section(
     findings: list[Finding],
     noisy_keys: Sequence[tuple[str, int]],
     scope: Scope,
+    uses_teams: bool,
 ) -> Section:
-    """`trend` has month and owned_share; `unowned` has resource, service, account and amount."""
+    """`trend` has month and owned_share; `unowned` has resource, service, account, amount and pipeline."""
     headline = findings[0].headline if findings else "Every amount has an owner"
     blocks: list[Block] = [Text(words.sentence(headline), "lead")]
     if len(trend) > 2 and trend.owned_share.min() < 1:
         blocks.append(_trend_chart(trend))
     if len(unowned):
-        shown = unowned.assign(
-            item=[row.resource or f"{row.service or 'Charges'}, no resource id" for row in unowned.itertuples()]
-        )
+        shown = unowned.assign(item=[_item(row) for row in unowned.itertuples()])
         fields = [
             text_field("Largest unowned items", "item"),
             text_field("Service", "service", minor=True),
@@ -122,8 +150,15 @@ def coverage_section(
     if noisy_keys:
         keys = folded([f"{key} ({words.count(n, 'value')})" for key, n in noisy_keys], 5)
         blocks.append(Text(f"These tags hold identifiers or times, and make poor groups: {keys}.", "warning"))
-    blocks.append(Text("Spend has an owner when a tag or a rule gives it a team or a pipeline.", "method"))
+    owner = "a team. A pipeline alone is not enough" if uses_teams else "a team or a pipeline"
+    blocks.append(Text(f"Spend has an owner when a tag or a rule gives it {owner}.", "method"))
     return Section(blocks, tables={"coverage": trend, "unowned": unowned}, findings=findings)
+
+
+def _item(row: Any) -> str:
+    if row.pipeline:
+        return f"{row.resource}, in {row.pipeline}" if row.resource else f"The pipeline {row.pipeline}"
+    return row.resource or f"{row.service or 'Charges'}, no resource id"
 
 
 def _trend_chart(trend: pd.DataFrame) -> Chart:

@@ -1,0 +1,72 @@
+"""Each line, incident and finding has one answer to whose it is."""
+
+import pytest
+from support import costs, write
+
+import meterbook
+from meterbook.book.starter import write_starter
+from meterbook.model.parameters import Parameters
+
+MAY, JUNE = ("2026-05-01", "2026-05-31"), ("2026-06-01", "2026-06-30")
+
+
+def incidents(**parameters):
+    found = meterbook.load("costs.csv", **parameters).incidents().tables["incidents"]
+    return found[["name", "kind", "excess_cost", "owner", "id"]].values.tolist()
+
+
+def test_a_line_that_teams_share_has_no_single_owner():
+    rows = costs("2026-05-01", JUNE[1], "etl", 5, team="a", service="Glue")
+    for team, cost in (("a", 50), ("b", 10), ("c", 10)):
+        rows += costs(*MAY, "", cost, team=team, service="EC2") + costs(*JUNE, "", cost * 2, team=team, service="EC2")
+    book = meterbook.load(write("costs.csv", rows))
+    assert book.attribution().tables["attribution"].owner.tolist() == [None, "a"]
+    page = book.attribution_overview().html
+    assert "3 teams share it." in page
+    assert "No team" not in page
+
+
+def test_a_pipeline_without_a_team_is_unowned_where_teams_are_used(tmp_path):
+    rows = costs(*JUNE, "etl", 30, team="data") + costs(*JUNE, "stray", 10, team="")
+    coverage = meterbook.load(write("costs.csv", rows)).coverage()
+    assert coverage.tables["coverage"].owned_share.tolist() == [0.75]
+    assert coverage.tables["unowned"][["pipeline", "amount"]].values.tolist() == [["stray", 300]]
+    write_starter(Parameters(inputs=["costs.csv"]), tmp_path / "params.yaml")
+    assert '{tags: {pipeline: "stray"}, team: TEAM}  # $300' in (tmp_path / "params.yaml").read_text()
+    ruled = meterbook.load("costs.csv", rules=[{"tags": {"pipeline": "stray"}, "team": "data"}])
+    assert "Every amount has an owner" in ruled.coverage().html
+
+
+def test_a_pipeline_is_an_owner_only_while_nothing_names_a_team():
+    write("costs.csv", costs(*JUNE, "etl") + costs(*JUNE, "stray"))
+    for parameters, share in (({}, 1), ({"pipelines": {"etl": {"team": "data"}}}, 0.5)):
+        assert meterbook.load("costs.csv", **parameters).coverage().tables["coverage"].owned_share.tolist() == [share]
+
+
+@pytest.mark.parametrize(("last_old", "first_new"), [("2026-05-31", "2026-06-01"), ("2026-06-09", "2026-06-10")])
+def test_a_pipeline_that_was_handed_over_is_the_new_teams(last_old, first_new):
+    rows = costs("2026-03-01", last_old, cost=100, team="old") + costs(first_new, "2026-06-19", cost=100, team="new")
+    rows += costs("2026-06-20", JUNE[1], cost=200, team="new") + costs("2026-03-01", JUNE[1], "other", team="old")
+    book = meterbook.load(write("costs.csv", rows))
+    found = [*book.attribution().findings, *book.incidents().findings]
+    assert [finding.owner for finding in found if finding.subject == "etl"] == ["new", "new"]
+    assert incidents(team="new") == incidents()
+    assert incidents(team="old") == []
+
+
+@pytest.mark.parametrize(("pipeline", "name"), [("clicks", "clicks"), ("", "EC2 (data)")])
+def test_grouping_and_team_do_not_change_an_incident(pipeline, name):
+    whole, data = ("2026-03-01", JUNE[1]), {"team": "data", "service": "EC2"}
+    rows = costs("2026-03-01", "2026-06-10", pipeline, 40, **data) + costs("2026-06-11", JUNE[1], pipeline, 80, **data)
+    write("costs.csv", rows + costs(*whole, "orders", 4000, **data) + costs(*whole, "", 900, team="ml", service="EC2"))
+    company = incidents()
+    assert [row[:4] for row in company] == [[name, "step", 800, "data"]]
+    assert incidents(by="team") == incidents(by="team", team="data") == incidents(by="service") == company
+    assert incidents(team="ml") == []
+
+
+def test_a_teams_report_speaks_of_that_team():
+    write("costs.csv", costs(*JUNE, "etl", team="data") + costs(*JUNE, "train", team="ml"))
+    page = meterbook.load("costs.csv", team="data", budgets={"data": 500, "ml": 100}).teams().html
+    assert "data spent $300.00, and is within its budget of $500" in page
+    assert "spent the most" not in meterbook.load("costs.csv", team="data").teams().html
