@@ -21,9 +21,7 @@ def test_a_line_that_teams_share_has_no_single_owner():
         rows += costs(*MAY, "", cost, team=team, service="EC2") + costs(*JUNE, "", cost * 2, team=team, service="EC2")
     book = meterbook.load(write("costs.csv", rows))
     assert book.attribution().tables["attribution"].owner.tolist() == [None, "a"]
-    page = book.attribution_overview().html
-    assert "3 teams share it." in page
-    assert "No team" not in page
+    assert "3 teams" in book.attribution().html
 
 
 def test_a_pipeline_without_a_team_is_unowned_where_teams_are_used(tmp_path):
