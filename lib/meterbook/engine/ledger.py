@@ -47,9 +47,13 @@ class Ledger:
         self.own_rows = f"team = {literal(self.team)}" if self.team else "true"
         self.db.run(f"CREATE VIEW ledger AS FROM company_ledger WHERE {self.own_rows}")
 
-    def resources(self, table: str, rows: str, period: str = "") -> None:
-        """Build `table`: the team's direct usage and purchases by resource, on the days where `rows` holds."""
+    def company_resources(self, table: str, rows: str, period: str = "") -> None:
+        """Build `table`: the effective cost of usage and purchases by resource, on the days where `rows` holds."""
         self._place_lines(table, f"({rows}) AND ({charge_kind()}) IS NULL", [period], quantity="1")
+
+    def resources(self, table: str, rows: str, period: str = "") -> None:
+        """The team's direct part of `company_resources`."""
+        self.company_resources(table, rows, period)
         self.db.run(f"DELETE FROM {table} WHERE ({self.own_rows}) IS NOT true")
 
     def _named_resources(self) -> str | None:

@@ -81,9 +81,7 @@ def _lines(db: Database, ledger: Ledger, model: str, period: str) -> list[Line]:
         if not db.rows(f"FROM company_ledger WHERE {of_vendor} AND team IS NOT NULL LIMIT 1"):
             return []
         table = f"{model}_resources"
-        ledger.ownership.place(
-            ledger.charges.resources(of_vendor, ledger.ownership.era), table, ["resource"], ["effective"]
-        )
+        ledger.company_resources(table, of_vendor)
         place, rows = "upper(resource)", f"{table} WHERE true"
     else:
         return []
