@@ -10,12 +10,12 @@ from airflow.providers.standard.operators.bash import BashOperator
 
 FOLDER = "/opt/finops"
 
-with DAG("meterbook_monthly", schedule="0 8 4 * *", start_date=datetime(2026, 1, 1, tzinfo=UTC), catchup=False):
-    # A held mail exits 1, so the task tries again each day until the data is complete.
+with DAG("meterbook_monthly", schedule="0 8 9 * *", start_date=datetime(2026, 1, 1, tzinfo=UTC), catchup=False):
+    # Vendors close a month between the 5th and the 12th. A held mail exits 1, so the task tries again each day.
     BashOperator(
         task_id="send",
         bash_command="meterbook send monthly -f meterbook.yaml -p month=last --deliver --heartbeat",
         cwd=FOLDER,
-        retries=6,
+        retries=7,
         retry_delay=timedelta(days=1),
     )

@@ -3,7 +3,8 @@
 name: Monthly cost report
 on:
   schedule:
-    - cron: "0 8 4-10 * *"
+    # Vendors close a month between the 5th and the 12th. The mail is held until then, and goes out once.
+    - cron: "0 8 9-16 * *"
   workflow_dispatch:
 concurrency: meterbook
 permissions:
@@ -29,6 +30,7 @@ jobs:
         if: ${{ always() && hashFiles('outputs/**') != '' }}
         run: |
           git add --force outputs
+          [ ! -d meterbook-sent ] || git add --force meterbook-sent
           git diff --cached --quiet && exit
           git -c user.name=finops -c user.email=finops@example.com commit -m "Add the monthly report"
           git push

@@ -42,7 +42,7 @@ def _spend(owners: Owners) -> opening.Spend:
     data, spending = explanation.data, explanation.spending
     budget = owners.budgets.get(data.team) if data.team else data.parameters.budget
     if budget is not None and spending.effective is not None:
-        stats.append(outlook.budget_stat(spending.effective, budget, data.scope, data.trust.is_complete))
+        stats.append(outlook.budget_stat(spending.effective, budget, data.scope, data.trust.has_every_day))
     if ahead := explanation.outlook:
         stats.append(outlook.stat(ahead.month_end or ahead.next_month, data.scope))
     differs_by = bridges.invoice_note(explanation.invoice) if explanation.invoice else ""

@@ -4,11 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
+from meterbook.engine.azure_pairs import kinds_of
 from meterbook.engine.database import Database, literal, read_parquet
 from meterbook.engine.discounts import discounted_once
 from meterbook.engine.inputs import Inputs
+from meterbook.engine.records import each_once
 from meterbook.engine.reductions import daily_charges
 from meterbook.engine.scan import Export, union
+from meterbook.engine.splitting import split
 from meterbook.model.coverage import Coverage
 from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.parameters import Parameters
@@ -20,13 +23,18 @@ FREE_CLOUD_SHARE = "0.1"
 
 @dataclass
 class Priced:
-    """`bills` is the usage at its cost. `all_bills` is what the ledger adds up, with the vendors' own bills."""
+    """`all_bills` is what the ledger adds up: the vendors' own bills, and estimates for the usage that none holds.
+
+    `bills` has each vendor's usage at what it cost, by the hour in `lines`. The days are by vendor too.
+    """
 
     all_bills: list[Export] = field(default_factory=list)
     bills: list[Export] = field(default_factory=list)
     prices: list[PriceUsed] = field(default_factory=list)
     unpriced: list[Unpriced] = field(default_factory=list)
     billed_days: dict[str, frozenset[date]] = field(default_factory=dict)
+    estimated_days: dict[str, frozenset[date]] = field(default_factory=dict)
+    prepaid_days: dict[str, frozenset[date]] = field(default_factory=dict)
 
     def covering(self, coverage: Coverage) -> Coverage:
         """A vendor's estimates do not lack the days on which a bill took their place."""
@@ -41,11 +49,16 @@ def times(quantity: str, price: object) -> str:
     return f"(({quantity})::DECIMAL(24, 10) * ({price})::DECIMAL(18, 10)::DECIMAL(24, 10))::{SQL_DECIMAL}"
 
 
-def as_bill(db: Database, origin: Export, rows: str, known: Mapping[str, str], parameters: Parameters) -> list[Export]:
-    """A bill from other rows. `known` gives SQL for its columns, with `cost` for billed and effective."""
+def as_charges(rows: str, known: Mapping[str, str]) -> str:
+    """SQL for other rows as charges. `known` gives SQL for their columns, with `cost` for billed and effective."""
     known = {**known, "billed": known["cost"], "effective": known["cost"]}
-    columns = ", ".join(f"({known.get(name, 'NULL')})::{kind} AS {name}" for name, kind in TABLES["charges"].items())
-    lines = f"SELECT {columns} FROM {rows} WHERE {known['cost']} IS NOT NULL"
+    kinds = {**TABLES["charges"], "cloud": "VARCHAR"}
+    columns = ", ".join(f"({known.get(name, 'NULL')})::{kind} AS {name}" for name, kind in kinds.items())
+    return f"SELECT {columns} FROM {rows}"
+
+
+def as_bill(db: Database, origin: Export, charges: str, parameters: Parameters) -> list[Export]:
+    lines = f"SELECT {', '.join(TABLES['charges'])} FROM ({charges}) WHERE effective IS NOT NULL"
     target = db.scratch / f"{origin.source.name}.parquet"
     db.write(daily_charges(lines, origin.source, parameters.resource_patterns), target)
     bill = replace(origin, sql=read_parquet(target), lines=lines)
@@ -53,23 +66,43 @@ def as_bill(db: Database, origin: Export, rows: str, known: Mapping[str, str], p
 
 
 def price_usage(db: Database, inputs: Inputs, parameters: Parameters) -> Priced:
-    priced = Priced()
+    priced, bills = Priced(), discounted_once(db, inputs.of("charges"))
+    usages: dict[str, tuple[Export, str]] = {}
     if metering := inputs.of("metering"):
-        _snowflake(db, metering, parameters, priced)
-    if usage := inputs.of("dbu_usage"):
-        _databricks(db, usage, inputs.of("dbu_prices"), parameters, priced)
-    priced.all_bills = discounted_once(db, inputs.of("charges")) + priced.bills
+        usages["Snowflake"] = metering[0], _snowflake(db, metering, parameters)
+    if dbus := inputs.of("dbu_usage"):
+        usages["Databricks"] = dbus[0], _databricks(db, dbus, inputs.of("dbu_prices"), parameters)
+    cost_views = kinds_of(db, bills, inputs.kinds) if usages else {}
+    estimates: list[Export] = []
+    for vendor, (origin, usage) in usages.items():
+        shared = split(db, vendor, usage, bills, cost_views, parameters)
+        own = as_bill(db, origin, shared.estimates, parameters)
+        bills, estimates = shared.bills, estimates + own
+        if own or shared.billed_days:
+            priced.bills.append(replace(origin, lines=shared.lines))
+        priced.billed_days[vendor], priced.prepaid_days[vendor] = shared.billed_days, shared.prepaid_days
+        priced.estimated_days[vendor] = frozenset(day for b in own for day in db.values(f"SELECT day FROM {b.sql}"))
+        priced.prices += _prices_used(db, vendor, parameters)
+        unpriced = f"""SELECT starts::DATE, sku, coalesce(unit, 'DBU'), sum(quantity::{SQL_DECIMAL})
+            FROM ({shared.estimates}) WHERE effective IS NULL GROUP BY ALL
+            HAVING sum(quantity::{SQL_DECIMAL}) <> 0 ORDER BY ALL"""
+        priced.unpriced += [Unpriced(*row) for row in db.rows(unpriced)]
+    priced.all_bills = bills + estimates
     return priced
 
 
-def _snowflake(db: Database, exports: Sequence[Export], parameters: Parameters, priced: Priced) -> None:
+def _prices_used(db: Database, vendor: str, parameters: Parameters) -> list[PriceUsed]:
+    discount = parameters.prices.discounts.get("snowflake" if vendor == "Snowflake" else "databricks")
+    if vendor == "Snowflake":
+        price, is_list = parameters.price("snowflake_credit", "USD")
+        return [PriceUsed(vendor, "list", price, discount) if is_list else PriceUsed(vendor, "contract", price)]
+    used = db.values("SELECT DISTINCT is_contract FROM dbu_rates WHERE price IS NOT NULL ORDER BY 1")
+    return [PriceUsed(vendor, "contract") if own else PriceUsed(vendor, "list", discount=discount) for own in used]
+
+
+def _snowflake(db: Database, exports: Sequence[Export], parameters: Parameters) -> str:
     """Cloud services are billed only beyond a tenth of the account's compute on that UTC day."""
-    # An hour without an account is a repeat where another extract names its account. A last hour may have grown since.
-    db.run(f"""CREATE TABLE metering AS SELECT * EXCLUDE (file) FROM {union(exports)}
-        WINDOW hour AS (PARTITION BY warehouse, starts)
-        QUALIFY row_number() OVER (PARTITION BY account, warehouse, starts ORDER BY compute_credits DESC, file DESC) = 1
-            AND (account IS NOT NULL OR count(account) OVER (PARTITION BY warehouse, starts, compute_credits) = 0
-                 AND (count(account) OVER hour = 0 OR starts < max(starts) OVER (PARTITION BY account)))""")
+    db.run(f"CREATE TABLE metering AS SELECT * EXCLUDE (file, is_open) FROM {each_once(db, exports)}")
     credits = f"""(
         SELECT account, warehouse, starts, 'Compute' AS sku, compute_credits AS credits FROM metering UNION ALL
         SELECT account, warehouse, starts, 'Cloud services', cloud_credits / sum(cloud_credits) OVER day
@@ -87,17 +120,13 @@ def _snowflake(db: Database, exports: Sequence[Export], parameters: Parameters, 
         "quantity": "credits",
         "cost": times("credits", price),
     }
-    priced.bills += as_bill(db, exports[0], credits, known, parameters)
-    discount = parameters.prices.discounts.get("snowflake") if is_list else None
-    priced.prices.append(PriceUsed("Snowflake", "list" if is_list else "contract", price, discount))
+    return as_charges(credits, known)
 
 
-def _databricks(
-    db: Database, exports: Sequence[Export], lists: Sequence[Export], parameters: Parameters, priced: Priced
-) -> None:
+def _databricks(db: Database, exports: Sequence[Export], lists: Sequence[Export], parameters: Parameters) -> str:
     """Each record takes the one list price that held when it started, in the report's currency if there is one."""
     nothing = ", ".join(f"NULL::{kind} AS {name}" for name, kind in TABLES["dbu_prices"].items())
-    prices = union(lists) if lists else f"(SELECT {nothing})"
+    prices = each_once(db, lists) if lists else f"(SELECT {nothing})"
     own = [f"WHEN {literal(sku.upper())} THEN {price}" for sku, price in parameters.prices.databricks.items()]
     contract = f"CASE upper(u.sku) {' '.join(own)} END" if own else "NULL::DECIMAL"
     db.run(f"""CREATE TABLE dbu_rates AS
@@ -110,30 +139,18 @@ def _databricks(
             AND coalesce(upper(u.unit) = upper(p.unit), true)
         QUALIFY row_number() OVER (PARTITION BY u.sku, u.cloud, u.unit, u.starts
             ORDER BY p.currency = '{parameters.currency}' DESC, p.currency = 'USD' DESC, p.starts DESC) = 1""")
-    # Without an id, a record is known by its content, and counts as often as any one file holds it.
-    identity = "coalesce(record, hash(account, sku, starts, resource, tags, quantity)::VARCHAR)"
-    unique = (
-        f"""(FROM (SELECT *, {identity} AS id FROM {union(exports)})
-        QUALIFY file = max(file) OVER (PARTITION BY id))"""
-        if len(exports) > 1
-        else exports[0].sql
-    )
+    unique = each_once(db, exports)
     usage = f"""(SELECT u.*, price, currency FROM {unique} u JOIN dbu_rates r ON u.sku = r.sku AND u.starts = r.starts
         AND u.cloud IS NOT DISTINCT FROM r.cloud AND u.unit IS NOT DISTINCT FROM r.unit)"""
     same = "starts ends currency billing_account account sku unit quantity resource tags"
     known = {
         **{name: name for name in same.split()},
         "provider": "'Databricks'",
+        "cloud": "lower(cloud)",
         "service": "concat_ws(' ', 'Databricks', product)",
         "cost": times("quantity", "price"),
     }
-    priced.bills += as_bill(db, exports[0], usage, known, parameters)
-    unpriced = f"""SELECT starts::DATE, sku, coalesce(unit, 'DBU'), sum(quantity) FROM {usage}
-        WHERE price IS NULL GROUP BY ALL HAVING sum(quantity) <> 0 ORDER BY ALL"""
-    priced.unpriced += [Unpriced(*row) for row in db.rows(unpriced)]
-    for is_contract in db.values("SELECT DISTINCT is_contract FROM dbu_rates WHERE price IS NOT NULL ORDER BY 1"):
-        discount = None if is_contract else parameters.prices.discounts.get("databricks")
-        priced.prices.append(PriceUsed("Databricks", "contract" if is_contract else "list", discount=discount))
+    return as_charges(usage, known)
 
 
 def runs_as_bill(db: Database, runs: Export, parameters: Parameters) -> list[Export]:
@@ -147,4 +164,4 @@ def runs_as_bill(db: Database, runs: Export, parameters: Parameters) -> list[Exp
         "tags": "to_json({'pipeline': pipeline, 'team': team})",
         "cost": f"coalesce(cost, {times('node_hours', literal(price))})",
     }
-    return as_bill(db, runs, "runs", known, parameters)
+    return as_bill(db, runs, as_charges("runs", known), parameters)

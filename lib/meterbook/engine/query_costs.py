@@ -8,8 +8,9 @@ from meterbook.engine.database import Database, literal
 from meterbook.engine.inputs import Inputs
 from meterbook.engine.ledger import Ledger
 from meterbook.engine.query_kinds import load_kinds, short_names
+from meterbook.engine.records import each_once
 from meterbook.engine.reductions import MAX_QUERY_HOURS
-from meterbook.engine.scan import Export, union
+from meterbook.engine.scan import Export
 from meterbook.model.parameters import Parameters
 from meterbook.model.querying import BYTES_PER_TIB, MS_PER_HOUR, SIZE_CREDITS
 
@@ -19,6 +20,8 @@ BILL_LINES = {
     ON_DEMAND: "regexp_matches(sku, '(?i)analysis|on.?demand') OR (unit ILIKE 'tib' AND sku NOT ILIKE '%storage%')",
     RESERVED: "regexp_matches(concat(service, sku, unit), '(?i)slot|reservation|edition')",
 }
+
+IS_CALL = "coalesce(provider = 'Snowflake' AND statement IN ('CALL', 'MULTI_STATEMENT'), false)"
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class QueryCosts:
         last: date,
     ) -> None:
         self.db, self.ledger, self.parameters, self.currency = db, ledger, parameters, currency
+        self.metering = next((bill.lines for bill in priced if bill.source.table == "metering"), None)
         self.period = f"day BETWEEN '{since}' AND '{last}'"
         self._load_executions(inputs, first, last)
         load_kinds(db, inputs.of("queries"), parameters)
@@ -80,17 +84,13 @@ class QueryCosts:
     def _load_executions(self, inputs: Inputs, first: date, last: date) -> None:
         model = f"""CASE WHEN provider <> 'BigQuery' THEN provider WHEN reservation IS NULL THEN '{ON_DEMAND}'
             WHEN reservation <> 'default-pipeline' THEN '{RESERVED}' ELSE '{ON_DEMAND}' END"""
-        rows = f"""SELECT *, created_at::DATE AS day, {model} AS model FROM {union(inputs.of("queries"))}
-            WHERE created_at >= '{first}' AND created_at < DATE '{last}' + 1"""
-        if self.db.repeats(f"SELECT id FROM ({rows})"):
-            self.db.run(
-                f"CREATE TABLE unique_executions AS SELECT DISTINCT ON (id) * FROM ({rows}) ORDER BY id, file DESC"
-            )
-            rows = "FROM unique_executions"
+        period = f"created_at >= '{first}' AND created_at < DATE '{last}' + 1"
+        unique = each_once(self.db, inputs.of("queries"), period)
+        rows = f"SELECT *, created_at::DATE AS day, {model} AS model FROM {unique}"
         self.db.run(f"CREATE VIEW executions AS {rows}")
         accesses = inputs.of("accesses")
         known = (
-            union(accesses)
+            each_once(self.db, accesses)
             if accesses
             else "(SELECT '' AS id, '' AS tables, '' AS written, now() AS created_at WHERE false)"
         )
@@ -118,6 +118,9 @@ class QueryCosts:
                 f"AND {self.period} GROUP BY ALL"
             )
         covered = f"SELECT min(day) AS first, max(day) AS last FROM executions WHERE model = '{model}'"
+        if model == "Snowflake" and self.metering:
+            return f"""SELECT starts::DATE AS day, sum({self.ledger.charges.conversion.of("effective")}) AS cost
+                FROM ({self.metering}), ({covered}) WHERE {self.period} AND day BETWEEN first AND last GROUP BY day"""
         return f"""SELECT day, sum(effective) AS cost FROM company_ledger, ({covered})
             WHERE {lines} AND {self.period} AND day BETWEEN first AND last GROUP BY day"""
 
@@ -141,8 +144,8 @@ class QueryCosts:
             assert self.ledger
             hours.append(f"""SELECT provider, upper(resource), date_trunc('hour', starts),
                 sum({self.ledger.charges.conversion.of("effective")})::DOUBLE FROM ({bill.lines})
-                WHERE sku <> 'Cloud services' AND upper(resource) IN (SELECT upper(warehouse) FROM executions)
-                    GROUP BY ALL""")
+                WHERE sku <> 'Cloud services' AND effective IS NOT NULL
+                    AND upper(resource) IN (SELECT upper(warehouse) FROM executions) GROUP BY ALL""")
         busy = "SELECT '' AS warehouse, now()::TIMESTAMP AS hour, 1 AS busy_share WHERE false"
         if db.has("metering"):
             busy = """SELECT upper(warehouse) AS warehouse, date_trunc('hour', starts) AS hour,
@@ -154,17 +157,8 @@ class QueryCosts:
         price = literal(self.parameters.price("snowflake_credit", self.currency)[0])
         # Hours on the other side of the period's edge are another period's cost.
         db.run(f"""CREATE TABLE warehouse_costs AS
-            WITH slices AS (
-                SELECT id, model, size, day, upper(warehouse) AS warehouse, hour,
-                    coalesce(summed_ms,
-                        epoch_ms(least(finished_at, hour + INTERVAL 1 HOUR))
-                        - epoch_ms(greatest(started_at, hour))) AS ms
-                FROM (SELECT *, unnest(generate_series(date_trunc('hour', started_at),
-                          CASE WHEN summed_executions IS NOT NULL THEN started_at
-                               ELSE least(finished_at, started_at + INTERVAL {MAX_QUERY_HOURS} HOUR) END,
-                          INTERVAL 1 HOUR)) AS hour
-                      FROM executions WHERE warehouse IS NOT NULL)
-            ), totals AS (SELECT model, warehouse, hour, sum(ms) AS all_ms FROM slices GROUP BY ALL)
+            WITH slices AS ({self._slices()}),
+            totals AS (SELECT model, warehouse, hour, sum(ms) AS all_ms FROM slices GROUP BY ALL)
             SELECT id, sum(CASE WHEN model IN (SELECT model FROM warehouse_hours)
                 THEN h.cost * coalesce(busy_share, 1) * coalesce(ms / nullif(all_ms, 0), 0)
                      * ((s.day >= '{since}') = (h.day >= '{since}') AND (h.day < '{since}' OR h.{self.period}))::INT
@@ -173,6 +167,30 @@ class QueryCosts:
             FROM slices s JOIN totals USING (model, warehouse, hour) LEFT JOIN warehouse_hours h USING (model,
                 warehouse, hour)
             GROUP BY id""")
+
+    def _slices(self) -> str:
+        """SQL for the time that each execution took of each hour of its warehouse."""
+        slices = f"""SELECT id, model, size, day, upper(warehouse) AS warehouse, hour, kind, started_at, finished_at,
+                coalesce(summed_ms,
+                    epoch_ms(least(finished_at, hour + INTERVAL 1 HOUR)) - epoch_ms(greatest(started_at, hour))) AS ms
+            FROM (SELECT *, unnest(generate_series(date_trunc('hour', started_at),
+                      CASE WHEN summed_executions IS NOT NULL THEN started_at
+                           ELSE least(finished_at, started_at + INTERVAL {MAX_QUERY_HOURS} HOUR) END,
+                      INTERVAL 1 HOUR)) AS hour
+                  FROM executions WHERE warehouse IS NOT NULL)"""
+        if not self.db.rows(f"FROM kinds WHERE {IS_CALL} LIMIT 1"):
+            return slices
+        # The history does not name a query's procedure. Its children are its user's queries that ran within it,
+        # and it keeps only the time that they leave.
+        return f"""WITH callers AS (SELECT DISTINCT ON (kind) kind, account, {IS_CALL} AS is_call FROM kind_texts),
+            nested AS (
+                SELECT *, max(finished_at) FILTER (is_call) OVER (PARTITION BY account, hour
+                    ORDER BY started_at, finished_at DESC, is_call DESC, id
+                    ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) >= finished_at AS is_child
+                FROM ({slices}) LEFT JOIN callers USING (kind))
+            SELECT * REPLACE (CASE WHEN is_call AND ms > 0 THEN ms * greatest(0, 1 - coalesce(
+                sum(ms) FILTER (is_child) OVER caller / sum(ms) FILTER (is_call) OVER caller, 0)) ELSE ms END AS ms)
+            FROM nested WINDOW caller AS (PARTITION BY account, hour)"""
 
     def reconcile(self, costs: str) -> list[Reconciliation]:
         """`costs` is a table with model, day, cost and unpriced. Days that the bill lacks are estimates,

@@ -1,11 +1,16 @@
 """Sentences on what a report's figures rest on: prices, exchange rates, and what is left out."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from decimal import Decimal
 
 from meterbook.model.prices import PriceUsed, Unpriced
 from meterbook.views import words
 from meterbook.views.blocks import Scope
+
+PLAIN_COSTS = "Costs from a plain table are not an invoice."
+UNPRICED = "The invoice will also hold the usage that has no price here."
+NO_AZURE_TAX = "Azure's export leaves out tax and support, so its invoice may be higher."
 
 
 def prices(used: Sequence[PriceUsed], scope: Scope) -> list[str]:
@@ -42,3 +47,34 @@ def lone_azure(kinds: set[str]) -> list[str]:
         "amortized": "Azure's billed cost lacks purchases of commitments. Add its actual export.",
     }
     return [texts[kind] for kind in sorted(kinds)]
+
+
+def _vendors(names: Sequence[str], scope: Scope) -> str:
+    """A team may not use every vendor, so its report names none."""
+    return "a vendor" if scope.team or not all(names) else words.listed(list(names))
+
+
+def unclosed(vendors: Sequence[str], scope: Scope) -> str:
+    who = _vendors(vendors, scope)
+    verb = "has" if who == "a vendor" or len(vendors) == 1 else "have"
+    return f"{who[0].upper()}{who[1:]} {verb} not closed {scope.month.name}: its lines have no invoice id yet."
+
+
+def closing_unknown(vendors: Sequence[str], scope: Scope) -> str:
+    whose = _vendors(vendors, scope)
+    return f"The export from {whose} does not show whether {scope.month.name} is closed, so the invoice may differ."
+
+
+def estimated(vendor: str, days: Sequence[date], is_partly_billed: bool) -> str:
+    when = f" for {words.day_ranges(list(days))}" if is_partly_billed else ""
+    if vendor == "Snowflake":
+        return f"Snowflake's cost{when} is an estimate for warehouses only, and is not the invoice."
+    return f"{vendor}' cost{when} is an estimate from its usage and prices, and is not the invoice."
+
+
+def split_bills(vendors: Sequence[str]) -> list[str]:
+    return [f"{vendor} usage only splits the bill's lines for it, and adds nothing to them." for vendor in vendors]
+
+
+def prepaid(vendors: Sequence[str]) -> list[str]:
+    return [f"{vendor} was paid in advance, and its usage is taken off that payment." for vendor in vendors]

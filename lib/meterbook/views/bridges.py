@@ -16,8 +16,8 @@ MEANINGS = {
     "volume or price": "Lines whose export gives no quantities",
     "new": "Not on last month's bill",
     "gone": "No longer on the bill",
-    "covered by commitments": "Counted as it is used, but invoiced with the commitment",
-    "commitments and other purchases": "Invoiced now, but counted as they are used",
+    "covered by commitments": "Counted as it is used, but billed with the commitment",
+    "commitments and other purchases": "Billed now, but counted as they are used",
 }
 CAUSES = {
     "day count": "The length of the month",
@@ -73,15 +73,15 @@ def invoice_note(bridge: Bridge) -> str:
 
 def invoice_section(bridge: Bridge, providers: pd.DataFrame, included: dict[str, Decimal], scope: Scope) -> Section:
     money, gap = scope.money, bridge.end - bridge.start
-    headline = f"The invoice, {money.exact(bridge.end)}, equals the effective cost."
+    headline = f"The billed cost, {money.exact(bridge.end)}, equals the effective cost."
     if gap:
         relation = f"{money.exact(abs(gap))} {'more' if gap > 0 else 'less'} than the effective cost"
-        headline = f"The invoice, {money.exact(bridge.end)}, is {relation}, mainly through {invoice_note(bridge)}."
+        headline = f"The billed cost, {money.exact(bridge.end)}, is {relation}, mainly through {invoice_note(bridge)}."
     blocks: list[Block] = [Text(headline, "lead")]
     if bridge.largest:
         blocks.append(_items(bridge, "Effective cost", "Billed", scope))
     if parts := [f"{money.exact(amount)} of {name}" for name, amount in included.items() if amount]:
-        blocks.append(Text(f"The invoice includes {words.listed(parts)}."))
+        blocks.append(Text(f"It includes {words.listed(parts)}."))
     if len(providers) > 1:
         rows = [
             [row.provider, money.exact(row.effective), money.exact(row.billed)]
@@ -90,7 +90,5 @@ def invoice_section(bridge: Bridge, providers: pd.DataFrame, included: dict[str,
         columns = [words_column("Provider"), Column("Effective"), Column("Billed")]
         blocks.append(Table(columns, rows, ["Total", money.exact(bridge.start), money.exact(bridge.end)]))
     method = "Billed cost goes by invoice month, and effective cost by day of use."
-    if providers.provider.isin(["Azure", "Snowflake", "Databricks"]).any():
-        method += " Azure's, Snowflake's and Databricks' own exports leave out tax and support."
     tables = {"invoice_bridge": _table(bridge, "effective", "billed"), "providers": providers}
     return Section([*blocks, Text(method, "method")], tables=tables)

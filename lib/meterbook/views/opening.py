@@ -33,7 +33,7 @@ def title(spend: Spend, scope: Scope, assurance: Trust, findings: Sequence[Findi
     month, result = scope.month.name, spend.attribution
     if result is None:
         if spend.billed is not None:
-            return f"{month}: {scope.money.rough(spend.billed)} invoiced, for usage in other months"
+            return f"{month}: {scope.money.rough(spend.billed)} billed, for usage in other months"
         return f"{month}: {findings[0].headline if findings else 'no cost data'}"
     total = ("about " if assurance.is_estimate else "") + scope.money.rough(result.total.current)
     opening = f"{month}: {total}" + ("" if assurance.is_complete else " so far")
@@ -84,10 +84,18 @@ def stats(spend: Spend, scope: Scope, assurance: Trust) -> list[Stat]:
                 note = f"{words.percent(abs(rate))} {'more' if rate > 0 else 'less'} a day"
                 note = note if abs(rate) >= Decimal("0.001") else "the same a day"
             found.append(Stat(against, money.signed(result.total.change), note))
-    if spend.billed is not None:
+    if spend.billed is not None and assurance.has_vendors_bill:
         note = f"differs through {spend.invoice_differs_by}" if spend.invoice_differs_by else f"for {scope.month.name}"
-        found.append(Stat("Invoiced", money.exact(spend.billed), note))
+        found.append(Stat(_billed_label(scope, assurance), money.exact(spend.billed), note))
     return [*found, *spend.outlook]
+
+
+def _billed_label(scope: Scope, assurance: Trust) -> str:
+    if scope.team:
+        return "Share of the bill"
+    if not assurance.is_complete:
+        return "Billed so far"
+    return "Invoiced" if assurance.is_invoiced else "Billed"
 
 
 def why(result: Attribution, scope: Scope, assurance: Trust) -> list[Block]:
@@ -174,7 +182,9 @@ def section(
         Text("Whether to trust it", "label"),
         Text(trust.statement(assurance, scope, spend.owned_share), "absent"),
     ]
-    return Section(blocks, {"title": headline}, findings=findings)
+    lacks = [*filter(None, [assurance.unclosed]), *assurance.invoice_lacks]
+    summary = {"title": headline, "invoiced": assurance.is_invoiced and not scope.team, "invoice_lacks": lacks}
+    return Section(blocks, summary, findings=findings)
 
 
 def what_breaks(margins: list[Margin] | str, scope: Scope) -> list[Block]:

@@ -10,7 +10,11 @@ from meterbook.views.blocks import Scope
 
 @dataclass(frozen=True)
 class Trust:
-    """`missing` holds each feed's absent days of the month, and `missing_before` those of the month before."""
+    """`missing` holds each feed's absent days of the month, and `missing_before` those of the month before.
+
+    A month `is_complete` if nothing more is to be waited for, and else provisional. `unclosed` says who has yet to
+    close it, and `invoice_lacks` why else its billed cost is not known to be the invoice.
+    """
 
     is_complete: bool
     missing: dict[str, list[date]] = field(default_factory=dict)
@@ -19,6 +23,14 @@ class Trust:
     notes: list[str] = field(default_factory=list)
     alerts: list[str] = field(default_factory=list)
     is_daily: bool = False
+    has_every_day: bool = False
+    unclosed: str | None = None
+    invoice_lacks: list[str] = field(default_factory=list)
+    has_vendors_bill: bool = False
+
+    @property
+    def is_invoiced(self) -> bool:
+        return self.is_complete and self.has_vendors_bill and not self.invoice_lacks
 
     @property
     def like_for_like(self) -> bool:
@@ -39,8 +51,10 @@ def warning(trust: Trust, comparable: bool) -> str | None:
     parts = []
     if trust.missing:
         parts.append(f"Provisional: there is no full data for {gaps(trust.missing)}.")
-    elif not trust.is_complete and not trust.alerts:
+    elif not trust.is_complete and not trust.has_every_day and not trust.alerts:
         parts.append("Provisional: the data does not cover the whole month.")
+    elif trust.unclosed:
+        parts.append(f"Provisional: {trust.unclosed}")
     if comparable and trust.missing_before:
         parts.append(f"Last month lacks {gaps(trust.missing_before)}.")
     if comparable and trust.like_for_like:
@@ -49,8 +63,11 @@ def warning(trust: Trust, comparable: bool) -> str | None:
 
 
 def statement(trust: Trust, scope: Scope, owned_share: float | None) -> str:
-    state = "the month is complete" if trust.is_complete else "the month is provisional"
-    parts = [f"Data through {words.day(scope.as_of, year=True)}; {state}."]
+    if not trust.is_complete:
+        state = "the month is provisional"
+    else:
+        state = "the month is complete" if trust.is_invoiced else "no day of the month is missing"
+    parts = [f"Data through {words.day(scope.as_of, year=True)}; {state}.", *trust.invoice_lacks]
     if owned_share is not None:
-        parts.append(f"{words.percent(owned_share).capitalize()} of spend has an owner: a team or a pipeline.")
+        parts.append(f"{words.percent(owned_share).capitalize()} of spend has an owner.")
     return " ".join(parts + trust.notes)
