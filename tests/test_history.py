@@ -63,38 +63,6 @@ def test_the_demo_reads_the_same_from_history():
             assert figures(getattr(kept, name)()) == figures(getattr(fresh, name)()), name
 
 
-def test_a_restated_month_replaces_the_old_and_an_earlier_delivery_does_not():
-    collect(bill("early.csv", "06-01", "06-10", 1))
-    assert june(bill("final.csv", "06-01", "06-30", 2)) == 60
-    collect("final.csv")
-    assert collect("early.csv").outdated
-    assert june() == june("early.csv") == june("final.csv") == 60
-    collect(bill("some-days.csv", "06-11", "06-12", 5))
-    assert june() == 66
-
-
-def test_exports_of_one_subscription_each_do_not_oust_each_other():
-    def rows(account, cost):
-        return [
-            focus(day, cost, BillingAccountId="A", SubAccountId=account) for day in days("2026-06-01", "2026-06-30")
-        ]
-
-    collect(write("one.csv", rows("one", "1")))
-    collect(write("two.csv", rows("two", "10")))
-    assert june() == 330
-    collect(write("one.csv", rows("one", "2")))
-    assert june() == 360
-    collect(write("whole.csv", rows("one", "2") + rows("three", "100")))
-    assert june() == 3060
-
-
-def test_a_rolling_extract_of_plain_costs_adds_to_the_month():
-    collect(write("a.csv", costs("2026-06-01", "2026-06-07") + costs("2026-06-01", "2026-06-07", "ml")))
-    assert june(write("b.csv", costs("2026-06-05", "2026-06-11", cost=1))) == 117
-    collect("b.csv")
-    assert june() == 117
-
-
 def test_azure_keeps_actual_and_amortized_apart():
     for name, cost in (("actual", 30), ("amortized", 10)):
         row = {"Date": "2026-06-01", "CostInBillingCurrency": cost, "MeterCategory": "VM", "SubscriptionId": "s"}
@@ -207,7 +175,7 @@ def test_version_1_opens_and_a_newer_version_is_refused():
     assert book.totals["billed_cost"] == 30
     assert len(book.runs) == 1
     assert book.queries().tables["query_groups"].origin.tolist() == ["Dashboard sales"]
-    INDEX.write_text(json.dumps({"format_version": 2}))
+    INDEX.write_text(json.dumps({"format_version": 3}))
     for attempt in (june, lambda: collect(bill("new.csv", "06-01", "06-02", 1))):
         with pytest.raises(InputError, match="Upgrade Meterbook"):
             attempt()

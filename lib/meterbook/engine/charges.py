@@ -1,42 +1,36 @@
 """All bills as one `charges` view, in one currency, with no spend counted twice."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
-from meterbook.engine.azure_pairs import Paired, pair
+from meterbook.engine.azure_pairs import pair
 from meterbook.engine.currencies import conversion_for
 from meterbook.engine.database import Database, literal
-from meterbook.engine.feeds import find_coverage, name_feeds
+from meterbook.engine.deliveries.delivery import line_items
+from meterbook.engine.deliveries.feeds import account_columns, find_feeds
+from meterbook.engine.deliveries.other_formats import refuse_other_formats
 from meterbook.engine.inputs import Inputs
-from meterbook.engine.overlaps import refuse_overlaps
 from meterbook.engine.reductions import LABELS, cleaned, matches
 from meterbook.engine.scan import Export
 from meterbook.engine.tags import Tags
 from meterbook.model.parameters import Parameters
 
 
-def paired_once(db: Database, bills: Sequence[Export], kinds: Mapping[Path, str]) -> Paired:
-    """Refuses bills that cover the same spend, unless they are Azure's two views of it."""
-    azure = pair(db, bills, kinds)
-    refuse_overlaps(db, [bill for bill in bills if bill.label not in azure.billed_only])
-    if azure.billed_only:
-        refuse_overlaps(db, [bill for bill in bills if bill.label not in azure.amortized])
-    return azure
-
-
 class Charges:
     def __init__(self, db: Database, bills: Sequence[Export], inputs: Inputs, parameters: Parameters) -> None:
         self.db, self.parameters = db, parameters
-        self.azure = azure = paired_once(db, bills, inputs.kinds)
+        refuse_other_formats(db, bills)
+        self.azure = azure = pair(db, bills, inputs.kinds)
         self.conversion = conversion_for(db, bills, parameters)
         amounts = ", ".join(f"{self.conversion.of(amount)} AS {amount}" for amount in ("billed", "effective"))
         parts = [
-            f"""SELECT * REPLACE ({amounts}), {literal(feed)} AS feed,
+            f"""SELECT * REPLACE ({amounts}), {literal(inputs.delivery_of(bill))} AS delivery, {account_columns(bill)},
                 {azure.billed_only.get(bill.label, "false")} AS is_billed_only FROM {bill.sql}"""
-            for bill, feed in zip(azure.bills, name_feeds(db, bills), strict=True)
+            for bill in azure.bills
         ]
-        db.run(f"CREATE VIEW charges AS {' UNION ALL '.join(parts)}")
-        self.coverage = find_coverage(db)
+        rows = f"({' UNION ALL BY NAME '.join(parts)})"
+        feeds = find_feeds(db, rows)
+        db.run(f"CREATE VIEW charges AS SELECT *, {feeds.of_row} AS feed FROM {rows}")
+        self.coverage = feeds.coverage
         self.tags = Tags(db, "charges", parameters.spellings.keys)
 
     def resources(self, rows: str, period: str) -> str:
@@ -60,8 +54,5 @@ class Charges:
     def _lines(self, bill: Export) -> str:
         if not self.db.rows(f"FROM {bill.sql} WHERE resource_sample IS NOT NULL LIMIT 1"):
             return f"SELECT *, NULL::VARCHAR AS resource FROM {bill.sql}"
-        lines = bill.lines
-        if not lines and bill.with_lines:
-            lines = next(export.lines for export in bill.with_lines(self.db) if export.label == bill.label)
         return f"""SELECT * REPLACE (date_trunc('month', coalesce(invoice_month, starts))::DATE AS invoice_month),
-            starts::DATE AS day FROM ({lines}) WHERE {bill.kept}"""
+            starts::DATE AS day FROM ({line_items(self.db, bill)}) WHERE {bill.kept}"""

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from meterbook.engine.buckets import is_bucket, located, mirror
-from meterbook.engine.cache import cached, prune
+from meterbook.engine.cache import cached, digest, prune
 from meterbook.engine.database import Database
-from meterbook.engine.deliveries import current_files
+from meterbook.engine.deliveries.delivery import stated_kinds
+from meterbook.engine.deliveries.manifests import Origin, current_files
+from meterbook.engine.deliveries.settling import settled_files
 from meterbook.engine.files import InputFile, scan_files
 from meterbook.engine.folding import fold
 from meterbook.engine.history.index import read_index
@@ -26,15 +28,16 @@ MAX_PROBLEMS = 20
 
 @dataclass(frozen=True)
 class Inputs:
-    """`kinds` holds what manifests say of files: actual or amortized. `folded` derives from `exports`.
+    """Every table that was read.
 
+    `origins` holds what manifests and folders say of files. `folded` derives from `exports`.
     `histories` are history folders' indexes. With `lacks_history`, the `history` parameter names none.
     """
 
     exports: list[Export]
     problems: list[str]
     superseded: list[str]
-    kinds: dict[Path, str]
+    origins: dict[Path, Origin]
     folded: list[Export] = field(default_factory=list)
     files: list[InputFile] = field(default_factory=list)
     histories: list[InputFile] = field(default_factory=list)
@@ -42,6 +45,15 @@ class Inputs:
 
     def of(self, table: str) -> list[Export]:
         return [export for export in self.exports + self.folded if export.source.table == table and not export.is_empty]
+
+    @property
+    def kinds(self) -> dict[Path, str]:
+        return stated_kinds(self.origins)
+
+    def delivery_of(self, bill: Export) -> str:
+        """A name that only the parts of one delivery share."""
+        origin = self.origins.get(bill.path)
+        return origin.name if origin and origin.name else bill.label
 
     def readable(self) -> "Inputs":
         return replace(self, problems=[])
@@ -79,7 +91,7 @@ def scan_inputs(
             indexes.append(named)
         elif not inputs.exports:  # With exports, a report may come before the first collect.
             problems.append(f"{named.folder_label}: no history there. Check the path, or `meterbook collect` first.")
-    exports, kinds = inputs.exports, inputs.kinds
+    exports, origins = inputs.exports, inputs.origins
     indexes = list({index.path.resolve(): index for index in indexes}.values())
     if len(indexes) > 1:
         problems.append(f"{' and '.join(i.folder_label for i in indexes[:2])} are both history folders. Give only one.")
@@ -89,15 +101,20 @@ def scan_inputs(
         try:
             with explained(label):
                 index = read_index(indexes[0].path.parent)
-                exports, kinds = with_history(db, index, exports, kinds, parameters.resource_patterns)
+                exports, origins = with_history(db, index, exports, origins, parameters)
             problems += [f"{label} is empty. Run `meterbook collect` first."] * (not exports)
         except InputError as error:
             problems.append(str(error).replace(str(indexes[0].path.parent), label))
+    else:
+        try:
+            exports = settled_files(db, exports, origins)
+        except InputError as error:
+            problems.append(str(error))
     return replace(
         inputs,
         exports=exports,
         problems=problems,
-        kinds=kinds,
+        origins=origins,
         folded=fold(db, exports),
         histories=indexes,
         lacks_history=lacks_history,
@@ -130,21 +147,22 @@ def scan_exports(
     paths += [str(remote.folder)] * bool(buckets)
     found, problems = find_files(paths) if paths or not services else ([], [])
     named = {path: InputFile(path, remote.objects.get(path), remote.with_addresses(str(path))) for path in found}
-    current = current_files([path for path in found if path.name != HISTORY_INDEX])
+    current = current_files([path for path in found if path.name != HISTORY_INDEX], parameters.parts)
     files = [named[path] for path in current.files]
     exports, faults = scan_files(db, files, parameters, progress, keep_lines, keep_detail)
-    exports = [replace(export, delivery=current.listed_by.get(export.path)) for export in exports]
     home = snapshots or Path(os.environ.get(handover.SNAPSHOTS_VARIABLE) or db.scratch)
     for address in services:
         try:
-            exports += scan_live(db, address, parameters, home, progress, keep_detail)
+            answers = scan_live(db, address, parameters, home, progress, keep_detail)
+            exports += answers
+            current.origins |= {each.path: Origin(None, series=digest(address, each.label)) for each in answers}
         except InputError as error:
             faults.append(str(error))
     prune()
     problems = list(map(remote.with_addresses, problems + faults + current.problems))
     superseded = [named[path].label for path in current.superseded]
     histories = [file for file in named.values() if file.path.name == HISTORY_INDEX]
-    return Inputs(exports, problems, superseded, current.kinds, files=files, histories=histories)
+    return Inputs(exports, problems, superseded, current.origins, files=files, histories=histories)
 
 
 def scan_ahead(parameters: Parameters, progress: Progress, keep_lines: bool, snapshots: Path) -> None:

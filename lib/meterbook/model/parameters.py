@@ -137,6 +137,9 @@ class Parameters(Group):
         [], description="Files, folders or globs, relative to the parameter file, or addresses. `demo:` is the example."
     )
     history: str | None = Field(None, description="The folder that [`collect`](history.md) keeps. Reports read it too.")
+    parts: Texts = Field(
+        [], description="Patterns for files in one folder that are [parts of one export](deliveries.md), and add up."
+    )
     month: MonthText | None = Field(
         None,
         description=(

@@ -1,81 +1,137 @@
-"""Bills in the history: their stored form, and how they join fresh ones."""
+"""Bills in the history: their stored form, and how fresh ones meet them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from meterbook.engine.azure_pairs import kinds_of
-from meterbook.engine.cache import cached
-from meterbook.engine.database import Database, literal, read_parquet
-from meterbook.engine.history.identities import canonical
-from meterbook.engine.history.restating import judge
+from meterbook.engine.cache import cached, digest
+from meterbook.engine.database import Database, literal, literals, read_parquet, typed_columns
+from meterbook.engine.deliveries.delivery import MONTH, REACH, Delivery, Facts, Loss
+from meterbook.engine.deliveries.settling import settle
+from meterbook.engine.deliveries.spend import HOURS, names_in
+from meterbook.engine.history.index import Index, Part, stored_source
 from meterbook.engine.reductions import cleaned, daily_charges, daily_lines
 from meterbook.engine.scan import Export
 from meterbook.sources.source import Source
 
-
-@dataclass
-class Settled:
-    """Stored and fresh bills of one format, with no day in both. `stored` holds SQL for stored rows."""
-
-    stored: list[str] = field(default_factory=list)
-    fresh: list[Export] = field(default_factory=list)
-    outdated: list[str] = field(default_factory=list)
+# Version 1 has `feed`, the accounts that arrived together, where version 2 has `delivery` and `hours`.
+OWN_COLUMNS = "NULL::VARCHAR AS feed, NULL::VARCHAR AS delivery, NULL::INT AS hours"
+ARRIVAL = f"coalesce(delivery, concat({MONTH}, ' ', feed))"
 
 
-def stored_form(db: Database, bill: Export, cost_view: str | None) -> str:
-    """A row for each day, resource and kind of charge. `feed` lets a file's accounts be judged complete together."""
-    whose = "lower(tags ->> 'pipeline')" if bill.source.name == "costs" else "concat_ws(' ', provider, billing_account)"
-    [feed] = db.values(f"SELECT coalesce(min({whose}), '') FROM {bill.sql}")
-    days = daily_lines(f"FROM ({bill.lines}) WHERE {bill.kept}")
-    return f"""(SELECT *, {literal(feed)} AS feed, {literal(cost_view)}::VARCHAR AS cost_view
-        FROM {canonical("charges", f"({cleaned(days, bill.source)})")})"""
+def stored_rows(index: Index, parts: Sequence[Part]) -> str:
+    return f"(FROM {index.rows(list(parts))} UNION ALL BY NAME SELECT {OWN_COLUMNS} WHERE false)"
 
 
-def settle(db: Database, source: str, stored: str, fresh: Sequence[Export], stated: Mapping[Path, str]) -> Settled:
-    """Azure's actual and amortized costs each restate only their own kind, or a bill that showed neither."""
-    kinds, settled = kinds_of(db, fresh, stated), Settled(fresh=list(fresh))
-    views = db.values(f"SELECT DISTINCT cost_view FROM {stored} ORDER BY 1")
-    is_paired = {"actual", "amortized"} <= set(views)
-    for view in views:
-        rows = f"(FROM {stored} WHERE cost_view IS NOT DISTINCT FROM {literal(view)})"
-        rivals = [
-            bill.label
-            for bill in fresh
-            if view in (None, kinds.get(bill.label)) or not (kinds.get(bill.label) or is_paired)
-        ]
-        verdict = judge(db, source, rows, [bill.sql for bill in fresh if bill.label in rivals])
-        settled.stored.append(f"(FROM {rows} WHERE {verdict.stored})")
-        settled.fresh = [_only(db, b, verdict.fresh) if b.label in rivals else b for b in settled.fresh]
-        settled.outdated += verdict.outdated
-    return settled
+def stored_form(delivery: Delivery) -> str:
+    """SQL for what counts of a fresh delivery, as a row for each day, resource and kind of charge."""
+    days = daily_lines(f"FROM ({delivery.lines()}) WHERE {delivery.kept}", also=[f"bit_or({HOURS}) AS hours"])
+    return f"""SELECT {typed_columns("charges")}, NULL::VARCHAR AS feed, {literal(delivery.id)} AS delivery, hours,
+        {literal(delivery.kind)}::VARCHAR AS cost_view FROM ({cleaned(days, delivery.source)})"""
 
 
-def _only(db: Database, bill: Export, condition: str) -> Export:
-    if condition == "true":
-        return bill
-    sql = f"(FROM {bill.sql} WHERE {condition})"
-    is_empty = not db.rows(f"FROM {sql} LIMIT 1")
-    why_empty = "the history holds a later delivery"
-    return replace(bill, sql=sql, kept=f"{bill.kept} AND {condition}", is_empty=is_empty, why_empty=why_empty)
+def delivery_of_row(source: Source) -> str:
+    """SQL for a stored row's delivery. Version 1 did not record any, and let each account be replaced on its own."""
+    return f"coalesce(delivery, concat({MONTH}, ' ', cost_view, ' ', {names_in(source)['account']}))"
+
+
+def meet_history(db: Database, index: Index, fresh: Sequence[Delivery], force: bool = False) -> list[Delivery]:
+    """Settles fresh deliveries with each other and with the stored ones of their months, which it gives back."""
+    unseen = []
+    for delivery in fresh:
+        delivery.id = _fingerprint(db, delivery)
+        if not force and _was_collected(index, delivery):
+            delivery.losses.append(Loss("the history", is_repeat=True))
+        else:
+            unseen.append(delivery)
+    months = {(delivery.facts.source, delivery.facts.month) for delivery in unseen}
+    stored = [
+        delivery
+        for part in index.parts
+        if part.table == "charges" and (part.source, part.month) in months
+        for delivery in _deliveries_in(db, index, part, stored_source(index, part.series))
+    ]
+    settle(db, unseen, stored, force)
+    return stored
+
+
+def _fingerprint(db: Database, delivery: Delivery) -> str:
+    """The same for every copy of a delivery, whatever its name, and whichever rules split its reduction."""
+    [content] = db.values(f"""SELECT sum(md5_number_lower(cell)) FROM (
+        SELECT concat_ws('|', day, billing_account, account, service, sku, category, invoice_state, tags, sum(billed),
+            sum(effective), sum(line_count), min(line_sample)) AS cell
+        FROM {delivery.summed} GROUP BY day, billing_account, account, service, sku, category, invoice_state, tags)""")
+    return digest(delivery.facts.source, delivery.facts.month, delivery.kind, delivery.version, content)
+
+
+def _was_collected(index: Index, delivery: Delivery) -> bool:
+    """A version that was replaced must not come back because it still lies in the folder. But a warehouse's answer
+    is current, even where it is what an earlier one was."""
+    facts = delivery.facts
+    if facts.series and not delivery.version:
+        answers = [id for id, known in index.deliveries if (known.series, known.month) == (facts.series, facts.month)]
+        return answers[-1:] == [delivery.id]
+    return any(id == delivery.id for id, _ in index.deliveries)
+
+
+def _deliveries_in(db: Database, index: Index, part: Part, source: Source) -> list[Delivery]:
+    rows, whose, recorded = stored_rows(index, [part]), delivery_of_row(source), dict(index.deliveries)
+    found = []
+    for id, kind, first, last in db.rows(f"SELECT {whose}, cost_view, {REACH} FROM {rows} GROUP BY ALL ORDER BY ALL"):
+        facts = recorded.get(id) or Facts(source.name, part.month, f"the {part.month} bill", first, last)
+        lines = f"FROM {rows} WHERE {whose} = {literal(id)}"
+        found.append(
+            Delivery(
+                replace(facts, label=f"{facts.label} in the history"),
+                source=source,
+                kind=kind,
+                summed=f"({daily_charges(lines, source)})",
+                lines=partial(str, lines),
+                id=id,
+            )
+        )
+    return found
+
+
+def rows_kept(index: Index, parts: Sequence[Part], source: Source, stored: Sequence[Delivery]) -> str:
+    """SQL for the parts' rows, without those that the stored deliveries have lost."""
+    losing = [delivery for delivery in stored if delivery.losses and delivery.facts.source == source.name]
+    if not losing:
+        return stored_rows(index, parts)
+    cases = " ".join(f"WHEN {literal(delivery.id)} THEN {delivery.kept}" for delivery in losing)
+    return f"(FROM {stored_rows(index, parts)} WHERE CASE {delivery_of_row(source)} {cases} ELSE true END)"
 
 
 def as_bills(
-    db: Database, folder: Path, source: Source, stored: Sequence[str], patterns: Sequence[str]
-) -> tuple[list[Export], dict[Path, str]]:
-    """A bill for each feed, and the kind of each of Azure's."""
-    bills: list[Export] = []
-    kinds: dict[Path, str] = {}
-    for rows in stored:
-        for feed, view in db.rows(f"SELECT DISTINCT feed, cost_view FROM {rows} ORDER BY ALL"):
-            own = f"feed = {literal(feed)} AND cost_view IS NOT DISTINCT FROM {literal(view)}"
-            lines = f"SELECT * EXCLUDE (feed, cost_view) FROM {rows} WHERE {own}"
-            path = folder / ".".join(filter(None, [source.name, view]))
-            label = f"{path} ({feed})" if feed else str(path)
-            reduced = _cached(db, daily_charges(lines, source, patterns))
-            bills.append(Export(path, label, source, reduced, False, lines, delivery=str(path)))
-            kinds |= {path: view} if view else {}
-    return bills, kinds
+    db: Database, folder: Path, source: Source, rows: str, patterns: Sequence[str]
+) -> list[tuple[Export, str | None]]:
+    """Stored rows as bills, each with Azure's kind. No bill holds two deliveries of one month, since what each
+    delivery reaches says whether the month is complete."""
+    lines = f"SELECT *, {ARRIVAL} AS arrival FROM {rows}"
+    reduced = _cached(db, daily_charges(lines, source, patterns, apart=["arrival", "cost_view"]))
+    arrivals: dict[tuple[str | None, int], list[str]] = {}
+    seen: Counter[object] = Counter()
+    for kind, month, arrival in db.rows(
+        f"SELECT DISTINCT cost_view, invoice_month, arrival FROM {reduced} ORDER BY ALL"
+    ):
+        seen[kind, month] += 1
+        arrivals.setdefault((kind, seen[kind, month]), []).append(arrival)
+    bills = []
+    for (kind, number), own in arrivals.items():
+        path = folder / ".".join(filter(None, [source.name, kind]))
+        is_own = f"arrival IN ({literals(own)}) AND cost_view IS NOT DISTINCT FROM {literal(kind)}"
+        bill = Export(
+            path,
+            label=f"{path} ({number})" if number > 1 else str(path),
+            source=source,
+            sql=f"(SELECT * EXCLUDE (arrival, cost_view) FROM {reduced} WHERE {is_own})",
+            is_empty=False,
+            lines=f"SELECT {typed_columns('charges')} FROM ({lines}) WHERE {is_own}",
+        )
+        bills.append((bill, kind))
+    return bills
 
 
 def _cached(db: Database, rows: str) -> str:

@@ -1,104 +1,123 @@
-"""Adding exports to a history folder."""
+"""Adding exports to a history folder, and taking them out again."""
 
-from contextlib import nullcontext
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
 
 from meterbook.engine.activity import refuse_backwards_runs
-from meterbook.engine.azure_pairs import kinds_of
 from meterbook.engine.buckets import is_bucket, located
-from meterbook.engine.charges import paired_once
 from meterbook.engine.database import Database
-from meterbook.engine.history.bills import as_bills, settle, stored_form
+from meterbook.engine.deliveries.delivery import Delivery, fresh_deliveries
+from meterbook.engine.deliveries.other_formats import refuse_other_formats
+from meterbook.engine.history.bills import as_bills, meet_history, rows_kept, stored_form, stored_rows
 from meterbook.engine.history.in_bucket import working_copy
-from meterbook.engine.history.index import Part, Series
-from meterbook.engine.history.reading import stored_source
+from meterbook.engine.history.index import Series, stored_source
+from meterbook.engine.history.movements import Movement, movements
 from meterbook.engine.history.records import RecordCollection
-from meterbook.engine.history.revising import Change, month_of, revise
+from meterbook.engine.history.revising import Change, revise
 from meterbook.engine.history.store import Store, opened
-from meterbook.engine.inputs import Inputs, scan_exports
+from meterbook.engine.inputs import scan_exports
+from meterbook.engine.paths import HISTORY_INDEX
 from meterbook.engine.scan import Export
-from meterbook.model.errors import MeterbookError
+from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
 
 
 @dataclass
 class Collected:
-    """`outdated` names what the history holds more fully than the exports, and so kept."""
+    """What a collect did. `older` holds the deliveries that lost days to a later one, and `outdated` names
+    the records that the history holds more fully than the exports."""
 
     changes: list[Change] = field(default_factory=list)
+    movements: list[Movement] = field(default_factory=list)
+    older: list[Delivery] = field(default_factory=list)
     outdated: list[str] = field(default_factory=list)
 
 
-def collect(parameters: Parameters, history: str | Path, progress: Progress = lambda _: None) -> Collected:
-    folder, db = located(history), Database()
-    try:
+def collect(
+    parameters: Parameters, history: str | Path, progress: Progress = lambda _: None, force: bool = False
+) -> Collected:
+    """With `force`, bills replace the stored ones that they share spend with, whatever each covers."""
+    with _database(history) as db:
         inputs = scan_exports(db, parameters, progress, keep_lines=True, keep_detail=True).checked()
         if runs := inputs.of("runs"):
             refuse_backwards_runs(db, runs)
-        paired_once(db, inputs.of("charges"), inputs.kinds)
-        progress(f"Updating {folder}")
-        copy = working_copy(str(history).rstrip("/")) if is_bucket(history) else nullcontext(folder)
-        with copy as here, opened(db, here) as store:
-            collected = Collection(store, inputs).run()
+        deliveries = fresh_deliveries(db, inputs.of("charges"), inputs.origins)
+        others: dict[Series, list[Export]] = defaultdict(list)
+        for export in inputs.exports:
+            if not export.is_empty and export.source.table != "charges":
+                others[Series(export.source.name, export.source.table)].append(export)
+        progress(f"Updating {history}")
+        with _store(db, history) as store:
+            _refuse_other_formats(store, inputs.of("charges"), {delivery.facts.month for delivery in deliveries})
+            changes = _add_bills(store, deliveries, force)
+            records = RecordCollection(store, dict(others))
+            records.run()
+            moved = movements(db, store.committed, store.index)
             store.commit()
-        return collected
+    older = [delivery for delivery in deliveries if any(not loss.is_repeat for loss in delivery.losses)]
+    return Collected(changes + records.changes, moved, older, records.outdated)
+
+
+def undo(history: str | Path) -> list[Movement]:
+    """Take back the last collect."""
+    with _database(history) as db:
+        if not (located(history) / HISTORY_INDEX).exists():
+            raise InputError(f"{history}: no history there. Name its folder with --history.")
+        with _store(db, history) as store:
+            store.undo()
+            return movements(db, store.committed, store.index)
+
+
+@contextmanager
+def _database(history: str | Path) -> Iterator[Database]:
+    folder = located(history)
+    try:
+        with closing(Database()) as db:
+            yield db
     except (OSError, duckdb.IOException) as error:
         raise MeterbookError(
             f"{folder} could not be updated ({str(error).splitlines()[0]}). Nothing in it is lost. "
             "Check the disk's space and permissions, and collect again."
         ) from None
-    finally:
-        db.close()
 
 
-class Collection:
-    def __init__(self, store: Store, inputs: Inputs) -> None:
-        self.store, self.db, self.index, self.kinds = store, store.db, store.index, inputs.kinds
-        self.collected = Collected()
-        self.fresh: dict[Series, list[Export]] = {}
-        for export in inputs.exports:
-            if not export.is_empty:
-                self.fresh.setdefault(Series(export.source.name, export.source.table), []).append(export)
+@contextmanager
+def _store(db: Database, history: str | Path) -> Iterator[Store]:
+    copy = working_copy(str(history).rstrip("/")) if is_bucket(history) else nullcontext(located(history))
+    with copy as here, opened(db, here) as store:
+        yield store
 
-    def run(self) -> Collected:
-        for series in sorted(self.fresh):
-            if series.table == "charges":
-                self._add_bills(series)
-        if any(series.table == "charges" for series in self.fresh):
-            self._refuse_overlaps()
-        records = RecordCollection(self.store, {s: e for s, e in self.fresh.items() if s.table != "charges"})
-        records.run()
-        self.collected.changes += records.changes
-        self.collected.outdated += records.outdated
-        return self.collected
 
-    def _revise(self, series: Series, before: list[Part], rows: str) -> None:
-        self.db.run(f"CREATE OR REPLACE TABLE revised AS FROM {rows}")
-        self.collected.changes += revise(self.store, series, before, "revised")
+def _add_bills(store: Store, fresh: Sequence[Delivery], force: bool) -> list[Change]:
+    db, index = store.db, store.index
+    stored = meet_history(db, index, fresh, force)
+    counting = [delivery for delivery in fresh if not delivery.is_gone]
+    changes = []
+    for source, month in sorted({(delivery.facts.source, delivery.facts.month) for delivery in counting}):
+        series = Series(source, "charges")
+        own = [each for each in counting if (each.facts.source, each.facts.month) == (source, month)]
+        rows = [stored_form(delivery) for delivery in own]
+        if before := [part for part in index.of(series) if part.month == month]:
+            rows.append(f"FROM {rows_kept(index, before, stored_source(index, series), stored)}")
+        db.run(f"CREATE OR REPLACE TABLE revised AS {' UNION ALL BY NAME '.join(rows)}")
+        changes += revise(store, series, before, "revised")
+        index.deliveries.extend((str(delivery.id), delivery.facts) for delivery in own)
+    return changes
 
-    def _add_bills(self, series: Series) -> None:
-        db, fresh, rows = self.db, self.fresh[series], []
-        kinds = kinds_of(db, fresh, self.kinds)
-        months = {m for e in fresh for m in db.values(f"SELECT DISTINCT {month_of(series.table)} FROM {e.sql}")}
-        if before := [part for part in self.index.of(series) if part.month in months]:
-            settled = settle(db, series.source, self.index.rows(before), fresh, self.kinds)
-            rows, fresh = settled.stored, settled.fresh
-            self.collected.outdated += [f"{series.source} {month}" for month in settled.outdated]
-        rows += [stored_form(db, bill, kinds.get(bill.label)) for bill in fresh if not bill.is_empty]
-        self._revise(series, before, f"({' UNION ALL BY NAME '.join(rows)})")
 
-    def _refuse_overlaps(self) -> None:
-        """The same spend in two formats would make every later report fail."""
-        months = {change.month for change in self.collected.changes if change.series.table == "charges"}
-        bills: list[Export] = []
-        kinds: dict[Path, str] = {}
-        for series in self.index.series:
-            if series.table == "charges" and (parts := [p for p in self.index.of(series) if p.month in months]):
-                source = stored_source(self.index, series)
-                found, views = as_bills(self.db, self.index.folder, source, [self.index.rows(parts)], ())
-                bills, kinds = bills + found, kinds | views
-        paired_once(self.db, bills, kinds)
+def _refuse_other_formats(store: Store, fresh: Sequence[Export], months: set[str]) -> None:
+    """The same spend in two formats would make every later report fail."""
+    index, formats = store.index, {bill.source.name for bill in fresh}
+    refuse_other_formats(store.db, fresh)
+    for series in index.series:
+        parts = [part for part in index.of(series) if part.table == "charges" and part.month in months]
+        if parts and formats - {series.source}:
+            stored = as_bills(store.db, index.folder, stored_source(index, series), stored_rows(index, parts), ())
+            others = [bill for bill in fresh if bill.source.name != series.source]
+            refuse_other_formats(store.db, [*(bill for bill, _ in stored), *others])

@@ -5,39 +5,36 @@ from dataclasses import replace
 from pathlib import Path
 
 from meterbook.engine.database import Database
-from meterbook.engine.history.bills import as_bills, settle
-from meterbook.engine.history.index import Index, Series
+from meterbook.engine.deliveries.delivery import fresh_deliveries
+from meterbook.engine.deliveries.manifests import Origin
+from meterbook.engine.deliveries.settling import bills_among, without_losses
+from meterbook.engine.history.bills import as_bills, meet_history, rows_kept
+from meterbook.engine.history.index import Index, stored_source
 from meterbook.engine.history.stored_records import stored_records
 from meterbook.engine.scan import Export
-from meterbook.model.errors import InputError
-from meterbook.sources import DOCUMENTS, SOURCES
-from meterbook.sources.source import Source
-
-
-def stored_source(index: Index, series: Series) -> Source:
-    """Stored rows are canonical already, so the format's own conversions must not run again."""
-    if not (source := (SOURCES | DOCUMENTS).get(series.source)):
-        raise InputError(f"{index.folder} holds {series.source}, which this release cannot read. Upgrade Meterbook.")
-    return replace(source, title=f"history of {source.title}", tags_json="tags", table_names=None)
+from meterbook.model.parameters import Parameters
 
 
 def with_history(
-    db: Database, index: Index, fresh: Sequence[Export], stated: Mapping[Path, str], patterns: Sequence[str]
-) -> tuple[list[Export], dict[Path, str]]:
-    """Stored exports come first, since a later file wins a tie."""
+    db: Database, index: Index, fresh: Sequence[Export], origins: Mapping[Path, Origin], parameters: Parameters
+) -> tuple[list[Export], dict[Path, Origin]]:
+    """What the history would hold if the fresh exports were collected. Stored exports come first."""
+    deliveries = fresh_deliveries(db, bills_among(fresh), origins)
+    rivals = meet_history(db, index, deliveries)
+    current, origins = without_losses(db, fresh, deliveries), dict(origins)
     stored: list[Export] = []
-    current, kinds = list(fresh), dict(stated)
     for series in index.series:
-        source, rows = stored_source(index, series), index.rows(index.of(series))
-        rivals = [e for e in current if e.source.name == source.name and not e.is_empty]
+        source = stored_source(index, series)
         if series.table == "charges":
-            settled = settle(db, source.name, rows, rivals, stated)
-            bills, views = as_bills(db, index.folder, source, settled.stored, patterns)
-            stored, rivals, kinds = stored + bills, settled.fresh, kinds | views
-        else:
-            records, rivals = stored_records(db, index, series, source, rivals)
-            stored += records
-        changed = {e.label: e for e in rivals}
+            rows = rows_kept(index, index.of(series), source, rivals)
+            for bill, kind in as_bills(db, index.folder, source, rows, parameters.resource_patterns):
+                stored.append(bill)
+                origins[bill.path] = Origin(None, kind=kind)
+            continue
+        own = [export for export in current if export.source.name == source.name and not export.is_empty]
+        records, own = stored_records(db, index, series, source, own)
+        stored += records
+        changed = {export.label: export for export in own}
         current = [changed.get(e.label, e) if e.source.name == source.name else e for e in current]
     stored = [replace(e, is_empty=not db.rows(f"FROM {e.sql} LIMIT 1"), why_empty="all in the exports") for e in stored]
-    return stored + current, kinds
+    return stored + current, origins

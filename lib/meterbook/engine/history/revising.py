@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from meterbook.engine.deliveries.delivery import MONTH
 from meterbook.engine.history.index import Part, Series
-from meterbook.engine.history.restating import MONTH
 from meterbook.engine.history.store import Store
 from meterbook.engine.history.summaries import SUMMARIES
 from meterbook.model.tables import TIME_COLUMNS

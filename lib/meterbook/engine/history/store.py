@@ -6,17 +6,22 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
 
 from meterbook.engine.database import Database, literal
-from meterbook.engine.history.index import Index, Part, Series, read_index
+from meterbook.engine.history.index import Index, Part, Series, Step, check_files, read_index
 from meterbook.engine.paths import HISTORY_INDEX, HISTORY_PART
 from meterbook.model.errors import InputError
+from meterbook.model.tables import TABLES
 
 LOCK = ".meterbook-history.lock"
 NEXT_INDEX = ".meterbook-history.next"
+UNDO_STEPS = 10
+# Queries and timelines are only ever added to, and ten copies of a month of them would fill a disk.
+UNDONE_TABLES = TABLES.keys() - {"queries", "accesses", "slot_usage"}
 
 
 class Store:
@@ -24,7 +29,7 @@ class Store:
 
     def __init__(self, db: Database, committed: Index) -> None:
         self.db, self.committed = db, committed
-        self.index = Index(committed.folder, list(committed.parts))
+        self.index = replace(committed, parts=list(committed.parts), deliveries=list(committed.deliveries))
 
     def write(self, series: Series, month: str, rows: str, count: int) -> None:
         name = f"{series.source}.{series.table}.{month}.{secrets.token_hex(8)}.history.parquet"
@@ -36,9 +41,30 @@ class Store:
         self.index.parts.append(Part(series.source, series.table, month, name, count, path.stat().st_size))
 
     def commit(self) -> None:
-        if retired := set(self.committed.parts) ^ set(self.index.parts):
-            files = sorted(part.file for part in retired & set(self.committed.parts))
-            _swap(Index(self.index.folder, self.index.parts, files))
+        """Make the changes count, and remember how to undo them."""
+        before, after = set(self.committed.parts), set(self.index.parts)
+        added, removed = (
+            sorted(part for part in parts if part.table in UNDONE_TABLES) for parts in (after - before, before - after)
+        )
+        steps = self.committed.steps
+        if added or removed:
+            steps = [*steps, Step(added, removed, len(self.committed.deliveries))][-UNDO_STEPS:]
+        self._publish(steps)
+
+    def undo(self) -> None:
+        """Take back the last collect that is remembered."""
+        if not self.committed.steps:
+            raise InputError(f"{self.index.folder} has no collect left to undo. It remembers the last {UNDO_STEPS}.")
+        *earlier, step = self.committed.steps
+        self.index.parts[:] = {*self.index.parts, *step.removed} - set(step.added)
+        del self.index.deliveries[step.deliveries :]
+        check_files(self.index)
+        self._publish(earlier)
+
+    def _publish(self, steps: list[Step]) -> None:
+        retired = set(self.committed.parts) - set(self.index.parts)
+        if set(self.index.parts) != set(self.committed.parts) or self.index.deliveries != self.committed.deliveries:
+            _swap(replace(self.index, retired=sorted(part.file for part in retired), steps=steps))
 
 
 @contextmanager
@@ -71,7 +97,7 @@ def _swap(index: Index) -> None:
 
 
 def _sweep(index: Index) -> None:
-    for name in _parts_in(index.folder) - {part.file for part in index.parts} - set(index.retired):
+    for name in _parts_in(index.folder) - index.needed:
         (index.folder / name).unlink()
     (index.folder / NEXT_INDEX).unlink(missing_ok=True)
 

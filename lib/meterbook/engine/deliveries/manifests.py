@@ -1,4 +1,4 @@
-"""Delivery folders as providers write them: which version of each month is the current one."""
+"""Delivery folders as providers write them: which files belong together, and which a manifest supersedes."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from meterbook.engine.cache import digest
 from meterbook.engine.paths import is_manifest
 from meterbook.model.errors import InputError
 
@@ -16,22 +17,38 @@ MAX_MANIFEST_BYTES = 20_000_000
 
 
 @dataclass(frozen=True)
+class Origin:
+    """What a file's surroundings say of it. Files with one `name` are the parts of one delivery.
+
+    Deliveries of one `series` are whole versions of the same export and month, wherever they were copied to.
+    `version` is the vendor's id of this one, and `written` its time as digits. `kind` is actual or amortized.
+    """
+
+    name: str | None
+    series: str | None = None
+    version: str | None = None
+    written: str | None = None
+    kind: str | None = None
+
+
+@dataclass(frozen=True)
 class Manifest:
-    """Manifests of one `series` are versions of the same export and month. The highest `rank` is current."""
+    """Manifests of one `folder_series` describe the same export and month. The highest `rank` is current."""
 
     path: Path
     keys: list[str]
-    series: object
+    folder_series: object
     rank: tuple[int, str]
-    kind: str | None
+    origin: Origin
 
 
 @dataclass
 class Current:
+    """The files to read, and those that a manifest supersedes."""
+
     files: list[Path] = field(default_factory=list)
     superseded: list[Path] = field(default_factory=list)
-    listed_by: dict[Path, str] = field(default_factory=dict)
-    kinds: dict[Path, str] = field(default_factory=dict)
+    origins: dict[Path, Origin] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
 
@@ -45,7 +62,7 @@ def period_of(path: Path) -> tuple[tuple[Path, str] | None, str]:
     return None, ""
 
 
-def current_files(files: Sequence[Path]) -> Current:
+def current_files(files: Sequence[Path], part_patterns: Sequence[str]) -> Current:
     current = Current()
     data = [file for file in files if not is_manifest(file)]
     by_name: dict[str, list[Path]] = {}
@@ -55,7 +72,7 @@ def current_files(files: Sequence[Path]) -> Current:
     for path in filter(is_manifest, files):
         try:
             manifest = _read(path)
-            versions.setdefault(manifest.series, []).append(manifest)
+            versions.setdefault(manifest.folder_series, []).append(manifest)
         except InputError as error:
             current.problems.append(str(error))
     outdated = set()
@@ -67,19 +84,37 @@ def current_files(files: Sequence[Path]) -> Current:
                 if manifest.rank < newest:
                     outdated.add(listed)
                 elif listed:
-                    current.listed_by[listed] = str(manifest.path)
-                    current.kinds |= {listed: manifest.kind} if manifest.kind else {}
+                    current.origins[listed] = manifest.origin
                 elif data:
                     current.problems.append(f"{manifest.path} lists {key}, which is missing. Copy the whole delivery.")
-    governed = {period_of(file)[0] for file in current.listed_by} - {None}
-    latest_run: dict[object, str] = {}
-    for period, run in map(period_of, data):
-        latest_run[period] = max(run, latest_run.get(period, ""))
+    governed = {period_of(file)[0] for file in current.origins} - {None}
     for file in data:
-        period, run = period_of(file)
-        is_old = file in outdated or period in governed or "" < run < latest_run[period]
-        (current.superseded if is_old and file not in current.listed_by else current.files).append(file)
+        if file not in current.origins and (file in outdated or period_of(file)[0] in governed):
+            current.superseded.append(file)
+            continue
+        current.files.append(file)
+        if file not in current.origins and (origin := _unlisted_origin(file, part_patterns)):
+            current.origins[file] = origin
     return current
+
+
+def _unlisted_origin(file: Path, part_patterns: Sequence[str]) -> Origin | None:
+    """Without a manifest, files are parts where they share a vendor's run folder, or where the user says so."""
+    if run := period_of(file)[1]:
+        return Origin(str(file.parent), written=_digits(run))
+    for pattern in part_patterns:
+        if file.absolute().match(pattern):
+            return Origin(str(file.parent / PurePosixPath(pattern).name))
+    return None
+
+
+def _digits(time: str) -> str | None:
+    """A time to the minute, however the vendor writes it.
+
+    >>> _digits("2026-07-01T09:30:00Z") == _digits("20260701T0930") == "202607010930"
+    True
+    """
+    return re.sub(r"\D", "", time)[:12].ljust(12, "0") if time else None
 
 
 def _read(path: Path) -> Manifest:
@@ -92,14 +127,25 @@ def _read(path: Path) -> Manifest:
             export, info = document.get("exportConfig") or {}, document.get("runInfo") or {}
             kind = {"actualcost": "actual", "amortizedcost": "amortized"}.get(str(export.get("type")).lower())
             month = period or str(info.get("startDate") or "")[:7] or path
-            series = (export.get("resourceId") or export.get("exportName"), export.get("type"), month)
+            named = (export.get("resourceId") or export.get("exportName"), export.get("type"), month)
+            # Two subscriptions' exports can share a name, but not a resource id.
+            series = _series(export.get("resourceId"), export.get("type"), info.get("startDate"))
+            written = str(info.get("submittedTime") or run)
+            origin = Origin(str(path), series, info.get("runId"), _digits(written), kind)
             keys = [str(blob["blobName"]) for blob in document["blobs"]]
-            return Manifest(path, keys, series, (0, str(info.get("submittedTime") or run)), kind)
+            return Manifest(path, keys, named, (0, written), origin)
         keys = [str(key) for key in document.get("reportKeys") or document.get("dataFiles") or []]
+        starts = period[1] if period else (document.get("billingPeriod") or {}).get("start")
+        series = _series(document.get("exportArn") or document.get("reportId"), starts)
+        origin = Origin(str(path), series, document.get("executionId") or document.get("assemblyId"), _digits(run))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path} is not a readable manifest ({error}). Copy it again.") from None
     # AWS keeps the current manifest in the month's folder, above those of each version.
-    return Manifest(path, keys, (period, path.name) if period else path, (-len(path.absolute().parts), run), None)
+    return Manifest(path, keys, (period, path.name) if period else path, (-len(path.absolute().parts), run), origin)
+
+
+def _series(*names: object) -> str | None:
+    return digest(*names) if all(names) else None
 
 
 def _locate(key: str, manifest: Path, by_name: dict[str, list[Path]]) -> Path | None:

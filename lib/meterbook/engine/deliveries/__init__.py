@@ -1,0 +1,1 @@
+"""Which rows of which bills count. Files and the history go through the same decision, in `settling`."""
