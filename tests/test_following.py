@@ -50,7 +50,7 @@ def test_a_discount_does_not_net_unowned_usage_away():
     assert paid(DISCOUNTED) == both(ml=640, nobody=160)
     book = meterbook.load("bill.csv")
     assert book.coverage().tables["coverage"].owned_share.tolist() == [pytest.approx(0.8)]
-    assert book.coverage().tables["unowned"].amount.tolist() == [160]
+    assert book.coverage().tables["unowned"].amount.tolist() == [200, -40]
     reasons = meterbook.load("bill.csv", team="ml").allocation().tables["allocation"]
     assert reasons[["rule", "amount"]].values.tolist() == [
         ["Tag: team", 800],

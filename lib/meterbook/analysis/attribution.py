@@ -51,7 +51,7 @@ class Attribution:
     total: Line
     lines: list[Line]
     causes: list[Line]
-    uses_teams: bool
+    shows_owners: bool
 
     @property
     def remainder(self) -> Decimal:
@@ -98,7 +98,9 @@ def attribute(
     whole = Line(None, (), total, before, like)
     candidates = [line for line in lines if line.name is not None]
     candidates += _by_service(groups.get(None, [])) if comparable else []
-    return Attribution(by, whole, lines, _causes(candidates), uses_teams=any(row.team for row in rows))
+    return Attribution(
+        by, whole, lines, _causes(candidates), shows_owners=by != "team" and any(row.team for row in rows)
+    )
 
 
 def _teams(rows: list) -> tuple[str | None, ...]:

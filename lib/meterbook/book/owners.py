@@ -98,20 +98,21 @@ class Owners:
         """The month's unowned cost by resource, largest first. What no receiver took of a pool counts too."""
         ledger = self.explanation.ledger
         parts = f"""SELECT CASE WHEN pool IS NOT NULL THEN coalesce(pipeline, pool) END AS resource, service, account,
-            effective, CASE WHEN pool IS NULL THEN pipeline END AS pipeline FROM ledger
+            effective, CASE WHEN pool IS NULL THEN pipeline END AS pipeline, charge FROM ledger
             WHERE {within(self.month)} AND NOT is_owned AND coalesce(pool, charge) IS NOT NULL"""
         if self._unowned_findings():
             ledger.resources("resources", within(self.month))
-            parts += f""" UNION ALL SELECT resource, service, account, effective, pipeline FROM resources
+            parts += f""" UNION ALL SELECT resource, service, account, effective, pipeline, NULL FROM resources
                 WHERE coalesce(team, pool) IS NULL AND (pipeline IS NULL OR {ledger.uses_teams})"""
         items = self.db.exact_frame(f"""
-            WITH items AS (SELECT resource, service, account, sum(effective) AS amount, pipeline FROM ({parts})
-                           GROUP BY ALL),
-            ranked AS (SELECT *, row_number() OVER (ORDER BY abs(amount) DESC, resource, service, account, pipeline)
-                       AS rank FROM items WHERE amount <> 0)
+            WITH items AS (SELECT resource, service, account, sum(effective) AS amount, pipeline, charge
+                           FROM ({parts}) GROUP BY ALL),
+            ranked AS (SELECT *, row_number() OVER (
+                       ORDER BY abs(amount) DESC, resource, service, account, pipeline, charge) AS rank
+                       FROM items WHERE amount <> 0)
             SELECT * EXCLUDE (rank) FROM (
                 FROM ranked WHERE rank <= {MAX_UNOWNED} UNION ALL
-                SELECT '(smaller items)', NULL, NULL, sum(amount), NULL, min(rank) FROM ranked
+                SELECT '(smaller items)', NULL, NULL, sum(amount), NULL, NULL, min(rank) FROM ranked
                 WHERE rank > {MAX_UNOWNED} HAVING count(*) > 0) ORDER BY rank""")
         return items.assign(amount=apportion(list(items.amount), self.unowned_total))
 

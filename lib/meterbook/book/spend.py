@@ -1,5 +1,6 @@
 """What was spent, from the ledger."""
 
+from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
 
@@ -28,7 +29,10 @@ class Spending:
 
     @cached_property
     def owned_share(self) -> float | None:
-        return self.ledger.owned_shares(self.month, self.month).get(str(self.month)) if self.ledger else None
+        """The company's. Of a team's own spend it would always be the whole."""
+        if not self.ledger or self.data.team:
+            return None
+        return self.ledger.owned_shares(self.month, self.month).get(str(self.month))
 
     @cached_property
     def attribution(self) -> Attribution | None:
@@ -49,7 +53,9 @@ class Spending:
         comparable = is_priced and any(self.ledger.coverage.comparable(self.month).values())
         previous = None if self.data.trust.like_for_like else self.ledger.effective(self.month - 1)
         teams = self.data.db.rows(present_teams("pipeline", "ledger", self.month)) if by == "pipeline" else []
-        return attribute(movement, by, self.effective, previous, comparable, present_teams=dict(teams))
+        result = attribute(movement, by, self.effective, previous, comparable, present_teams=dict(teams))
+        # A team sees only its part of a line, so its report cannot say who owns the whole.
+        return replace(result, shows_owners=False) if self.data.team else result
 
     def section(self) -> Section:
         if not self.attribution:

@@ -9,7 +9,7 @@ from typing import Any
 from meterbook.engine.cache import digest
 from meterbook.engine.charges import Charges
 from meterbook.engine.database import literal, literals
-from meterbook.engine.following import IS_REDUCTION, charge_kind, follow_usage
+from meterbook.engine.following import IS_REDUCTION, OWNER, charge_kind, follow_usage
 from meterbook.engine.names import Names
 from meterbook.engine.ownership import Ownership
 from meterbook.engine.sharing import portion, share_pools
@@ -57,10 +57,13 @@ class Ledger:
         self.db.run(f"DELETE FROM {table} WHERE ({self.own_rows}) IS NOT true")
 
     def _named_resources(self) -> str | None:
-        """Reads the line items again, but only for months in which a credit or tax has a resource and no tag."""
-        tags = self.charges.tags
+        """Reads the line items again, but only for months in which a resource can decide whose a charge is."""
+        tags, sku = self.charges.tags, "(service, sku, last_day(day))"
+        with_one_owner = f"""SELECT {sku} FROM company_ledger WHERE charge IS NULL AND sku IS NOT NULL
+            GROUP BY 1 HAVING count(DISTINCT ({OWNER})) = 1"""
         months = self.db.values(f"""SELECT DISTINCT last_day(day) FROM (FROM charges WHERE resource_sample IS NOT NULL
                 AND ({charge_kind()}) IN ('discount', 'credit', 'tax'))
+            ANTI JOIN ({with_one_owner}) owned(key) ON key = {sku}
             WHERE coalesce({tags.value("team")}, {tags.value("pipeline")}) IS NULL""")
         if not months:
             return None

@@ -40,7 +40,7 @@ def _teams(line: Line) -> str:
 def whose(line: Line, result: Attribution) -> str:
     """A sentence on who owns the line, where that says anything."""
     named = [team for team in line.teams if team]
-    if result.by == "team" or not result.uses_teams:
+    if not result.shows_owners:
         return ""
     if line.owner or not named:
         return f"Owner: {line.owner}." if named else "No team."
@@ -156,7 +156,7 @@ def _table(result: Attribution, scope: Scope, like_for_like: bool) -> Table:
             sum((getattr(line, a) or ZERO for line in rest), ZERO) for a in ("current", "previous", "compared")
         )
         shown.append(Line(f"{len(rest):,} others", (), now, before, like))
-    has_owners = result.by != "team" and any(_teams(line) for line in shown)
+    has_owners = result.shows_owners and any(_teams(line) for line in shown)
     same_days = ", same days" if like_for_like else ""
     columns = [
         (words_column(noun(result.by).capitalize()), True),

@@ -17,6 +17,7 @@ UNOWNED = "(unowned)"
 SHOWN_ROWS = 12
 FOLLOWS = "Follows usage"
 CHARGES = {"discount": "a discount", "credit": "a credit", "tax": "tax", "negation": "a discount"}
+UNOWNED_CHARGES = {"tax": "Tax", "commitment": "Unused commitment"}
 
 
 def followed(charge: str, level: str) -> str:
@@ -134,7 +135,7 @@ def coverage_section(
     scope: Scope,
     uses_teams: bool,
 ) -> Section:
-    """`trend` has month and owned_share; `unowned` has resource, service, account, amount and pipeline."""
+    """`trend` has month and owned_share; `unowned` has resource, service, account, amount, pipeline and charge."""
     headline = findings[0].headline if findings else "Every amount has an owner"
     blocks: list[Block] = [Text(words.sentence(headline), "lead")]
     if len(trend) > 2 and trend.owned_share.min() < 1:
@@ -156,6 +157,8 @@ def coverage_section(
 
 
 def _item(row: Any) -> str:
+    if row.charge and not row.resource:
+        return UNOWNED_CHARGES.get(row.charge, "Discounts and credits")
     if row.pipeline:
         return f"{row.resource}, in {row.pipeline}" if row.resource else f"The pipeline {row.pipeline}"
     return row.resource or f"{row.service or 'Charges'}, no resource id"
