@@ -5,8 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from servers import smtp_server
-from support import ROOT, command, costs, write
+from servers import smtp_server, web_server
+from support import ROOT, command, costs, days, focus, write
+from test_health import nightly
 
 import meterbook
 from meterbook.model.loading import validate
@@ -177,6 +178,22 @@ def test_version_1_deliveries_are_found_wherever_they_lie_and_can_be_corrected(s
     assert inbox.to(LEAD)["In-Reply-To"] == "<48170959697531dd0ea9@example.com>"
 
 
+def test_version_1_notices_are_honoured_and_no_team_gets_anothers(server):
+    inbox, mail = server
+    restore_version_1()
+    rows = nightly(peak_rss_mb=900) + nightly("silver", peak_rss_mb=900) + nightly("quiet")
+    teams = {"gold": "ml", "silver": "data_eng", "quiet": "data-eng"}
+    write("runs.csv", [row | {"team": teams[row["pipeline"]]} for row in rows])
+    mail |= {"to": OPS, "teams": {"ml": LEAD}, "quiet_hours": 0}
+    write("p.yaml", json.dumps({"inputs": "runs.csv", "month": "2026-06", "mail": mail}))
+    with web_server() as (url, posts):
+        line = ("send", "health", "-f", "p.yaml", "--new", "--deliver", "--out", "elsewhere")
+        done = command(*line, **{f"{HOOK}_DATA_ENG": url})
+    assert (done.returncode, posts, inbox.recipients) == (3, [], [OPS]), done.stderr
+    assert "silver" in inbox.to(OPS)["Subject"]
+    assert all(Webhooks(Teams(), []).exact_variable(team) in done.stderr for team in ("data-eng", "data_eng"))
+
+
 @pytest.mark.parametrize(("one", "other", "short"), [("data-eng", "data_eng", "DATA_ENG"), ("営業", "開発", "__")])
 def test_a_webhook_variable_serves_one_team_only(one, other, short, monkeypatch):
     monkeypatch.setenv(f"{HOOK}_{short}", "https://example.com/either")
@@ -205,3 +222,15 @@ def test_a_record_that_cannot_be_read_stops_the_mail(text, message):
     write("meterbook-sent/deliveries.json", text)
     with pytest.raises(meterbook.InputError, match=message):
         known_deliveries(sender(None))
+
+
+def test_an_account_whose_export_stops_holds_the_mail_and_is_named(server):
+    inbox, mail = server
+    for name, account, last in (("a", "shop", "2026-06-30"), ("b", "research", "2026-06-10")):
+        columns = {"ProviderName": "Cloud", "SubAccountId": account}
+        write(f"bills/{name}.csv", [focus(day, 100, **columns) for day in days("2026-05-01", last)])
+    write("p.yaml", json.dumps({"inputs": "bills", "mail": mail | {"to": CFO, "operator": OPS}}))
+    done = command("send", "monthly", "-f", "p.yaml", "-p", "month=2026-06", "--deliver")
+    assert (done.returncode, inbox.recipients) == (1, [OPS]), done.stderr
+    for text in (done.stderr, inbox.to(OPS).get_body(("plain",)).get_content()):
+        assert "the mail is held" in text and "research" in text and "shop" not in text

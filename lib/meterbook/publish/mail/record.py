@@ -42,7 +42,9 @@ def _upgraded(memory: Memory, sender: Sender) -> list[Entry]:
         key = {name: entry[name] for name in ("report", "month", "team")}
         times = [other["sent_at"] for other in memory.entries if key.items() <= other.items()]
         token = digest(memory.salt, key, times.index(entry["sent_at"]))
-        found: Entry = {"message_id": message_id(token, sender.mail.sender or ""), "origin": sender.origin}
+        found: Entry = {"message_id": message_id(token, sender.mail.sender or "")}
+        if entry["report"] == sender.notebook.name:
+            found["origin"] = sender.origin
         is_its_report = summary.get("report") == entry["report"] and sender.teams.same(summary["team"], entry["team"])
         if is_its_report and entry["month"] in (period_of(summary), UNDATED):
             found |= {"month": period_of(summary), "figures": figures_of(summary), "is_inferred": True}
