@@ -74,6 +74,22 @@ def test_a_name_with_total_in_it_is_a_cost_even_where_it_equals_the_others(label
     assert total(write("costs.csv", f"{HEADER}{PARTS}2026-05-02,{labels}\n")) == 190
 
 
+def test_a_pipeline_named_daily_totals_is_a_cost():
+    assert total(write("costs.csv", f"{HEADER}{PARTS}2026-05-02,daily_totals,3,\n")) == 98
+
+
+def test_a_total_is_found_under_many_rows_without_a_pipeline():
+    assert total(write("costs.csv", HEADER + "2026-05-01,,2,\n" * 150 + "2026-05-01,,300,\n")) == 300
+
+
+def test_a_total_of_runs_is_no_run():
+    runs = "pipeline,finished_at,cost\nload,13/05/2026 04:00,7\n"
+    text = checked(write("runs.csv", runs + "Total,,7\n"))
+    assert "cost $7.00\n    2 rows read = 1 counted + 0 repeats + 1 passed over\n      1 row with no time" in text
+    with pytest.raises(meterbook.InputError, match=r"pipeline is 'Total'. Remove"):
+        meterbook.load(write("runs.csv", runs + "Total,13/05/2026 05:00,7\n"))
+
+
 def test_an_unowned_cost_that_once_equals_its_day_is_kept():
     days = [f"2026-05-0{day},{name},{cost},\n" for day in (1, 2, 3) for name, cost in (("a", 1), ("b", 1), ("", day))]
     assert total(write("costs.csv", HEADER + "".join(days))) == 12
@@ -170,6 +186,11 @@ def test_an_offset_or_a_duration_settles_the_repeated_hour():
     path = write("runs.csv", "pipeline,started_at,finished_at,duration_s\n" + rows)
     expected = (datetime(2026, 10, 25, 0, 10), datetime(2026, 10, 25, 1, 40))
     assert scanned(path, "started_at, finished_at", timezone="Europe/Berlin") == [expected] * 2
+
+
+def test_an_accent_stored_in_two_ways_names_one_pipeline():
+    path = write("costs.csv", HEADER + "2026-05-01,caf\u00e9,2,\n2026-05-02,cafe\u0301,1,\n")
+    assert set(meterbook.load(path).charges.pipeline) == {"caf\u00e9"}
 
 
 def test_a_huge_last_row_of_a_packed_file_is_refused():

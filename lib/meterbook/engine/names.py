@@ -13,7 +13,8 @@ FOLDED = "(other values)"
 class Names:
     """The parameters' spelling wins, then the first table's. Once a name is respelt, `==` compares it.
 
-    `Teams` says which team names are one; pipelines are one if they differ only in case.
+    `Teams` says which team names are one; pipelines are one if they differ only in case or in how an accent
+    is stored.
     `parameters` are the given ones, with their teams respelt.
     """
 
@@ -30,7 +31,7 @@ class Names:
         pipelines = [*parameters.pipelines, *(rule.pipeline for rule in parameters.rules if rule.pipeline)]
         for kind, names in (("pipeline", pipelines), ("tag", [])):
             stated = {name.lower(): name for name in reversed([*self.aliases.values(), *names])} | self.aliases
-            if rows := [f"('{kind}', {literal(key)}, {literal(name)})" for key, name in stated.items()]:
+            if rows := [f"('{kind}', nfc_normalize({literal(key)}), {literal(name)})" for key, name in stated.items()]:
                 db.run(f"INSERT INTO names VALUES {', '.join(rows)}")
 
     @property
@@ -46,7 +47,8 @@ class Names:
         """A name from the parameters as tables have it."""
         if kind == "team":
             return self.team(name) or name
-        found = self.db.values(f"SELECT name FROM names WHERE kind = '{kind}' AND key = lower({literal(name)})")
+        key = f"lower(nfc_normalize({literal(name)}))"
+        found = self.db.values(f"SELECT name FROM names WHERE kind = '{kind}' AND key = {key}")
         return found[0] if found else name
 
     def _learn_team(self, spelling: str) -> str | None:
@@ -77,7 +79,7 @@ class Names:
             SELECT {kind} AS spelling, sum({weight}) AS weight FROM {table} WHERE {kind} IS NOT NULL GROUP BY ALL""")
         names = f"(SELECT key, name FROM names WHERE kind = '{kind}')"
         # Other tags' values may differ by case alone, and stay apart.
-        key = "spelling" if kind == "tag" else "lower(spelling)"
+        key = "spelling" if kind == "tag" else "lower(nfc_normalize(spelling))"
         self.db.run(f"""INSERT INTO names
             SELECT '{kind}', {key}, arg_max(spelling, (weight, spelling)) FROM spellings
             WHERE {key} NOT IN (SELECT key FROM {names}) AND lower(spelling) NOT IN ({literals(self.aliases or [""])})
@@ -86,7 +88,8 @@ class Names:
         def renamed(rows: str, column: str) -> str:
             name = f"CASE WHEN t.{column} IS NOT NULL THEN coalesce(a.name, b.name, '{FOLDED}') END"
             return f"""SELECT t.* REPLACE ({name} AS {column}), t.{column} AS was FROM {rows} t
-                LEFT JOIN {names} a ON a.key = t.{column} LEFT JOIN {names} b ON b.key = lower(t.{column})"""
+                LEFT JOIN {names} a ON a.key = t.{column}
+                LEFT JOIN {names} b ON b.key = lower(nfc_normalize(t.{column}))"""
 
         if self.db.rows(f"FROM ({renamed('spellings', 'spelling')}) WHERE spelling <> was LIMIT 1"):
             self.db.run(f"CREATE OR REPLACE TABLE {table} AS SELECT * EXCLUDE (was) FROM ({renamed(table, kind)})")

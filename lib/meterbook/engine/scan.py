@@ -84,15 +84,27 @@ def count_file(db: Database, path: Path, label: str, parameters: Parameters) -> 
     with explained(label):
         for file, inner in unpack(path, label, db.scratch):
             for sheet in [] if read_document(file, inner) else open_sheets(db, file, inner, parameters):
-                # DuckDB skips empty lines unseen, and fails on the uneven rows of a file that the scan had to tidy.
-                reader = strict_reader(sheet, sheet.header.recognise(sheet.label), parameters)
-                reader = replace(reader, spelling=Spelling(learnt=True))
-                if not (sheet.tidy and sheet.is_small):
-                    with suppress(duckdb.InvalidInputException, duckdb.NotImplementedException):
-                        counts[sheet.label] = reader.count_rows(db)
-                if sheet.tidy and sheet.label not in counts:
-                    counts[sheet.label] = replace(reader, sheet=sheet.tidy()).count_rows(db)
+                counts[sheet.label] = _count_sheet(db, sheet, parameters)
     return counts
+
+
+def _count_sheet(db: Database, sheet: Sheet, parameters: Parameters) -> RowCount:
+    def count(sheet: Sheet) -> RowCount:
+        reader = strict_reader(sheet, sheet.header.recognise(sheet.label), parameters)
+        if reader.source.filters_on_figures:
+            return learn_spelling(db, reader, parameters.reading).count_rows(db)
+        return replace(reader, spelling=Spelling(learnt=True)).count_rows(db)
+
+    if not sheet.tidy:
+        return count(sheet)
+    # Only a tidied copy knows of empty lines, but it is slow to make, and stricter about quotes.
+    if sheet.is_small:
+        with suppress(InputError):
+            return count(sheet.tidy())
+    try:
+        return count(sheet)
+    except (duckdb.InvalidInputException, duckdb.NotImplementedException):
+        return count(sheet.tidy())
 
 
 def reading_key(parameters: Parameters) -> object:

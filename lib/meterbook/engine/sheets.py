@@ -108,8 +108,8 @@ def _csv_sheet(path: Path, label: str, header: Header, delimiter: str, skip: int
     columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(header.names)))
     # DuckDB's parallel reader drops a last row that outgrows its buffer, and a packed file hides its end.
     parallel = path.suffix.lower() not in DUCKDB_COMPRESSION
-    scan = f"""read_csv({_file_options(path)}, parallel = {parallel}, auto_detect = false, header = false, skip = {skip},
-        delim = {literal(delimiter)}, quote = '"', escape = '"', nullstr = [{literals(NULL_TEXTS)}],
+    scan = f"""read_csv({_file_options(path)}, parallel = {parallel}, auto_detect = false, header = false,
+        skip = {skip}, delim = {literal(delimiter)}, quote = '"', escape = '"', nullstr = [{literals(NULL_TEXTS)}],
         max_line_size = {MAX_ROW_BYTES}, buffer_size = {16 * MAX_ROW_BYTES}, columns = {{{columns}}})"""
     return Sheet(label, header, ["VARCHAR"] * len(header.names), scan, delimiter, skip + 1, is_spelt=True)
 

@@ -21,8 +21,11 @@ from meterbook.model.money import ZERO
 from meterbook.sources.plain import LOOSE_TOTAL_WORDS, TOTAL_WORDS
 
 FILLERS = r"grand|sub|of|for|all|the|costs?|spend|amount|pipelines|teams|net|daily|monthly|month|général|general"
+WORDED = f"(^|[^a-z])({TOTAL_WORDS})($|[^a-z_])"
 HALF_CENT = Decimal("0.005")
 LISTED_FAULTS = 10
+# A day with more rows that merely lack a pipeline, or hint at a total, has line items and no totals in them.
+MOST_HINTS_A_DAY = 100
 # A key is a period (a day, month or year as the start of an ISO date, or ""), a label or "", and a currency.
 Key = tuple[str, str, str]
 
@@ -104,7 +107,9 @@ def _says_total(label: str) -> bool:
     is_total = [bool(re.fullmatch(TOTAL_WORDS, word)) for word in words]
     if not any(is_total):
         return False
-    return not _stem(label) or (bool(re.search(r"[\s:(]", label)) and (is_total[0] or is_total[-1]))
+    if re.search(r"[\s:(]", label):
+        return is_total[0] or is_total[-1] or not _stem(label)
+    return all(total or word in ("grand", "sub") for word, total in zip(words, is_total, strict=True))
 
 
 @lru_cache(maxsize=4096)
@@ -118,12 +123,12 @@ def _hints_at_total(label: str) -> bool:
 def without_totals(db: Database, reader: Reader) -> tuple[Reader, PassedOver]:
     """A reader of the other rows. A row that calls itself a total and is none is refused."""
     reader = _numbered(db, reader)
-    rows = _typed_rows(reader)
+    rows = _typed_rows(db, reader)
     suspects = _suspects(db, rows)
-    totals = _totals(suspects, _sums(db, rows, suspects))
+    totals = _totals(suspects, _sums(db, rows, suspects)) if suspects else set()
     left = [row for row in suspects if row.number not in totals and row.total_label]
     # A column that says "sum" on every row describes the figures, and doubles nothing.
-    if len(left) == db.values(f"SELECT count(*) FROM {rows}")[0]:
+    if left and len(left) == db.values(f"SELECT count(*) FROM {rows}")[0]:
         left = [row for row in left if row.pipeline in (None, row.total_label)]
     # Beside an unreadable amount no total adds up, and the scan goes on to name that amount.
     unreadable = (
@@ -147,23 +152,36 @@ def _numbered(db: Database, reader: Reader) -> Reader:
     return replace(reader, sheet=replace(reader.sheet, scan=read_parquet(copy), number="number", is_columnar=False))
 
 
-def _typed_rows(reader: Reader) -> str:
+def _typed_rows(db: Database, reader: Reader) -> str:
+    """SQL for the rows that have an amount."""
     labels = [trimmed(column) for column in reader.label_columns]
     labels.append(f"CASE WHEN day IS NULL THEN {reader.text('starts')} END")
     currency = f"upper({reader.text('currency')})" if "currency" in reader.present else "NULL"
-    return f"""(FROM (SELECT number, strftime({reader.value("starts")}, '%Y-%m-%d') AS day,
+    copy = Path(tempfile.mkdtemp(dir=db.scratch)) / "typed.parquet"
+    typed = f"""SELECT number, strftime({reader.value("starts")}, '%Y-%m-%d') AS day,
             {reader.value("billed")} AS amount, coalesce({currency}, '') AS currency,
             {reader.text("pipeline")} AS pipeline,
             list_filter([{", ".join(labels)}], lambda label: label IS NOT NULL) AS labels,
-            day IS NULL OR {reader.hints_at_total} AS is_suspect
-        FROM {reader.sheet.scan}) WHERE amount IS NOT NULL)"""
+            {reader.hints_at_total} AS hints FROM {reader.sheet.scan}"""
+    db.write(f"FROM ({typed}) WHERE amount IS NOT NULL", copy)
+    rows = read_parquet(copy)
+    quiet_days = f"SELECT day FROM {rows} WHERE hints GROUP BY day HAVING count(*) <= {MOST_HINTS_A_DAY}"
+    return f"""(SELECT *, day IS NULL OR hints AND (coalesce(day IN ({quiet_days}), false)
+        OR number = (SELECT max(number) FROM {rows})
+        OR regexp_matches(lower(labels::VARCHAR), {literal(WORDED)})) AS is_suspect FROM {rows})"""
 
 
 def _suspects(db: Database, rows: str) -> list[Suspect]:
+    # The other rows are summed in stretches first, each under the suspect that ends it.
     found = db.rows(f"""
+        WITH suspects AS (FROM {rows} WHERE is_suspect),
+        stretches AS (
+            SELECT suspects.number, sum(other.amount) AS stretch, count(*) AS stretch_rows
+            FROM {rows} other ASOF JOIN suspects ON other.number < suspects.number
+            WHERE NOT other.is_suspect GROUP BY ALL)
         SELECT number, day, amount, currency, pipeline, labels,
-            sum(CASE WHEN is_suspect THEN 0 ELSE amount END) OVER above, count(*) FILTER (NOT is_suspect) OVER above
-        FROM {rows} WINDOW above AS (ORDER BY number) QUALIFY is_suspect ORDER BY number""")
+            sum(coalesce(stretch, 0)) OVER above, sum(coalesce(stretch_rows, 0)) OVER above
+        FROM suspects LEFT JOIN stretches USING (number) WINDOW above AS (ORDER BY number) ORDER BY number""")
     return [
         Suspect(number, day, amount, currency, pipeline, tuple(labels), Sum(above, count))
         for number, day, amount, currency, pipeline, labels, above, count in found

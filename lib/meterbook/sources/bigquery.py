@@ -28,6 +28,7 @@ JOBS_TIMELINE = Source(
     },
     # A script repeats its children's slots; default-pipeline is the free pool for loads and exports.
     where="upper(statement_type) IS DISTINCT FROM 'SCRIPT' AND reservation IS DISTINCT FROM 'default-pipeline'",
+    left_out="rows of scripts, whose statements count instead, or of the free pool for loads",
 )
 
 RESERVATIONS_TIMELINE = Source(

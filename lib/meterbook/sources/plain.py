@@ -5,9 +5,12 @@ from meterbook.sources.source import Source, field
 # Patterns for one lower-case word. The loose ones are also names, so alone they never get a row refused.
 TOTAL_WORDS = (
     "(?:grand|sub)?total(?:s|e|es|en|t|i)?|sums?|gesamt(?:summe|kosten|betrag|ergebnis)?|insgesamt|(?:zwischen|end)?summe"
-    "|totaux|somme|(?:sub|eind)?totaal|suma|soma|summa|razem|celkem|toplam|yhteensä|итого|всего|合計|小計|総計|合计|小计|总计|합계|소계"
+    "|totaux|(?:sub|eind)?totaal|razem|celkem|toplam|yhteensä|итого|всего|合計|小計|総計|合计|小计|总计|합계|소계"
 )
-LOOSE_TOTAL_WORDS = "all|overall|everything|combined|altogether|together|aggregate|summary|summed|tot|ttl|alle|ergebnis"
+LOOSE_TOTAL_WORDS = (
+    "all|overall|everything|combined|altogether|together|aggregate|summary|summed|tot|ttl"
+    "|alle|ergebnis|somme|suma|soma|summa"
+)
 
 COSTS = Source(
     name="costs",
@@ -39,6 +42,11 @@ TRIGGER = """CASE WHEN coalesce(trim(trigger), '') = '' THEN NULL
     WHEN lower(trim(trigger)) IN ('scheduled', 'manual', 'backfill') THEN lower(trim(trigger))
     ELSE error('trigger is ''' || left(trigger, 60) || '''. Write scheduled, manual or backfill') END"""
 
+NOT_A_TOTAL = f"""CASE WHEN cost IS NOT NULL
+        AND regexp_full_match(lower(pipeline), ' *(grand |sub-)?({TOTAL_WORDS}):? *')
+    THEN error('pipeline is ''' || pipeline || '''. Remove rows of totals, which would count twice')
+    ELSE pipeline END"""
+
 RUNS = Source(
     name="runs",
     title="plain runs",
@@ -69,10 +77,13 @@ RUNS = Source(
         },
     },
     mapping={
+        "pipeline": NOT_A_TOTAL,
         "status": STATUS,
         "trigger": TRIGGER,
         "started_at": "coalesce(started_at, finished_at - to_microseconds((duration_s * 1e6)::BIGINT))",
     },
+    where="coalesce(finished_at, started_at, scheduled_at) IS NOT NULL",
+    left_out="rows with no time, such as totals",
 )
 
 UNITS = Source(

@@ -56,6 +56,11 @@ class Source:
         return self.title.startswith("plain")
 
     @property
+    def filters_on_figures(self) -> bool:
+        """Whether `where` needs a number or a time, and so the file's spelling."""
+        return any(self.fields[word].kind != "text" for word in re.findall(r"\w+", self.where) if word in self.fields)
+
+    @property
     def telltales(self) -> list[Field]:
         return [field for field in self.fields.values() if field.need]
 
