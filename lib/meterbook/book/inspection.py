@@ -120,7 +120,7 @@ def _usage_totals(db: Database, export: Export, inputs: Inputs, parameters: Para
         except InputError:  # The report that is tried below names the cause.
             return []
         parts = []
-        for bill in priced.bills:
+        for bill in priced.all_bills:
             for code, cost in own.rows(f"SELECT upper(currency), sum(effective) FROM {bill.sql} GROUP BY 1 ORDER BY 1"):
                 money = words.Money(code or parameters.currency)
                 parts.append(f"{money.currency}: priced at {money.exact(cost)}")

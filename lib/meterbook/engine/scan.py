@@ -41,7 +41,7 @@ class Export:
     another table's companion.
 
     A bill's `lines` is None unless they were asked for or cheap to keep; `with_lines` then scans the file again.
-    `delivery` names the manifest that lists the file. `kept` is SQL for the line items that count.
+    `kept` is SQL for the line items that count.
     `passed_over` explains the difference between `rows_read` and the rows of `sql`. Where counting would take another
     pass, `rows_read` is None and `count_rows` takes that pass. `scanned` is `sql` before any row was set aside.
     """
@@ -52,7 +52,6 @@ class Export:
     sql: str
     is_empty: bool
     lines: str | None = None
-    delivery: str | None = None
     why_empty: str = NO_ROWS
     kept: str = "true"
     with_lines: Callable[[Database], list["Export"]] | None = None
