@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from programs import program
-from support import command, costs, focus, summary, totals, write
+from support import command, costs, cur, focus, summary, totals, write
 from vendor_tables import seeded
 
 import meterbook
@@ -61,7 +61,7 @@ def reductions(paths, engine):
     db, steps = Database(), []
     inputs = scan_exports(db, Parameters(inputs=list(map(str, paths)), engine=engine), steps.append, True)
     assert inputs.problems == []
-    same = """SELECT * REPLACE (round(quantity, 6) AS quantity,
+    same = """SELECT * EXCLUDE (line_sample) REPLACE (round(quantity, 6) AS quantity,
         json_merge_patch('{}', TRY_CAST(tags AS JSON)) AS tags)"""
     rows = {bill.label: db.rows(f"{same} FROM {bill.sql} ORDER BY ALL") for bill in inputs.of("charges")}
     return rows, {name for name in rows if any(step.startswith(f"Spark summed {name} ") for step in steps)}
@@ -96,8 +96,12 @@ def test_nested_and_offset_values_are_the_same(spark):
         seeded(name).execute(f"COPY vendor TO '{name}.{ending}'")
     late = ["2026-06-30 20:00:00 -0700", "2026-06-30T20:00:00+09:00", "2026-06-30 20:00:00 UTC", "2026-06-30"]
     write("offsets [1].csv", [focus("2026-06-30", 1, {"team": 'a "b"'}, ChargePeriodStart=time) for time in late])
+    fee = {"savingsPlan/TotalCommitmentToDate": 80, "savingsPlan/UsedCommitment": 60}
+    discounted = [cur(80, "SavingsPlanRecurringFee", discount='{"edp_discount": -8}', **fee), cur(-8, "EdpDiscount")]
+    write("discounted.csv", discounted)
     bills, summed = reductions([Path.cwd()], "spark")
-    assert bills == reductions([Path.cwd()], "duckdb")[0] and len(summed) == 4
+    assert bills == reductions([Path.cwd()], "duckdb")[0] and len(summed) == 5
+    assert totals("discounted.csv", engine="spark") == (72, 18)
 
 
 def test_a_file_that_spark_cannot_take_gets_duckdbs_reading_or_its_message(spark):

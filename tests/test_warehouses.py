@@ -66,7 +66,7 @@ def exported(db, name):
 def rows_of(entry):
     db = Database()
     [export] = scan_exports(db, Parameters(inputs=[entry], **JUNE), lambda _: None, True, True).checked().exports
-    uncounted = "EXCLUDE (line_count)" * (export.source.table == "charges")
+    uncounted = "EXCLUDE (line_count, line_sample)" * (export.source.table == "charges")
     return export.source.name, db.rows(f"SELECT * {uncounted} FROM {export.sql} ORDER BY ALL")
 
 
@@ -81,6 +81,16 @@ def test_a_direct_query_gives_what_the_export_gives(name, monkeypatch):
         assert PAGE_ROWS < len(sent) < 100
     if name == "bigquery_jobs":
         assert (len(sent), sorted(sent["query"].drop_null().to_pylist())) == (600, [f"SELECT c{n}" for n in (1, 2, 3)])
+
+
+def test_athena_gives_net_costs_and_drops_the_rows_that_repeat_a_discount(monkeypatch):
+    db = seeded("athena_cur2")
+    db.execute("""CREATE OR REPLACE TABLE vendor AS SELECT * EXCLUDE (kind, gross, net) REPLACE (
+            kind AS line_item_line_item_type, gross AS line_item_unblended_cost, net AS line_item_net_unblended_cost)
+        FROM (FROM vendor OFFSET 1), (VALUES ('Usage', 50, 45), ('Usage', 10, 9), ('EdpDiscount', -6, NULL))
+            lines(kind, gross, net)""")
+    with stand_in("athena", db, monkeypatch):
+        assert totals(address("athena_cur2"), **JUNE) == (54, 54)
 
 
 def test_a_run_asks_once_with_its_limits_and_collect_keeps_the_answer(monkeypatch):

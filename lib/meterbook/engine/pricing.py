@@ -78,8 +78,11 @@ def price_usage(db: Database, inputs: Inputs, parameters: Parameters) -> Priced:
         shared = split(db, vendor, usage, bills, cost_views, parameters)
         own = as_bill(db, origin, shared.estimates, parameters)
         bills, estimates = shared.bills, estimates + own
-        if own or shared.billed_days:
-            priced.bills.append(replace(origin, lines=shared.lines))
+        if shared.billed_days:
+            amounts = f"(SELECT *, starts::DATE AS day, effective AS billed FROM ({shared.lines}))"
+            priced.bills.append(replace(origin, sql=amounts, lines=shared.lines))
+        else:
+            priced.bills += own
         priced.billed_days[vendor], priced.prepaid_days[vendor] = shared.billed_days, shared.prepaid_days
         priced.estimated_days[vendor] = frozenset(day for b in own for day in db.values(f"SELECT day FROM {b.sql}"))
         priced.prices += _prices_used(db, vendor, parameters)

@@ -143,7 +143,12 @@ def _airflow_table(source: Source, table: str, **instead: str | None) -> View:
 
 VIEWS = {
     "bigquery_jobs": View(
-        query_history.BIGQUERY_JOBS, BIGQUERY, SCHEMA + "JOBS", "creation_time >= {since}", RESOURCE_VIEWER
+        query_history.BIGQUERY_JOBS,
+        BIGQUERY,
+        SCHEMA + "JOBS",
+        "creation_time >= {since}",
+        RESOURCE_VIEWER,
+        {"region": None},
     ),
     "bigquery_timeline": View(
         bigquery.JOBS_TIMELINE,

@@ -101,12 +101,12 @@ def _billed_label(scope: Scope, assurance: Trust) -> str:
 def why(result: Attribution, scope: Scope, assurance: Trust) -> list[Block]:
     money = scope.money
 
-    def owner(line: Line) -> str:
-        return "" if result.by == "team" else f"Owner: {line.owner}." if line.owner else "No team."
-
     if result.total.change is None:
         top = result.lines[:3]
-        items = [Item(attribution.name_of(line, result.by), owner(line), money.exact(line.current)) for line in top]
+        items = [
+            Item(attribution.name_of(line, result.by), attribution.whose(line, result), money.exact(line.current))
+            for line in top
+        ]
         if len(result.lines) > len(top):
             items.append(Item(REST, "", money.exact(result.total.current - sum(line.current for line in top))))
         return [Text("Where it went", "label"), Items(items)]
@@ -114,7 +114,13 @@ def why(result: Attribution, scope: Scope, assurance: Trust) -> list[Block]:
     for line in result.causes:
         span = f"{money.rough(line.previous)} to {money.rough(line.compared)}."
         span = "Gone this month." if line.is_gone else "New this month." if line.is_new else span
-        items.append(Item(attribution.name_of(line, result.by), f"{span} {owner(line)}", money.signed(line.change)))
+        items.append(
+            Item(
+                attribution.name_of(line, result.by),
+                f"{span} {attribution.whose(line, result)}",
+                money.signed(line.change),
+            )
+        )
     days = scope.month.length - (scope.month - 1).length
     note = f"{scope.month.name} is {words.count(abs(days), 'day')} {'longer' if days > 0 else 'shorter'}."
     explains = days * (result.remainder or 0) > 0 and assurance.is_daily and not assurance.like_for_like

@@ -13,6 +13,7 @@ from meterbook.model.money import SQL_DECIMAL
 from meterbook.sources.export_queries import Selected, View
 
 TEXT_KEY = "meterbook_text"
+COSTS = ("billed", "cost", "credit_total")
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,9 @@ def _by_day(
     """A bill's mapping is linear in its amounts, among rows with the same labels and the same blanks."""
     starts, ends = name_of["starts"], name_of.get("ends")
     outer, groups = {}, day_keys(cells[starts], cells[ends or starts])
+    # Negative lines stay apart, as they do when a file is read.
+    costs = [f"coalesce(CAST({cells[name_of[field]]} AS {SQL_DECIMAL}), 0)" for field in COSTS if field in name_of]
+    groups.append(f"{' + '.join(costs)} < 0")
     for column in columns:
         cell = cells[column.name]
         if column.name in (starts, ends):
