@@ -111,7 +111,7 @@ def test_a_second_sheet_that_stops_early_is_not_a_saving():
     write("a.csv", costs("2026-05-01", "2026-06-30"))
     write("b.csv", costs("2026-05-01", "2026-06-09", "other"))
     overview = meterbook.load(".", month="2026-06").overview()
-    assert "10–30 June (b.csv)" in overview.html
+    assert "10–30 June (other in b.csv)" in overview.html
     assert "the same as May" in overview.summary["title"]
 
 

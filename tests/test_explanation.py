@@ -84,7 +84,7 @@ def test_check_describes_each_file_and_lists_every_problem():
     assert "plain costs; 30 rows; 2026-06-01 to 2026-06-30; EUR: billed €300.00" in command("check", "x").stdout
     write("x/empty.csv", "")
     write("x/odd.csv", "date,pipeline,cost\n2026-06-01,a,ten\n")
-    write("x/twice.csv", costs("2026-06-01", "2026-06-02", currency="EUR"))
+    write("x/twice.csv", costs("2026-06-01", "2026-06-30", cost=11, currency="EUR"))
     done = command("check", "x", "absent.csv", "-p", "mnth=1")
     assert done.returncode == 2
     for problem in ("5 to fix", "Did you mean month", "absent.csv: no such", "is empty", "cost is 'ten'", "same spend"):

@@ -22,6 +22,8 @@ def test_a_line_that_teams_share_has_no_single_owner():
     book = meterbook.load(write("costs.csv", rows))
     assert book.attribution().tables["attribution"].owner.tolist() == [None, "a"]
     assert "3 teams" in book.attribution().html
+    assert "3 teams share it." in book.attribution_overview().html
+    assert "No team" not in book.attribution_overview().html
 
 
 def test_a_pipeline_without_a_team_is_unowned_where_teams_are_used(tmp_path):

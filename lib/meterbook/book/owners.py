@@ -41,7 +41,7 @@ class Owners:
         if not by_team:
             return []
         month_end = None
-        if not self.data.trust.is_complete:
+        if not self.data.trust.has_every_day:
             outlooks = {team: self.explanation.outlook_of(f"team = {literal(team)}") for team in self.budgets}
             month_end = {team: cents(o.month_end.amount) for team, o in outlooks.items() if o and o.month_end}
         movement = self.explanation.ledger.movement(["team", "pool IS NOT NULL AS is_shared"], self.month)
@@ -50,7 +50,7 @@ class Owners:
     def teams_section(self) -> Section:
         if not any(cost.team for cost in self.teams):
             return absent("No cost has a team. Tag resources with team, or add rules; `meterbook init` proposes some.")
-        return owners.teams_section(self.teams, self.scope, self.data.trust.is_complete)
+        return owners.teams_section(self.teams, self.scope, self.data.trust.has_every_day)
 
     def rules_section(self) -> Section:
         if not self.spending.attribution:
@@ -87,7 +87,7 @@ class Owners:
     def findings(self) -> list[Finding]:
         if not self.spending.attribution:
             return []
-        over = owners.budget_findings(self.teams, self.scope, self.data.trust.is_complete) if self.budgets else []
+        over = owners.budget_findings(self.teams, self.scope, self.data.trust.has_every_day) if self.budgets else []
         return over + self._unowned_findings()
 
     def _unowned_findings(self) -> list[Finding]:
