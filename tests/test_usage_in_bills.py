@@ -111,6 +111,7 @@ def test_days_that_the_bill_lacks_are_estimates_and_are_called_so():
     book = meterbook.load(write("azure.csv", [meter(day, 10, 40) for day in JUNE[:20]]), two_jobs(), prices=PRICES)
     assert book.totals["effective_cost"] == 20 * 10 + 10 * 20
     assert "is an estimate from its usage" in book.overview().html
+    assert "Billed or estimated" in book.overview().html
 
 
 def test_estimates_of_an_earlier_month_do_not_make_a_billed_month_provisional():

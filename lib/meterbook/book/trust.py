@@ -46,6 +46,7 @@ def trust_in(data: "Data") -> Trust:
         unclosed=basis.unclosed(evidence.open, data.scope) if evidence.open else None,
         invoice_lacks=_invoice_lacks(data, evidence),
         has_vendors_bill=evidence.has_vendors_bill,
+        has_estimates=bool(_unbilled_days(data)),
     )
 
 
@@ -63,11 +64,16 @@ def _usage_notes(data: "Data") -> list[str]:
     return basis.split_bills(list(billed)) + basis.prepaid(list(prepaid)) + basis.prices(prices, data.scope)
 
 
+def _unbilled_days(data: "Data") -> dict[str, list[date]]:
+    priced = data.priced
+    unbilled = {vendor: days - priced.prepaid_days[vendor] for vendor, days in priced.estimated_days.items()}
+    return _in_month(unbilled, data.scope.month)
+
+
 def _invoice_lacks(data: "Data", evidence: Closing) -> list[str]:
     priced, month = data.priced, data.scope.month
-    unbilled = {vendor: days - priced.prepaid_days[vendor] for vendor, days in priced.estimated_days.items()}
     billed = _in_month(priced.billed_days, month) | _in_month(priced.prepaid_days, month)
-    lacks = [basis.estimated(vendor, days, vendor in billed) for vendor, days in _in_month(unbilled, month).items()]
+    lacks = [basis.estimated(vendor, days, vendor in billed) for vendor, days in _unbilled_days(data).items()]
     if data.unpriced:
         lacks.append(basis.UNPRICED)
     if evidence.has_plain_costs:

@@ -93,6 +93,8 @@ def stats(spend: Spend, scope: Scope, assurance: Trust) -> list[Stat]:
 def _billed_label(scope: Scope, assurance: Trust) -> str:
     if scope.team:
         return "Share of the bill"
+    if assurance.has_estimates:
+        return "Billed or estimated"
     if not assurance.is_complete:
         return "Billed so far"
     return "Invoiced" if assurance.is_invoiced else "Billed"

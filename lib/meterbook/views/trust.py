@@ -27,6 +27,7 @@ class Trust:
     unclosed: str | None = None
     invoice_lacks: list[str] = field(default_factory=list)
     has_vendors_bill: bool = False
+    has_estimates: bool = False
 
     @property
     def is_invoiced(self) -> bool:
