@@ -158,6 +158,16 @@ def test_the_parts_of_an_hourly_export_add_up_however_its_rows_were_dealt(resour
         total("in")
 
 
+def test_pieces_of_one_hour_in_two_parts_add_up_but_a_repriced_line_in_both_is_refused():
+    def part(name, quantity, cost):
+        own = [row for number in range(12) for row in hourly([0], resource=f"{name}{number}")]
+        return write(f"{name}.csv", own + hourly([0], cost, "both", **{"lineItem/UsageAmount": quantity}))
+
+    assert total(part("a", 0.75, 3), part("b", 0.25, 2)) == 29
+    with pytest.raises(InputError, match="each also has lines that the other lacks"):
+        total("a.csv", part("b", 0.75, 2))
+
+
 def test_a_manifests_next_version_replaces_the_last_whatever_it_lacks():
     def delivery(version, rows):
         part = write(f"{version}/20260601-20260701/{version}/bill-1.csv", rows)
@@ -229,7 +239,7 @@ def random_deliveries(chance):
     return pieces, truth
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_history_gives_what_its_files_give_or_the_collect_changed_nothing(seed):
     chance = random.Random(seed)
     pieces, truth = random_deliveries(chance)

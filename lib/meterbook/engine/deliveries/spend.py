@@ -47,6 +47,7 @@ class Side:
     """One side's lines on a day. `uncovered` counts those with money that the other side lacks, wholly or for some
     hours, and `fuller` those of which it has more rows than the other."""
 
+    lines: int
     uncovered: int
     fuller: int
     money: float
@@ -55,14 +56,16 @@ class Side:
 
 @dataclass(frozen=True)
 class Day:
-    """Two deliveries on one day. `differing` counts the shared lines whose amounts differ, and `named_alike` those
-    that are shared even if a name that one side never gives is taken for a difference."""
+    """Two deliveries on one day. Of the `shared` lines, `differing` counts those whose amounts differ, `other_usage`
+    those whose quantities do, and `named_alike` those that stay shared if a name that one side never gives is taken
+    for a difference."""
 
     day: date
     old: Side
     new: Side
     shared: int
     differing: int
+    other_usage: int
     named_alike: int
 
 
@@ -105,15 +108,16 @@ class Spend:
         days = f"""SELECT starts::DATE AS starts, {", ".join(LABELS)}, tags, resource, variant,
                 CASE WHEN ends - starts > INTERVAL 25 HOUR
                     THEN least((ends - INTERVAL 1 SECOND)::DATE, last_day(starts)) END AS last_day,
-                bit_or({hours}) AS hours, count(*) AS line_count, sum(billed) AS billed, sum(effective) AS effective
+                bit_or({hours}) AS hours, count(*) AS line_count, sum(quantity) AS quantity,
+                sum(billed) AS billed, sum(effective) AS effective
             FROM ({delivery.lines()}) GROUP BY ALL"""
         hashed = ", ".join(
             f"CASE WHEN ({sql}) IS NOT NULL THEN hash({sql}) END AS {name}" for name, sql in self.names.items()
         )
         return f"""SELECT {number} AS number, starts, {_each_day("starts")} AS day, {hashed},
                 {self.names["account"]} AS owner, hash(coalesce(lower(category), 'usage')) AS category,
-                CASE WHEN last_day IS NULL THEN hours ELSE {WHOLE_DAY} END AS hours, line_count, billed, effective,
-                coalesce(billed <> 0 OR effective <> 0, false) AS has_money
+                CASE WHEN last_day IS NULL THEN hours ELSE {WHOLE_DAY} END AS hours, line_count, quantity,
+                billed, effective, coalesce(billed <> 0 OR effective <> 0, false) AS has_money
             FROM ({cleaned(days, delivery.source)})"""
 
     def sharers(self) -> dict[Delivery, set[Delivery]]:
@@ -142,12 +146,13 @@ class Spend:
             rows = " OR ".join(f"number = {self.numbers[each]} AND {each.kept}" for each in side)
             return f"""(SELECT day, {_line(names)} AS line, min(starts) AS starts, bit_or(hours) AS hours,
                 sum(line_count) AS line_count, sum(billed) AS billed, sum(effective) AS effective,
-                bool_or(has_money) AS has_money, list(DISTINCT {_line(frozenset(self.names) - {"variant"})}) AS full
+                sum(quantity) AS quantity, bool_or(has_money) AS has_money,
+                list(DISTINCT {_line(frozenset(self.names) - {"variant"})}) AS full
                 FROM delivered WHERE {rows} GROUP BY 1, 2)"""
 
         def side(own: str, other: str) -> str:
             is_covered = f"coalesce({own}.hours & ~{other}.hours = 0 AND {own}.starts = {other}.starts, false)"
-            return f"""count(*) FILTER ({own}.has_money AND NOT {is_covered}),
+            return f"""count({own}.hours), count(*) FILTER ({own}.has_money AND NOT {is_covered}),
                 count(*) FILTER ({own}.line_count > {other}.line_count),
                 coalesce(sum(greatest(abs({own}.billed), abs({own}.effective))), 0)::DOUBLE,
                 coalesce(bit_or({own}.hours), 0)"""
@@ -156,9 +161,10 @@ class Spend:
         differs = "abs(a.billed - b.billed) + abs(a.effective - b.effective) > 1e-9"
         rows = self.db.rows(f"""SELECT day, {side("a", "b")}, {side("b", "a")}, count(*) FILTER ({is_shared}),
                 count(*) FILTER ({is_shared} AND {differs}),
+                count(*) FILTER ({is_shared} AND abs(a.quantity - b.quantity) > 1e-6 * abs(a.quantity)),
                 count(*) FILTER ({is_shared} AND list_has_any(a.full, b.full))
             FROM {lines([old])} a FULL JOIN {lines(new)} b USING (day, line) GROUP BY day ORDER BY day""")
-        return [Day(row[0], Side(*row[1:5]), Side(*row[5:9]), *row[9:]) for row in rows]
+        return [Day(row[0], Side(*row[1:6]), Side(*row[6:11]), *row[11:]) for row in rows]
 
     def first_days(self, delivery: Delivery, day: date) -> frozenset[date]:
         """The days on which a delivery's lines for this day begin."""

@@ -10,6 +10,7 @@ from meterbook.engine.deliveries.spend import Day, Side
 
 Which = Literal["old", "new"]
 OTHER: dict[Which, Which] = {"old": "new", "new": "old"}
+SPLIT_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ def decide(old: Facts, new: Facts, days: Sequence[Day], old_is_stored: bool) -> 
     """One stands in for the other only where it has all of the other's lines on these days, and is not the older."""
     stated, further = stated_later(old, new), reaches_further(old, new)
     covering = [which for which in OTHER if _covers(which, days)]
+    if not covering and _share_only_split_lines(days):
+        return Verdict(dict.fromkeys(OTHER, frozenset()))
     if not covering:
         raise Undecided("each also has lines that the other lacks")
     if not stated and not any(day.differing for day in days):
@@ -73,6 +76,14 @@ def decide(old: Facts, new: Facts, days: Sequence[Day], old_is_stored: bool) -> 
 
 def _side(which: Which, day: Day) -> Side:
     return day.old if which == "old" else day.new
+
+
+def _share_only_split_lines(days: Sequence[Day]) -> bool:
+    """A vendor splits a few lines between price tiers or commitments, and the pieces can land in two parts.
+    A line that both really hold has the same quantity in both, even where its price was restated."""
+    shared = sum(day.shared for day in days)
+    fewest_lines = min(sum(_side(which, day).lines for day in days) for which in OTHER)
+    return shared <= SPLIT_SHARE * fewest_lines and sum(day.other_usage for day in days) >= (1 - SPLIT_SHARE) * shared
 
 
 def _cut_days(which: Which, days: Sequence[Day]) -> set[date]:
