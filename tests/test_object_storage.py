@@ -1,7 +1,11 @@
 """Inputs, reports and history on a real S3 server."""
 
 import json
+from contextlib import contextmanager
+from hashlib import md5
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
 import pytest
 from programs import PASSWORD
@@ -9,8 +13,10 @@ from servers import smtp_server
 from support import command, costs, focus, summary, totals, write
 
 import meterbook
+from meterbook.engine.buckets import located, replace_if_unchanged
 from meterbook.engine.cache import cache_folder
 from meterbook.engine.history import collecting
+from meterbook.engine.history.index import read_index
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.parameters import Parameters
 
@@ -49,6 +55,8 @@ def test_problems_in_a_bucket_name_the_address(bucket, monkeypatch):
 def test_a_superseded_delivery_is_not_fetched(bucket):
     write(bucket / "cur/20260601-20260701/20260610T000000Z/bill.csv", "never read")
     write(bucket / "cur/20260601-20260701/20260701T000000Z/bill.csv", costs("2026-06-01", "2026-06-30"))
+    manifest = {"reportKeys": ["cur/20260601-20260701/20260701T000000Z/bill.csv"]}
+    write(bucket / "cur/20260601-20260701/bill-Manifest.json", json.dumps(manifest))
     found = meterbook.load("s3://bills/cur").overview().summary
     assert found["effective_cost"] == 300
     assert [file["path"] for file in found["inputs"]] == ["s3://bills/cur/20260601-20260701/20260701T000000Z/bill.csv"]
@@ -81,7 +89,7 @@ def test_a_history_in_a_bucket_grows_and_is_restated(bucket):
     assert "Nothing new" in command("collect", "bill.csv", "--history", "s3://bills/history/").stdout
     assert totals(history="s3://bills/history", month="2026-05") == (300, 300)
     assert totals("s3://bills/history") == totals(bucket / "history") == (900, 900)
-    assert len(list(bucket.glob("history/*.parquet"))) == 3
+    assert {path.name for path in bucket.glob("history/*.parquet")} == read_index(bucket / "history").needed
     with pytest.raises(InputError, match="s3://bills/other: no history there"):
         totals(history="s3://bills/other")
 
@@ -99,3 +107,55 @@ def test_a_folders_name_does_not_make_its_bills_parts_of_one(bucket):
         write(bucket / f"part1/{name}.csv", [focus("2026-06-01", cost)])
     with pytest.raises(InputError, match="cover the same spend"):
         totals("s3://bills/part1")
+
+
+@contextmanager
+def strict_s3(objects, before_put):
+    """Objects as S3 documents them, for one purpose: rclone's server ignores the conditions of a write."""
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"  # The client waits for "100 Continue".
+
+        def etag(self):
+            return f'"{md5(objects[self.path]).hexdigest()}"' if self.path in objects else None
+
+        def reply(self, status, body=b""):
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(body)))
+            self.send_header("ETag", self.etag() or "")
+            self.end_headers()
+            self.wfile.write(b"" if self.command == "HEAD" else body)
+
+        def do_GET(self):
+            if "list-type" in self.path:
+                return self.reply(200, b"<ListBucketResult><KeyCount>0</KeyCount></ListBucketResult>")
+            return self.reply(200, objects[self.path]) if self.path in objects else self.reply(404)
+
+        def do_HEAD(self):
+            self.do_GET()
+
+        def do_PUT(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            before_put()
+            is_taken = self.headers["If-None-Match"] == "*" and self.path in objects
+            if is_taken or self.headers["If-Match"] not in (None, self.etag()):
+                return self.reply(412, b"<Error><Code>PreconditionFailed</Code></Error>")
+            objects[self.path] = body
+            return self.reply(200)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.parametrize("before", ["", "old"])
+@pytest.mark.parametrize("rival", [{}, {"/bills/index": b"theirs"}])
+def test_an_index_that_changes_in_the_last_instant_is_not_overwritten(before, rival, monkeypatch):
+    objects = {"/bills/index": before.encode()} if before else {}
+    with strict_s3(objects, before_put=lambda: objects.update(rival)) as endpoint:
+        settings = {"ENDPOINT_URL": endpoint, "ACCESS_KEY_ID": "writer", "SECRET_ACCESS_KEY": PASSWORD}
+        for name, value in (settings | {"EC2_METADATA_DISABLED": "true"}).items():
+            monkeypatch.setenv(f"AWS_{name}", value)
+        assert replace_if_unchanged(located("s3://bills/index"), before, "ours") == (not rival)
+    assert objects == (rival or {"/bills/index": b"ours"})

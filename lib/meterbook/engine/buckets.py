@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -91,6 +92,43 @@ def upload(file: Path, target: Any) -> None:
     """The file's ending gives the object its content type, so that a browser shows a page."""
     with reaching(str(target), "written"):
         target.fs.put_file(str(file), target.path)
+
+
+def replace_if_unchanged(target: Any, before: str, after: str) -> bool:
+    """Writes `after` only if the object still holds `before`, or is absent where that is empty. Says whether it did."""
+    # The version is asked for first: if the text that is read next is newer, the store refuses the write.
+    about = target.fs.info(target.path) if before and target.exists() else None
+    if text_of(target) != before:
+        return False
+    try:
+        _put_if(target.fs, target.protocol, target.path, after.encode(), about)
+    except Exception:  # Each vendor's client has errors of its own.
+        if text_of(target) == before:
+            raise
+        return text_of(target) == after
+    return True
+
+
+def _put_if(store: Any, scheme: str, name: str, data: bytes, about: dict[str, Any] | None) -> None:
+    """Each store's own conditional write: over the version in `about`, or only where there is no object."""
+    if EXTRAS[scheme] == "s3":
+        store.pipe_file(name, data, **({"IfMatch": about["ETag"]} if about else {"IfNoneMatch": "*"}))
+    elif EXTRAS[scheme] == "gcs":
+        # Most releases of gcsfs ignore a generation that is given to pipe_file.
+        bucket, _, key = name.partition("/")
+        url = store.base.replace("/storage/v1/", "/upload/storage/v1/") + "b/{}/o"
+        generation = about["generation"] if about else "0"
+        store.call("POST", url, bucket, uploadType="media", name=key, ifGenerationMatch=generation, data=data)
+    elif about:
+        conditions = import_module("azure.core").MatchConditions
+        store.pipe_file(name, data, etag=about["etag"], match_condition=conditions.IfNotModified)
+    else:
+        store.pipe_file(name, data, overwrite=False)
+
+
+def text_of(path: Path) -> str:
+    """Empty where there is no such file."""
+    return path.read_text(encoding="utf-8") if path.exists() else ""
 
 
 @contextmanager

@@ -75,8 +75,10 @@ RUNS = """WITH timed AS (
 # A BigQuery job's id is unique only in its project and region, and an extract may name neither.
 QUERIES = """WITH jobs AS (
         SELECT *, CASE WHEN provider = 'BigQuery' THEN date_trunc('minute', created_at) END AS _minute FROM {rows})
-    SELECT *, (_minute, coalesce(project, max(project) OVER twins, max(project) OVER job)) AS _place
-    FROM jobs WINDOW job AS (PARTITION BY id, _minute), twins AS (PARTITION BY id, _minute, bytes)"""
+    SELECT *, coalesce(region, max(region) OVER (PARTITION BY id, _minute, _project, bytes),
+        max(region) OVER (PARTITION BY id, _minute, _project)) AS _region
+    FROM (SELECT *, coalesce(project, max(project) OVER (PARTITION BY id, _minute, bytes),
+        max(project) OVER (PARTITION BY id, _minute)) AS _project FROM jobs)"""
 
 # `reservation` is the name that the source gives where an extract has no such column.
 SLOT_USAGE = """SELECT *, coalesce(nullif(reservation, 'reservation'),
@@ -137,8 +139,8 @@ RECORDS = {
         title="concat('the task ', task, ' in the run ', run_id, ' of ', pipeline)",
     ),
     "queries": Record(
-        identity="id, _place",
-        progress=("finished_at", "bytes", "slot_ms", "project IS NOT NULL"),
+        identity="id, _minute, _project, _region",
+        progress=("finished_at", "bytes", "slot_ms", "project IS NOT NULL", "region IS NOT NULL"),
         amounts=("bytes", "slot_ms"),
         has_grown="other.provider <> 'BigQuery' AND other.finished_at IS DISTINCT FROM kept.finished_at",
         prepare=QUERIES,
@@ -283,17 +285,19 @@ def conflict(record: Record, title: str, amount: str, *sides: tuple[str, float])
 
 
 def _separate_jobs(db: Database, queries: str) -> None:
-    """A child's script is the latest job of that id in its project that was created before it."""
+    """A child's script is the latest job of that id in its project and region that was created before it."""
     shared = _table(
         db,
-        f"""SELECT id, project, created_at, hash(id, project, created_at) AS own FROM {queries}
+        f"""SELECT id, hash(project, region) AS place, created_at, hash(id, project, region, created_at) AS own
+        FROM {queries}
         WHERE id IN (SELECT id FROM {queries} GROUP BY id HAVING count(*) > 1)""",
     )
     db.run(f"""CREATE OR REPLACE TABLE {queries} AS SELECT q.* REPLACE (
-            CASE WHEN q.id IN (SELECT id FROM {shared}) THEN hash(q.id, q.project, q.created_at) ELSE q.id END AS id,
+            CASE WHEN q.id IN (SELECT id FROM {shared}) THEN hash(q.id, q.project, q.region, q.created_at)
+                ELSE q.id END AS id,
             coalesce(script.own, q.parent) AS parent)
         FROM {queries} q ASOF LEFT JOIN {shared} script ON script.id = q.parent
-            AND hash(script.project) = hash(q.project) AND q.created_at >= script.created_at""")
+            AND script.place = hash(q.project, q.region) AND q.created_at >= script.created_at""")
 
 
 def _table(db: Database, rows: str) -> str:

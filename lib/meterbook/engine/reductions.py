@@ -10,12 +10,6 @@ from meterbook.sources.source import Source
 LABELS = CHARGE_LABELS.split()
 MAX_QUERY_HOURS = 168
 QUERY_KIND = "provider, account, statement, text, vendor_hash, tag, tables, written"
-# Whether an hour of metering may still grow. Snowflake's view lags by up to three hours; in an extract of less than a
-# day, so long a grace would hide a second account.
-IS_OPEN = """starts >= max(starts) OVER account - CASE WHEN min(starts) OVER account + INTERVAL 23 HOUR
-    <= max(starts) OVER account THEN INTERVAL 3 HOUR ELSE INTERVAL 0 HOUR END""".replace(
-    "OVER account", "OVER (PARTITION BY account)"
-)
 
 
 def clean(column: str) -> str:
@@ -98,9 +92,8 @@ def executions(rows: str) -> str:
 
     The `summed_` columns are NULL except in the history's summaries, where a row stands for many.
     """
-    facts = (
-        "provider, project, priority, reservation, warehouse, size, created_at, started_at, finished_at, bytes, slot_ms"
-    )
+    places = "provider, project, region, priority, reservation, warehouse, size"
+    facts = f"{places}, created_at, started_at, finished_at, bytes, slot_ms"
     return f"""SELECT hash(id) AS id, CASE WHEN parent <> '' THEN hash(parent) END AS parent,
         hash({QUERY_KIND}) AS kind,
         coalesce(statement = 'SCRIPT', false) AS is_script, {facts},
@@ -147,5 +140,17 @@ def reduction(rows: str, source: Source, patterns: Sequence[str] = ()) -> str:
     if source.table == "queries":
         return executions(rows)
     texts = [name for name, sql_type in TABLES[source.table].items() if sql_type == "VARCHAR"]
-    is_open = f", {IS_OPEN} AS is_open" if source.table == "metering" else ""
-    return f"SELECT * REPLACE ({', '.join(map(clean, texts))}){is_open} FROM ({rows})"
+    rows = f"SELECT * REPLACE ({', '.join(map(clean, texts))}) FROM ({rows})"
+    return f"FROM {with_open_hours(f'({rows})')}" if source.table == "metering" else rows
+
+
+def with_open_hours(metering: str) -> str:
+    """Adds `is_open` where it is missing: whether the hour was among an extract's last, and may have grown since.
+
+    Snowflake's view lags by up to three hours. In less than a day's extract, so much grace would hide a second account.
+    """
+    return f"""(SELECT * REPLACE (coalesce(is_open, starts >= max(starts) OVER account - to_hours(
+            CASE WHEN min(starts) OVER account + INTERVAL 23 HOUR <= max(starts) OVER account THEN 3 ELSE 0 END))
+            AS is_open)
+        FROM (FROM {metering} UNION ALL BY NAME SELECT NULL::BOOLEAN AS is_open WHERE false)
+        WINDOW account AS (PARTITION BY account))"""

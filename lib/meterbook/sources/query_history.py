@@ -28,6 +28,7 @@ BIGQUERY_JOBS = Source(
         "finished_at": field("time", "end_time"),
         "parent": field("text", "parent_job_id"),
         "project": field("text", "project_id"),
+        "region": field("text", "region", "location"),
         "account": field("text", "user_email"),
         "job_type": field("text", "job_type"),
         "statement": field("text", "statement_type"),
@@ -59,6 +60,7 @@ BIGQUERY_JOBS = Source(
             OR {FAILED} AND NOT contains(error, 'stopped') THEN 0 END)""",
     },
     where="coalesce(upper(state), 'DONE') = 'DONE'",
+    left_out="rows of unfinished jobs",
     table_names={"tables": _bigquery_tables("tables"), "written": _bigquery_tables("written")},
 )
 

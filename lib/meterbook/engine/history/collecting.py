@@ -56,7 +56,7 @@ def collect(
         with _store(db, history) as store:
             _refuse_other_formats(store, inputs.of("charges"), {delivery.facts.month for delivery in deliveries})
             changes = _add_bills(store, deliveries, force)
-            records = RecordCollection(store, dict(others))
+            records = RecordCollection(store, dict(others), parameters.timezone)
             records.run()
             moved = movements(db, store.committed, store.index)
             store.commit()

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from meterbook.engine.buckets import Stored, listing, located, reaching, upload
+from meterbook.engine.buckets import Stored, listing, located, reaching, replace_if_unchanged, text_of, upload
 from meterbook.engine.history.index import Index, read_index
 from meterbook.engine.paths import HISTORY_INDEX, HISTORY_PART
 from meterbook.model.errors import InputError, MeterbookError
@@ -26,13 +26,13 @@ def working_copy(address: str) -> Iterator[Path]:
                 shutil.copy(found.copy(), folder / name)
             elif re.fullmatch(HISTORY_PART, name):
                 (folder / name).symlink_to(found.copy())
-        before = _text(folder / HISTORY_INDEX)
+        before = text_of(folder / HISTORY_INDEX)
         try:
             retired = read_index(folder).retired if before else []
             yield folder
         except InputError as error:
             raise InputError(str(error).replace(scratch, address)) from None
-        if (after := _text(folder / HISTORY_INDEX)) != before:
+        if (after := text_of(folder / HISTORY_INDEX)) != before:
             with reaching(address, "written"):
                 index = read_index(folder)
                 _put_back(index, home, before, after)
@@ -40,29 +40,23 @@ def working_copy(address: str) -> Iterator[Path]:
 
 
 def _put_back(index: Index, home: Path, before: str, after: str) -> None:
-    def check_unchanged() -> None:
-        if _text(home / HISTORY_INDEX) != before:
+    def swap(old: str, new: str) -> None:
+        if not replace_if_unchanged(home / HISTORY_INDEX, old, new):
             raise MeterbookError(f"Another collect changed {home} meanwhile. Nothing is lost: collect again.")
 
-    check_unchanged()
     if not before:  # Parts without an index would pass for a history that lost it.
-        (home / HISTORY_INDEX).write_text(before := Index(home).text(), encoding="utf-8")
+        before = Index(home).text()
+        swap("", before)
     for file in (index.folder / part.file for part in index.parts):
         if not file.is_symlink():
             upload(file, home / file.name)
-    check_unchanged()
-    (home / HISTORY_INDEX).write_text(after, encoding="utf-8")
+    swap(before, after)
 
 
 def _sweep(index: Index, retired: list[str], stored: list[Stored]) -> None:
     """A part that no index has listed is a failed upload's or, while it is new, another collect's."""
-    needed = {*index.retired, *(part.file for part in index.parts)}
     for found in stored:
         name = found.file_name
         is_abandoned = found.modified and datetime.now(UTC) - found.modified > timedelta(days=1)
-        if re.fullmatch(HISTORY_PART, name) and name not in needed and (name in retired or is_abandoned):
+        if re.fullmatch(HISTORY_PART, name) and name not in index.needed and (name in retired or is_abandoned):
             found.store.rm_file(found.name)
-
-
-def _text(path: Path) -> str:
-    return path.read_text(encoding="utf-8") if path.exists() else ""

@@ -32,7 +32,7 @@ def with_history(
                 origins[bill.path] = Origin(None, kind=kind)
             continue
         own = [export for export in current if export.source.name == source.name and not export.is_empty]
-        records, own = stored_records(db, index, series, source, own)
+        records, own = stored_records(db, index, series, source, own, parameters.timezone)
         stored += records
         changed = {export.label: export for export in own}
         current = [changed.get(e.label, e) if e.source.name == source.name else e for e in current]

@@ -2,12 +2,16 @@
 
 from datetime import UTC, date, datetime, timedelta
 
-from meterbook.engine.history.identities import canonical, each_once
+from meterbook.engine.database import literal, typed_columns
+from meterbook.engine.history.backfill import Detail, backfill, summary_rows
 from meterbook.engine.history.index import Part, Series
 from meterbook.engine.history.query_texts import stored_queries
 from meterbook.engine.history.revising import Change, month_of, revise
 from meterbook.engine.history.store import Store
-from meterbook.engine.history.summaries import SUMMARIES, fuller_days, query_days, slot_seconds
+from meterbook.engine.history.summaries import IDS, SUMS, added_up, identities, query_days, slot_seconds
+from meterbook.engine.history.zones import has_local_times, rezoned
+from meterbook.engine.records import stacked, without_repeats
+from meterbook.engine.reductions import with_open_hours
 from meterbook.engine.scan import Export
 from meterbook.model.tables import TIME_COLUMNS
 
@@ -19,8 +23,9 @@ DETAIL = ("queries", "slot_usage", "accesses")
 class RecordCollection:
     """`outdated` names what the history holds more fully than the exports, and so kept."""
 
-    def __init__(self, store: Store, fresh: dict[Series, list[Export]]) -> None:
+    def __init__(self, store: Store, fresh: dict[Series, list[Export]], timezone: str) -> None:
         self.store, self.db, self.index, self.fresh = store, store.db, store.index, fresh
+        self.timezone = timezone
         self.changes: list[Change] = []
         self.outdated: list[str] = []
 
@@ -36,13 +41,28 @@ class RecordCollection:
         self.changes += revise(self.store, series, before, "revised")
 
     def _merged(self, series: Series, parts: list[Part]) -> str:
-        extracts = [self.index.rows(parts)] if parts else []
-        for number, export in enumerate(self.fresh.get(series, [])):
-            if series.table == "queries":
-                extracts.append(stored_queries(self.db, export, f"{series.source}_{number}"))
-            else:
-                extracts.append(canonical(series.table, export.sql))
-        return each_once(self.db, series.table, extracts)
+        """SQL for the stored and the fresh records, each once."""
+        exports = self.fresh.get(series, [])
+        extracts = [self._to_store(series, export, number) for number, export in enumerate(exports)]
+        labels = [export.label for export in exports]
+        if parts:
+            stored = self.index.rows(parts)
+            if series.table == "metering":
+                stored = with_open_hours(stored)
+            if exports and has_local_times(exports[0].source):
+                stored = rezoned(self.db, series.table, stored, extracts, self.timezone)
+            extracts, labels = [stored, *extracts], [str(self.index.folder), *labels]
+        return f"(SELECT * EXCLUDE (file) FROM {without_repeats(self.db, series.table, stacked(extracts), labels)})"
+
+    def _to_store(self, series: Series, export: Export, number: int) -> str:
+        if series.table == "queries":
+            return stored_queries(self.db, export, f"{series.source}_{number}")
+        columns = [typed_columns(series.table)]
+        if series.table == "metering":
+            columns.append("is_open")
+        if has_local_times(export.source):
+            columns.append(f"{literal(self.timezone)} AS timezone")
+        return f"(SELECT {', '.join(columns)} FROM {export.sql})"
 
     def _add_detail(self) -> None:
         every = [s for table in DETAIL for s in sorted({*self.fresh, *self.index.series}) if s.table == table]
@@ -59,9 +79,8 @@ class RecordCollection:
                 touched[series], accesses = parts, series.source if series.table == "accesses" else accesses
         for series, parts in touched.items():
             is_old = f"{TIME_COLUMNS[series.table]} < DATE '{cutoff}'"
-            old = f"(FROM {series.source} WHERE {is_old})"
-            if series.table in SUMMARIES and self.db.rows(f"FROM {old} LIMIT 1"):
-                self._add_summary(series, query_days(old, accesses) if series.table == "queries" else slot_seconds(old))
+            if series.table in SUMS:
+                self._summarise(series, is_old, accesses)
             self.changes += revise(self.store, series, parts, f"(FROM {series.source} WHERE NOT {is_old})")
 
     def _cutoff(self, every: list[Series]) -> date:
@@ -78,13 +97,21 @@ class RecordCollection:
         months = [f"SELECT DISTINCT {month_of(series.table)} FROM {e.sql}" for e in self.fresh.get(series, [])]
         return {month for query in months for month in self.db.values(query)}
 
-    def _add_summary(self, detail: Series, rows: str) -> None:
-        series = Series(detail.source, SUMMARIES[detail.table].table)
-        self.db.run(f"CREATE OR REPLACE TABLE summary AS FROM {rows}")
-        rows = "summary"
-        if parts := self.index.of(series):
-            stored = self.index.rows(parts)
-            old_kept, new_kept = fuller_days(self.db, detail.table, stored, rows)
-            rows = f"(FROM {stored} WHERE {old_kept} UNION ALL BY NAME FROM summary WHERE {new_kept})"
-            self.outdated += [f"{series.source} {series.table}"] * (new_kept != "true")
-        self._revise(series, parts, rows)
+    def _summarise(self, series: Series, is_old: str, accesses: str) -> None:
+        """Adds the old rows of the series' table to its summary, unless they are in it already."""
+        db, table, exports = self.db, series.table, self.fresh.get(series, [])
+        sums, ids = Series(series.source, SUMS[table]), Series(series.source, IDS[table])
+        added = backfill(db, self.index, Detail(series, [e.sql for e in exports], [e.label for e in exports], False))
+        if added.unsure_rows:
+            self.outdated.append(f"{sums.source} {sums.table}")
+        db.run(f"CREATE OR REPLACE TABLE aged AS FROM {series.source} line WHERE {is_old} AND {added.is_new}")
+        if not db.rows("FROM aged LIMIT 1"):
+            return
+        rows = query_days("aged", accesses) if table == "queries" else slot_seconds("aged")
+        if parts := self.index.of(sums):
+            rows = added_up(db, table, f"(FROM {summary_rows(self.index, sums)} WHERE {added.still_counts})", rows)
+        self._revise(sums, parts, rows)
+        rows, months = identities(table, "aged"), db.values(f"SELECT DISTINCT {month_of(table)} FROM aged")
+        if parts := [part for part in self.index.of(ids) if part.month in months]:
+            rows = f"(FROM {rows} UNION ALL BY NAME FROM {self.index.rows(parts)})"
+        self._revise(ids, parts, rows)

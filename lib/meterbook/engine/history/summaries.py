@@ -1,26 +1,32 @@
-"""What old detail shrinks to, and which holds where a day is there both as a summary and in detail."""
+"""What old detail shrinks to: sums, and beside them the identities of what was summed."""
 
 from dataclasses import dataclass
 
-from meterbook.engine.database import Database, literals
+from meterbook.engine.database import Database
 from meterbook.engine.reductions import MAX_QUERY_HOURS
 
 
 @dataclass(frozen=True)
 class Summary:
-    """`day` and `amount` are SQL that reads alike on a summary and on detail."""
+    """A stored table that stands for `detail`. The column `time` dates its rows."""
 
+    detail: str
     table: str
     time: str
-    day: str
-    amount: str
 
 
 SUMMARIES = {
-    "queries": Summary("query_days", "created_at", "concat(created_at::DATE, '|', project)", "executions"),
-    "slot_usage": Summary("slot_seconds", "second", "concat(second::DATE, '|', reservation)", "slot_ms"),
+    summary.table: summary
+    for summary in (
+        Summary("queries", "query_days", "created_at"),
+        Summary("queries", "query_ids", "created_at"),
+        Summary("slot_usage", "slot_seconds", "second"),
+        Summary("slot_usage", "slot_spans", "second"),
+    )
 }
-DETAIL_OF = {summary.table: table for table, summary in SUMMARIES.items()}
+SUMS = {"queries": "query_days", "slot_usage": "slot_seconds"}
+IDS = {"queries": "query_ids", "slot_usage": "slot_spans"}
+ADDENDS = ("executions", "bytes", "slot_ms", "execution_ms", "jobs")
 
 
 def query_days(queries: str, accesses: str) -> str:
@@ -33,8 +39,9 @@ def query_days(queries: str, accesses: str) -> str:
                 CASE WHEN contains(q.signature, '"signed_named"') THEN q.signature
                      ELSE coalesce(script.signature, q.signature) END AS signature)
             FROM whole q LEFT JOIN (SELECT DISTINCT ON (id) * FROM {accesses} ORDER BY ALL) a USING (id)
-            LEFT JOIN (SELECT id, signature FROM whole WHERE statement = 'SCRIPT'
-                       AND regexp_matches(signature, '"signed_(named|tool)"')) script ON script.id = q.parent
+            LEFT JOIN (SELECT id, hash(project, region) AS place, max(signature) AS signature FROM whole
+                       WHERE statement = 'SCRIPT' AND regexp_matches(signature, '"signed_(named|tool)"') GROUP BY ALL
+                ) script ON script.id = q.parent AND script.place = hash(q.project, q.region)
             WHERE q.statement IS DISTINCT FROM 'SCRIPT'),
         hours AS (
             SELECT *, unnest(CASE WHEN warehouse IS NULL OR started_at IS NULL THEN [NULL::TIMESTAMP]
@@ -43,7 +50,7 @@ def query_days(queries: str, accesses: str) -> str:
             count(*) FILTER (is_first) AS executions, (sum(bytes) FILTER (is_first))::BIGINT AS bytes,
             max(bytes) AS most_bytes, (sum(slot_ms) FILTER (is_first))::BIGINT AS slot_ms,
             sum(epoch_ms(least(finished_at, hour + INTERVAL 1 HOUR)) - epoch_ms(greatest(started_at, hour)))::BIGINT
-                AS execution_ms
+                AS execution_ms, true AS has_ids
         FROM (SELECT *, coalesce(hour <= started_at, true) AS is_first FROM hours)
         -- Free and unpriced executions stay apart from the rest.
         GROUP BY {kind}, signature, tables, written, date_trunc('day', created_at), hour, bytes > 0, slot_ms IS NULL)"""
@@ -51,20 +58,28 @@ def query_days(queries: str, accesses: str) -> str:
 
 def slot_seconds(timeline: str) -> str:
     return f"""(SELECT reservation, second, sum(slot_ms)::BIGINT AS slot_ms,
-        count(*) FILTER (running OR slot_ms > 0) AS jobs FROM {timeline} GROUP BY ALL)"""
+        count(*) FILTER (running OR slot_ms > 0) AS jobs, true AS has_ids FROM {timeline} GROUP BY ALL)"""
 
 
-def fuller_days(db: Database, table: str, stored: str, fresh: str) -> tuple[str, str]:
-    """SQL conditions for the stored and the fresh rows that count. A fresh day wins unless it holds less."""
-    summary = SUMMARIES[table]
-    old, new = (
-        dict(db.rows(f"SELECT {summary.day}, coalesce(sum({summary.amount}), 0) FROM {rows} GROUP BY 1"))
-        for rows in (stored, fresh)
-    )
-    shared = old.keys() & new.keys()
-    replaced = {day for day in shared if new[day] >= old[day]}
+def identities(table: str, detail: str) -> str:
+    """Each query's id, or each job's unbroken spans of seconds. Ids stay text, since DuckDB's hashes may change."""
+    if table == "queries":
+        return f"""(SELECT id, project, region, date_trunc('minute', created_at)::TIMESTAMP AS created_at, bytes
+            FROM {detail} WHERE statement IS DISTINCT FROM 'SCRIPT')"""
+    job = "project, job, reservation"
+    return f"""(SELECT {job}, min(second) AS second, max(second) AS last_second
+        FROM (SELECT {job}, second,
+            epoch(second) - row_number() OVER (PARTITION BY {job} ORDER BY second) AS span FROM {detail})
+        GROUP BY {job}, span, last_day(second))"""
 
-    def without(days: set[str]) -> str:
-        return f"{summary.day} NOT IN ({literals(sorted(days))})" if days else "true"
 
-    return without(replaced), without(shared - replaced)
+def added_up(db: Database, table: str, stored: str, fresh: str) -> str:
+    """Two summaries of different detail as one."""
+    rows = f"(FROM {stored} UNION ALL BY NAME FROM {fresh})"
+    columns = db.values(f"DESCRIBE FROM {rows}")
+    sums = {name: f"sum({name})::BIGINT" for name in ADDENDS} | {"most_bytes": "max(most_bytes)"}
+    kinds = [f'"{name}"' for name in columns if name not in sums]
+    if table == "queries":
+        kinds += ["line.most_bytes > 0", "line.slot_ms IS NULL"]
+    selected = ", ".join(f"{sums[name]} AS {name}" if name in sums else f'"{name}"' for name in columns)
+    return f"(SELECT {selected} FROM {rows} line GROUP BY {', '.join(kinds)})"
