@@ -172,6 +172,8 @@ def test_a_summary_without_ids_is_neither_doubled_nor_silently_lost():
     assert collect(write("less.csv", day[20:])).outdated
     with pytest.raises(InputError, match="Export that whole day"):
         collect(write("afternoon.csv", day[10:]))
+    with pytest.raises(InputError, match="nothing tells which are the same"):
+        collect(write("elsewhere.csv", [job(f"e{n}", 24 + n, size=2) for n in (*range(9), 23)]))
     collect(write("other.csv", [job("j1", 25, project="q")]))
     assert executions(HISTORY, write("whole.csv", day)) == (26, 26)
     collect("whole.csv")

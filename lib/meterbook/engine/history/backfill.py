@@ -101,18 +101,19 @@ def _against_totals(db: Database, detail: Detail, summary: str, is_new: str, his
     if table == "queries":
         is_counted = "NOT is_script" if detail.is_reduced else "statement IS DISTINCT FROM 'SCRIPT'"
         count, summed, amount, once = "count(*)", "sum(executions)", "bytes", f"{detail.key}, project, region"
+        more = ">"
         # The extracts reach from the day's first hour to its last.
         is_whole = f"""(SELECT min(created_at) FROM {detail.rows}) < old.moment + INTERVAL 1 HOUR
             AND (SELECT max(created_at) FROM {detail.rows}) >= old.moment + INTERVAL 23 HOUR"""
     else:
         is_counted, amount, once = "true", "slot_ms", f"{detail.key}, second"
         count, summed = "count(*) FILTER (running OR slot_ms > 0)", "sum(jobs)"
+        more = ">="  # The last second's jobs may have worked on.
         is_whole = f"old.moment = (SELECT max(second) FROM {summary})"
     judged = f"""(SELECT key, old.moment, file, lines, new.count, old.count AS old_count,
-            new.count <= old.count AND new.amount <= old.amount AND (new.count, new.amount) <> (old.count, old.amount)
-                AS is_less,
+            new.count < old.count AND new.amount <= old.amount AS is_less,
             (new.count, new.amount) = (old.count, old.amount)
-                OR new.count >= old.count AND new.amount >= old.amount AND {is_whole} AS replaces
+                OR new.count {more} old.count AND new.amount >= old.amount AND {is_whole} AS replaces
         FROM (SELECT {group} AS key, min({time}) AS moment, {summed} AS count, coalesce(sum({amount}), 0) AS amount
               FROM {summary} GROUP BY 1) old
         JOIN (SELECT {group} AS key, max(file) AS file, count(*) AS lines, {count} AS count,
@@ -121,7 +122,7 @@ def _against_totals(db: Database, detail: Detail, summary: str, is_new: str, his
               GROUP BY 1) new USING (key))"""
     undecided = f"SELECT moment, file, count, old_count FROM {judged} WHERE NOT is_less AND NOT replaces"
     for moment, file, fresh, stored in db.rows(f"{undecided} ORDER BY ALL LIMIT 1"):
-        way_out = "Export that whole day, with the days around it," if table == "queries" else "Use a new history,"
+        way_out = "Export that whole day from every region," if table == "queries" else "Use a new history,"
         raise InputError(
             f"{detail.labels[file]} has {fresh:,} jobs for {moment:%Y-%m-%d}, where {history} has other totals from "
             f"{stored:,}. An earlier release summarised those without their ids, so nothing tells which are the same. "
