@@ -75,11 +75,9 @@ def june(last, **columns):
 @pytest.mark.parametrize(
     "files",
     [
-        {"old/bill.csv": june("09"), "new/bill.csv": june("15")},
-        {"bill-1.csv": june("09"), "bill-2.csv": june("15")},
+        {"cur-00001.csv": [cur(3)], "cur-00002.csv": [cur(4)]},
         {"bill.csv": june("09"), "restated.csv": june("09", BilledCost=11, EffectiveCost=11)},
         {"focus.csv": june("09"), "cur.csv": [cur(10)]},
-        {"a.csv": costs("2026-06-01", "2026-06-09"), "b.csv": costs("2026-06-09", "2026-06-15", team="ml")},
         {"bill.csv": june("09", tags={"pipeline": "etl"}), "sheet.csv": costs("2026-06-01", "2026-06-02", cost=3)},
         {"bill.csv": june("09"), "sheet.csv": costs("2026-06-01", "2026-06-09")},
     ],
@@ -93,14 +91,15 @@ def test_the_same_spend_is_never_added_twice(files):
 @pytest.mark.parametrize(
     ("files", "total"),
     [
-        ({"cur-00001.csv": [cur(3)], "cur-00002.csv": [cur(4)]}, 7),
+        ({"bill-1.csv": june("09"), "bill-2.csv": june("15")}, 150),
+        ({"a.csv": costs("2026-06-01", "2026-06-09"), "b.csv": costs("2026-06-09", "2026-06-15", team="ml")}, 150),
         ({"a.csv": june("09"), "b.csv": june("09", SubAccountId="002")}, 180),
         ({"a.csv": june("09", ResourceId="x"), "b.csv": june("09", ResourceId="y")}, 180),
         ({"a.csv": costs("2026-06-01", "2026-06-09"), "b.csv": costs("2026-06-01", "2026-06-09", "ml")}, 180),
         ({"bill.csv": june("09"), "saas.csv": costs("2026-06-01", "2026-06-09", "fivetran", 1)}, 99),
     ],
 )
-def test_different_spend_on_the_same_days_adds_up(files, total):
+def test_spend_on_the_same_days_counts_once_and_in_full(files, total):
     assert totals(*(write(name, rows) for name, rows in files.items()))[1] == total
 
 

@@ -219,6 +219,17 @@ def test_each_accounts_export_must_reach_the_months_end():
     assert not meterbook.load("may.csv", "a.csv", month="2026-06").totals["provisional"]
 
 
+def test_a_snowflake_account_whose_metering_stops_makes_the_month_provisional():
+    def hours(account, last):
+        names = {"WAREHOUSE_NAME": "WH", "ACCOUNT_LOCATOR": account}
+        return [{"START_TIME": f"{day} 02:00", "CREDITS_USED": 1, **names} for day in days("2026-06-01", last)]
+
+    write("prod.csv", hours("PROD", "2026-06-30"))
+    assert not meterbook.load("prod.csv", write("dev.csv", hours("DEV", "2026-06-29"))).totals["provisional"]
+    book = meterbook.load("prod.csv", write("dev.csv", hours("DEV", "2026-06-10")))
+    assert "11–30 June (Snowflake account DEV)" in book.overview().html
+
+
 def random_deliveries(chance):
     """A bill cut up by account, service and days, with late rows, restatements and extracts that overlap."""
     pieces = [[(a, s, d, chance.randint(50, 99)) for a in "ABC" for s in ("vm", "disk") for d in range(1, 13)]]

@@ -26,10 +26,9 @@ def test_azures_two_exports_each_give_one_measure():
     assert totals(write("a.csv", ACTUAL), write("b.csv", AMORTIZED)) == (370, 6)
 
 
-def test_azures_two_exports_without_commitments_need_telling_apart():
+def test_azures_two_exports_without_commitments_count_once():
     assert totals(write("x/actual/a.csv", [azure(5)]), write("x/amortized/a.csv", [azure(5)])) == (5, 5)
-    with pytest.raises(meterbook.InputError, match="cover the same spend"):
-        totals(write("a.csv", [azure(5)]), write("b.csv", [azure(5)]))
+    assert totals(write("a.csv", [azure(5)]), write("b.csv", [azure(5)])) == (5, 5)
 
 
 def test_a_lone_azure_export_says_which_measure_it_lacks():
@@ -70,11 +69,10 @@ def test_a_gcp_resources_label_wins_over_its_projects():
     assert current(meterbook.load(path, by="team")) == {"l": 1, "p": 2}
 
 
-def test_gcp_extracts_that_would_double_count_are_refused():
+def test_gcp_extracts_never_count_twice():
     with pytest.raises(meterbook.InputError, match="expanded into rows"):
         totals(write("a.csv", [gcp(10, **{"credits.amount": -n, "credits.type": "A"}) for n in (1, 2)]))
-    with pytest.raises(meterbook.InputError, match="cover the same spend"):
-        totals(write("standard.csv", [gcp(1)]), write("detailed.csv", [gcp(1, **{"resource.name": "vm"})]))
+    assert totals(write("standard.csv", [gcp(1)]), write("detailed.csv", [gcp(1, **{"resource.name": "vm"})]))[0] == 1
 
 
 def metering(compute, cloud, day="2026-06-01", warehouse="WH"):
@@ -178,8 +176,8 @@ def test_the_legacy_manifest_in_the_months_folder_names_the_current_version():
         write(f"{month}/{version}/report-1.csv", june(last))
         manifest = json.dumps({"reportKeys": [f"prefix/report/20260601-20260701/{version}/report-1.csv"]})
         write(f"{month}/{version}/report-Manifest.json", manifest)
-    with pytest.raises(meterbook.InputError, match="aaa.* and .*zzz"):  # noqa: RUF043
-        totals("copy")
+    assert totals("copy") == (150, 150)
+    write(f"{month}/zzz/report-1.csv", june("20"))
     write(f"{month}/report-Manifest.json", manifest)
     assert totals("copy") == (150, 150)
     write(f"{month}/report-Manifest.json", manifest.replace("aaa", "new"))

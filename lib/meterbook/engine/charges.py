@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from meterbook.engine.azure_pairs import pair
 from meterbook.engine.currencies import conversion_for
-from meterbook.engine.database import Database, literal
+from meterbook.engine.database import Database
 from meterbook.engine.deliveries.delivery import line_items
-from meterbook.engine.deliveries.feeds import account_columns, find_feeds
+from meterbook.engine.deliveries.feeds import account_columns, delivery_column, find_feeds
 from meterbook.engine.deliveries.other_formats import refuse_other_formats
 from meterbook.engine.inputs import Inputs
 from meterbook.engine.reductions import LABELS, cleaned, matches
@@ -23,8 +23,9 @@ class Charges:
         self.conversion = conversion_for(db, bills, parameters)
         amounts = ", ".join(f"{self.conversion.of(amount)} AS {amount}" for amount in ("billed", "effective"))
         parts = [
-            f"""SELECT * REPLACE ({amounts}), {literal(inputs.delivery_of(bill))} AS delivery, {account_columns(bill)},
-                {azure.billed_only.get(bill.label, "false")} AS is_billed_only FROM {bill.sql}"""
+            f"""SELECT * REPLACE ({amounts}), {delivery_column(bill, inputs.delivery_of(bill))} AS delivery,
+                {account_columns(bill)}, {azure.billed_only.get(bill.label, "false")} AS is_billed_only
+                FROM {bill.sql}"""
             for bill in azure.bills
         ]
         rows = f"({' UNION ALL BY NAME '.join(parts)})"

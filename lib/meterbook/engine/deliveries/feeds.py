@@ -49,6 +49,19 @@ class Feeds:
     of_row: str
 
 
+def delivery_column(bill: Export, name: str) -> str:
+    """SQL for the delivery of a bill's row.
+
+    Snowflake's accounts are exported one by one, but priced together. One that was busy nearly every day and then
+    stops is taken for an export that stopped.
+    """
+    if bill.source.table != "metering":
+        return literal(name)
+    stopped = f"""SELECT account FROM {bill.sql} GROUP BY account
+        QUALIFY max(day) < max(max(day)) OVER () - 2 AND count(DISTINCT day) > 0.9 * (max(day) - min(day))"""
+    return f"concat({literal(name)}, CASE WHEN account IN ({stopped}) THEN account END)"
+
+
 def account_columns(bill: Export) -> str:
     """SQL for whose a bill's row is."""
     if bill.source.name == "costs":

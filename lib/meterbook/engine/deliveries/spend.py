@@ -115,7 +115,8 @@ class Spend:
             f"CASE WHEN ({sql}) IS NOT NULL THEN hash({sql}) END AS {name}" for name, sql in self.names.items()
         )
         return f"""SELECT {number} AS number, starts, {_each_day("starts")} AS day, {hashed},
-                {self.names["account"]} AS owner, hash(coalesce(lower(category), 'usage')) AS category,
+                {self.names["account"]} AS owner,
+                hash(coalesce(lower(category), 'usage'), (discounting = 'row' OR billed < 0) IS true) AS category,
                 CASE WHEN last_day IS NULL THEN hours ELSE {WHOLE_DAY} END AS hours, line_count, quantity,
                 billed, effective, coalesce(billed <> 0 OR effective <> 0, false) AS has_money
             FROM ({cleaned(days, delivery.source)})"""
@@ -223,7 +224,7 @@ def _are_parts(db: Database, numbers: Sequence[int]) -> bool:
                 count(*) FILTER (matches) AS matches
             FROM (SELECT *, max(line_count) OVER cell AS most,
                       min(number) OVER cell < max(number) OVER cell AS is_shared,
-                      min(number) OVER line < max(number) OVER line AS matches
+                      min(number) OVER line < max(number) OVER line OR line_sample IS NULL AS matches
                   FROM delivered WHERE number IN {list(numbers)}
                   WINDOW cell AS (PARTITION BY day, labels), line AS (PARTITION BY day, labels, line_sample))
             GROUP BY number)""")
