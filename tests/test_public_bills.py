@@ -39,8 +39,6 @@ def test_december_is_the_default_and_glue_explains_the_fall(samples):
     assert title == "December: $540, down $3,093; the disappearance of AWSGlue explains most of the fall"
 
 
-def test_of_two_versions_of_a_real_month_the_closed_one_counts(samples):
-    final = samples / "billing/aws/koku_2023-06-01.csv"
-    both = meterbook.load(samples / "billing/aws/koku_2023-06-01-not-final.csv", final)
-    assert both.totals == meterbook.load(final).totals
-    assert "not closed" not in both.overview().html
+def test_two_versions_of_a_real_month_are_refused(samples):
+    with pytest.raises(meterbook.InputError, match=r"not-final\.csv and .*06-01\.csv cover the same spend"):
+        totals(samples / "billing/aws/koku_2023-06-01-not-final.csv", samples / "billing/aws/koku_2023-06-01.csv")

@@ -52,6 +52,12 @@ def _by_series(deliveries: Sequence[Delivery], force: bool) -> None:
 
 def _by_lines(spend: Spend, force: bool) -> None:
     """Fresh deliveries are settled among themselves, and then meet each stored one together."""
+    for old, new, day in spend.renamed:
+        if not new.is_stored:
+            raise InputError(
+                f"{old.facts.label} and {new.facts.label} cover the same spend (on {day}, for one): the same "
+                "resources and amounts, under other account ids. Keep the one whose ids are right."
+            )
     sharers = spend.sharers()
     # With the likeliest to be current first, older versions give way to it before they meet each other.
     fresh = sorted((delivery for delivery in sharers if not delivery.is_stored), key=_recency, reverse=True)

@@ -92,6 +92,8 @@ class Spend:
 
     def __init__(self, db: Database, deliveries: Sequence[Delivery]) -> None:
         self.db, self.names = db, names_in(deliveries[0].source)
+        _load_reductions(db, deliveries)
+        self.renamed = _renamed(db, deliveries)
         self.numbers = {delivery: number for number, delivery in enumerate(_suspects(db, deliveries))}
         self.given: dict[Delivery, frozenset[str]] = {}
         for delivery, number in self.numbers.items():
@@ -187,16 +189,33 @@ def _each_day(day: str) -> str:
     return f"unnest(generate_series({day}, {last}, INTERVAL 1 DAY))::DATE"
 
 
-def _suspects(db: Database, deliveries: Sequence[Delivery]) -> list[Delivery]:
-    """The deliveries that their reductions do not clear of sharing spend."""
+def _load_reductions(db: Database, deliveries: Sequence[Delivery]) -> None:
     names = names_in(deliveries[0].source)
     rows = " UNION ALL ".join(
         f"""SELECT {number} AS number, day, last_day, category, {names["account"]} AS account,
             lower(service) AS service, hash(account, service, sku, category, tags) AS labels,
-            resource_sample, line_sample, line_count FROM {delivery.summed}"""
+            resource_sample, line_sample, line_count, billed FROM {delivery.summed}"""
         for number, delivery in enumerate(deliveries)
     )
     db.run(f"CREATE OR REPLACE TABLE delivered AS {rows}")
+
+
+def _renamed(db: Database, deliveries: Sequence[Delivery]) -> list[tuple[Delivery, Delivery, date]]:
+    """Pairs with no account in common, in which most of one's money is on the other's resources, to the cent."""
+    pairs = db.rows("""
+        WITH sizes AS (SELECT number, sum(abs(billed)) AS money, list(DISTINCT account) AS accounts
+            FROM delivered GROUP BY number),
+        twins AS (SELECT min(number) AS first, max(number) AS second, day, billed FROM delivered
+            WHERE resource_sample IS NOT NULL AND account IS NOT NULL GROUP BY day, service, resource_sample, billed
+            HAVING first < second AND min(account) <> max(account))
+        SELECT first, second, min(day) FROM twins JOIN sizes a ON a.number = first JOIN sizes b ON b.number = second
+        WHERE NOT list_has_any(a.accounts, b.accounts)
+        GROUP BY first, second HAVING 2 * sum(abs(billed)) > least(min(a.money), min(b.money))""")
+    return [(deliveries[first], deliveries[second], day) for first, second, day in pairs]
+
+
+def _suspects(db: Database, deliveries: Sequence[Delivery]) -> list[Delivery]:
+    """The deliveries that their reductions do not clear of sharing spend."""
     counts = "count(account) > 0 AS account, count(service) > 0 AS service, count(resource_sample) > 0 AS resource"
     [(by_account, by_service, name_resources_alike)] = db.rows(f"""
         SELECT bool_and(account), bool_and(service), bool_and(resource) = bool_or(resource)

@@ -125,7 +125,9 @@ def _reduce(spark: Cluster, task: Task, folder: Path) -> None:
         if db.rows(f"FROM {read_parquet(lines)} WHERE contains(concat(tags, {', '.join(LABELS)}), chr(65533)) LIMIT 1"):
             return
         rows = f"FROM {read_parquet(lines)}"
-        db.write(daily_charges(rows, source, task.parameters.resource_patterns, "sum(line_count)::BIGINT"), target)
+        days = daily_charges(rows, source, task.parameters.resource_patterns, "sum(line_count)::BIGINT")
+        # A day's sum is no sample of its lines.
+        db.write(f"SELECT * REPLACE (NULL::UBIGINT AS line_sample) FROM ({days})", target)
         try:
             check_tags(db, task.bill.label, target)
         except InputError:
