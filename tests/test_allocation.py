@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support import current, days, focus, write
 
 import meterbook
-from meterbook.engine import names
+from meterbook.dataset import names
 from meterbook.model.money import cents
 
 

@@ -10,7 +10,7 @@ import pytest
 from support import ROOT, command, costs, cur, days, focus, totals, write
 
 import meterbook
-from meterbook.engine.history import collecting
+from meterbook.history import collecting
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
 

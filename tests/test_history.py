@@ -12,7 +12,7 @@ import pytest
 from support import ROOT, command, costs, cur, current, days, focus, totals, write
 
 import meterbook
-from meterbook.engine.history import collecting
+from meterbook.history import collecting
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
 from meterbook.model.shipped import EXAMPLE_PARAMETERS

@@ -7,7 +7,7 @@ from threading import Thread
 import pytest
 from support import ROOT, command, days, write
 
-from meterbook.views.impact import as_text
+from meterbook.questions.impact.show import as_text
 
 
 @pytest.fixture

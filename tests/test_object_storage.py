@@ -13,12 +13,12 @@ from servers import smtp_server
 from support import command, costs, focus, summary, totals, write
 
 import meterbook
-from meterbook.engine.buckets import located, replace_if_unchanged
-from meterbook.engine.cache import cache_folder
-from meterbook.engine.history import collecting
-from meterbook.engine.history.index import read_index
+from meterbook.history import collecting
+from meterbook.history.index import read_index
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.parameters import Parameters
+from meterbook.reading.cache import cache_folder
+from meterbook.remote.buckets import located, replace_if_unchanged
 
 
 def test_a_bucket_reads_as_a_folder_does_and_is_never_stale(bucket):

@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 from support import command, write
 
-from meterbook.book.data import Data
-from meterbook.engine.scan import union
+from meterbook.dataset.dataset import Data
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
+from meterbook.reading.scan import union
 
 
 def load(*inputs):

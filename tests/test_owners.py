@@ -4,8 +4,8 @@ import pytest
 from support import costs, write
 
 import meterbook
-from meterbook.book.starter import write_starter
 from meterbook.model.parameters import Parameters
+from meterbook.starting.starter import write_starter
 
 MAY, JUNE = ("2026-05-01", "2026-05-31"), ("2026-06-01", "2026-06-30")
 

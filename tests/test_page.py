@@ -6,15 +6,15 @@ import pytest
 from support import costs, summary, table, write
 
 import meterbook
-from meterbook.analysis.incidents import KINDS
+from meterbook.display.blocks import Chart, Columns
+from meterbook.display.charts import specification
+from meterbook.display.html import to_html
+from meterbook.display.stylesheet import stylesheet
 from meterbook.model.shipped import EXAMPLE_PARAMETERS
 from meterbook.publish.notebooks import built_in
-from meterbook.views.blocks import Chart, Columns
-from meterbook.views.capacity import labelled
-from meterbook.views.charts import specification
-from meterbook.views.html import to_html
-from meterbook.views.incidents import counts_table
-from meterbook.views.stylesheet import stylesheet
+from meterbook.questions.capacity.show import labelled
+from meterbook.questions.incidents.compute import KINDS
+from meterbook.questions.incidents.show import counts_table
 
 LAYOUT = """() => ({
     overflowing: [document.documentElement, ...document.querySelectorAll('.mb-scroll, .mb-output')]

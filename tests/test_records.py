@@ -10,14 +10,14 @@ import pytest
 from support import totals, write
 
 import meterbook
-from meterbook.engine.database import Database
-from meterbook.engine.history import collecting
-from meterbook.engine.history.index import Index, read_index
-from meterbook.engine.inputs import scan_inputs
-from meterbook.engine.records import RECORDS, each_once, repeats
+from meterbook.history import collecting
+from meterbook.history.index import Index, read_index
+from meterbook.inputs.exports import scan_inputs
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
 from meterbook.model.tables import TABLES
+from meterbook.reading.database import Database
+from meterbook.reading.records import RECORDS, each_once, repeats
 
 JUNE = datetime(2026, 6, 1)
 HISTORY = Path("history")

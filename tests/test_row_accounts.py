@@ -11,11 +11,11 @@ import xlsxwriter
 from support import write
 
 import meterbook
-from meterbook.book.inspection import inspect
-from meterbook.engine.cache import cached
-from meterbook.engine.database import Database
-from meterbook.engine.scan import scan_file
 from meterbook.model.parameters import Parameters
+from meterbook.reading.cache import cached
+from meterbook.reading.database import Database
+from meterbook.reading.scan import scan_file
+from meterbook.starting.inspection import inspect
 
 HEADER = "date,pipeline,cost,team\n"
 PARTS = "2026-05-01,load,70,data\n2026-05-01,train,20,ml\n2026-05-02,load,5,data\n"

@@ -15,12 +15,12 @@ from vendor_tables import answer, seeded
 from warehouse_servers import PAGE_ROWS, TOKEN, stand_in
 
 import meterbook
-from meterbook.engine.database import Database
-from meterbook.engine.inputs import scan_exports
-from meterbook.engine.live.warehouses import QUERIED
+from meterbook.inputs.exports import scan_exports
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.parameters import Parameters
 from meterbook.model.periods import Month
+from meterbook.reading.database import Database
+from meterbook.remote.warehouses import QUERIED
 from meterbook.sources.export_queries import export_query
 
 JUNE = {"month": "2026-06", "warehouse": {"months": 0}}

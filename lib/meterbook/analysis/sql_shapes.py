@@ -12,7 +12,7 @@ from sqlglot.dialects.dialect import Dialect
 from sqlglot.errors import SqlglotError
 from sqlglot.tokens import Token, Tokenizer, TokenType
 
-from meterbook.analysis.savings import Shape
+from meterbook.questions.queries.savings import Shape
 
 # SQLGlot's warnings quote the query.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)

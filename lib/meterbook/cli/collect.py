@@ -8,8 +8,8 @@ from meterbook.cli.options import File, Overrides, Paths, parameters_from, progr
 from meterbook.model.errors import InputError
 
 if TYPE_CHECKING:
-    from meterbook.engine.history.movements import Movement
-    from meterbook.engine.history.revising import Change
+    from meterbook.history.movements import Movement
+    from meterbook.history.revising import Change
 
 DEFAULT_FOLDER = "history"
 
@@ -27,7 +27,7 @@ def collect(
     undo: Annotated[bool, typer.Option("--undo", help="Take back the last collect.")] = False,
 ) -> None:
     """Add exports to the history folder, which outlasts the vendors' retention."""
-    from meterbook.engine.history import collecting
+    from meterbook.history import collecting
 
     parameters = parameters_from(paths, file, parameter)
     folder = history or parameters.history or DEFAULT_FOLDER
@@ -55,7 +55,7 @@ def collect(
 
 
 def _in_money(movement: "Movement", currency: str, came: str, left: str) -> str:
-    from meterbook.views import words
+    from meterbook.display import words
 
     money = words.Money(movement.currency or currency)
     parts = []

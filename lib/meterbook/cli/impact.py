@@ -49,9 +49,9 @@ def impact(
 
     A rise over 50% exits 1 until --label cost-reviewed is given.
     """
-    from meterbook.analysis.impact import RunCost
-    from meterbook.book.impact import Proposal, assess
-    from meterbook.views.impact import LABEL
+    from meterbook.questions.impact.compute import RunCost
+    from meterbook.questions.impact.fetch import Proposal, assess
+    from meterbook.questions.impact.show import LABEL
 
     proposal = Proposal(RunCost(read_bytes, node_hours, seconds, nodes), run, sql, base_sql, before_bytes)
     is_reviewed = LABEL in [name.strip().lower() for names in label or [] for name in names.split(",")]

@@ -12,8 +12,8 @@ from meterbook.model.errors import InputError
 
 def check(paths: Paths = None, file: File = None, parameter: Overrides = None) -> None:
     """Say what each file was taken for, and list every problem at once."""
-    from meterbook.book.inspection import inspect
     from meterbook.model.parameters import Parameters
+    from meterbook.starting.inspection import inspect
 
     problems = []
     try:
@@ -36,7 +36,7 @@ def init(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")] = Path("meterbook.yaml"),
 ) -> None:
     """Write a commented parameter file from the data, with proposed tag keys and rules."""
-    from meterbook.book.starter import write_starter
+    from meterbook.starting.starter import write_starter
 
     write_starter(parameters_from(paths, None, parameter), out)
     print(f"Wrote {out}. Edit it, then: meterbook run monthly -f {out}")

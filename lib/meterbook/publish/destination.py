@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from meterbook.engine.buckets import located
 from meterbook.model.errors import InputError, needs_extra, quoted
 from meterbook.publish import folders, shelf
 from meterbook.publish.plan import Plan
+from meterbook.remote.buckets import located
 
 # These do not make a run an ad-hoc variant.
 ROUTINE = ("month", "as_of", "inputs", "history", "mail", "engine")

@@ -4,8 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
-from meterbook.engine.inputs import example_exports
-from meterbook.engine.paths import OUTPUT_MARKER
+from meterbook.inputs.exports import example_exports
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import EXAMPLE_INPUT
 from meterbook.model.progress import Progress
@@ -13,6 +12,7 @@ from meterbook.model.shipped import EXAMPLE_PARAMETERS
 from meterbook.publish.notebooks import built_in
 from meterbook.publish.plan import Plan, Request
 from meterbook.publish.report import Report, build_together
+from meterbook.reading.paths import OUTPUT_MARKER
 
 
 def build_example(out: Path, progress: Progress) -> list[Report]:

@@ -12,12 +12,12 @@ from typing import Any
 import psutil
 from filelock import FileLock
 
-from meterbook.engine.buckets import is_bucket, upload
-from meterbook.engine.cache import cache_folder, digest
-from meterbook.engine.paths import OUTPUT_MARKER
 from meterbook.model.errors import InputError
 from meterbook.publish.exchange import exchange
 from meterbook.publish.scratch import scratch_folder, tidy
+from meterbook.reading.cache import cache_folder, digest
+from meterbook.reading.paths import OUTPUT_MARKER
+from meterbook.remote.buckets import is_bucket, upload
 
 FIXED_NAMES = ("report.html", "report.ipynb", "summary.json")
 # What was sent outlasts a rebuild.

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from meterbook.display.stylesheet import stylesheet
 from meterbook.version import __version__
-from meterbook.views.stylesheet import stylesheet
 
 TEMPLATE = Path(__file__).parent / "template" / "page.html.j2"
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import jinja2
 
-from meterbook.engine.paths import OUTPUT_MARKER
+from meterbook.display.stylesheet import stylesheet
 from meterbook.model.teams import Teams
 from meterbook.publish.folders import replace_file
-from meterbook.views.stylesheet import stylesheet
+from meterbook.reading.paths import OUTPUT_MARKER
 
 MONTH_FOLDER = re.compile(r"\d{4}-\d\d")
 REMEMBERED = ("month", "currency", "billed_cost", "effective_cost", "outlook", "breach_dates")

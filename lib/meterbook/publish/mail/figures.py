@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+from meterbook.display.words import Money
 from meterbook.model.money import cents
-from meterbook.views.words import Money
 
 LABELS = {"effective_cost": "spend", "billed_cost": "the billed cost", "query_cost": "the cost of queries"}
 SPEND = ("effective_cost", "billed_cost")

@@ -11,9 +11,9 @@ from typing import Any
 
 from filelock import FileLock
 
-from meterbook.engine.buckets import is_bucket
 from meterbook.model.errors import InputError
 from meterbook.publish.folders import lock, replace_file
+from meterbook.remote.buckets import is_bucket
 
 FORMAT_VERSION = 2
 DELIVERIES, NOTICES = "deliveries.json", "notices.json"

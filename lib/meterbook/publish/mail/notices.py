@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from meterbook.engine.cache import digest
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.mail import WEBHOOK, Mail, bare_address
 from meterbook.model.progress import Progress
@@ -19,6 +18,7 @@ from meterbook.publish.mail.web import post_to_webhook
 from meterbook.publish.mail.webhooks import Webhooks
 from meterbook.publish.plan import Request
 from meterbook.publish.report import build
+from meterbook.reading.cache import digest
 
 MOST_LISTED = 20
 # An alert that clears and returns within this time is the same one.

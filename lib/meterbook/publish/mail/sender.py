@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from meterbook.engine.buckets import is_bucket, located
-from meterbook.engine.paths import OUTPUT_MARKER
 from meterbook.model.allocation import Spellings
 from meterbook.model.errors import InputError
 from meterbook.model.group import as_list
@@ -18,6 +16,8 @@ from meterbook.publish.mail.memory import Entry
 from meterbook.publish.notebooks import Notebook, find_notebook
 from meterbook.publish.plan import Request
 from meterbook.publish.shelf import summary_in
+from meterbook.reading.paths import OUTPUT_MARKER
+from meterbook.remote.buckets import is_bucket, located
 
 RECORD_FOLDER = "meterbook-sent"
 # How many folders below the working directory a first run looks for reports that were sent.

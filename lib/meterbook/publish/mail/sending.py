@@ -7,7 +7,7 @@ from datetime import date
 from functools import cached_property
 from pathlib import Path
 
-from meterbook.engine.cache import digest
+from meterbook.display import words
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.loading import validate
 from meterbook.model.mail import Mail, bare_address
@@ -23,7 +23,7 @@ from meterbook.publish.mail.sender import Sender
 from meterbook.publish.mail.smtp import Postman
 from meterbook.publish.plan import Request
 from meterbook.publish.report import Report, build
-from meterbook.views import words
+from meterbook.reading.cache import digest
 
 DRAFT_SENDER = "meterbook@example.invalid"
 HOW_TO_CORRECT = (

@@ -1,0 +1,67 @@
+"""Looking tags up, however a provider spells their keys."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from meterbook.reading.database import Database, literal
+from meterbook.sources.source import plain_name
+
+PROVIDER_PREFIX = re.compile(r"(?i)^\s*(resource_?tags[/_])?(user[:_])?")
+
+
+def tag_name(key: str) -> str:
+    """
+    >>> {tag_name(key) for key in ("user:CostCenter", "user_cost_center", "resourceTags/cost-center")}
+    {'costcenter'}
+    """
+    return plain_name(PROVIDER_PREFIX.sub("", key))
+
+
+class Tags:
+    """The tag keys that occur in a table's `tags` column."""
+
+    def __init__(self, db: Database, table: str, other_keys: Mapping[str, list[str]]) -> None:
+        self.other_keys = {tag_name(key): others for key, others in other_keys.items()}
+        distinct = f"SELECT DISTINCT tags FROM {table} WHERE tags LIKE '%{{%'"
+        self.keys: list[str] = db.values(f"SELECT DISTINCT unnest(json_keys(tags)) FROM ({distinct}) ORDER BY 1")
+
+    def spellings(self, key: str) -> list[str]:
+        """The exact spelling comes first, since a row can hold two."""
+        wanted = [tag_name(k) for k in (key, *self.other_keys.get(tag_name(key), ()))]
+        found = [k for k in self.keys if tag_name(k) in wanted]
+        return sorted(found, key=lambda k: (k != key, wanted.index(tag_name(k))))
+
+    def value(self, key: str) -> str:
+        """SQL for the first value under any spelling of the key."""
+        pointers = ["/" + k.replace("~", "~0").replace("/", "~1") for k in self.spellings(key)]
+        values = [f"nullif(trim(tags ->> {literal(pointer)}), '')" for pointer in pointers]
+        return f"CASE WHEN tags LIKE '%{{%' THEN coalesce({', '.join(values)}) END" if values else "NULL::VARCHAR"
+
+
+MANY_VALUES = 1_000
+IDENTIFIER = r"[0-9a-f]{8}-?[0-9a-f]{4}|\d{4}-?\d\d-?\d\d|\d{7}"
+
+
+@dataclass(frozen=True)
+class TagKey:
+    """`share` is of the period's absolute cost."""
+
+    key: str
+    share: float
+    distinct_values: int
+    example: str
+    holds_identifiers: bool
+
+
+def survey(db: Database, rows: str) -> list[TagKey]:
+    """The tag keys on these rows of `charges`, those that cover the most cost first."""
+    found = db.rows(f"""
+        WITH texts AS (SELECT tags, sum(abs(effective))::DOUBLE AS cost FROM charges WHERE {rows} GROUP BY tags),
+        pairs AS (SELECT unnest(json_keys(tags)) AS key, unnest(tags ->> '$.*') AS value, cost
+                  FROM texts WHERE tags LIKE '%{{%')
+        SELECT key, least(1, coalesce(sum(cost) / nullif((SELECT sum(cost) FROM texts), 0), 0)) AS share,
+            count(DISTINCT hash(value)) AS n, arg_max(value, cost),
+            n > {MANY_VALUES} OR n > 10 AND avg(regexp_matches(lower(value), {literal(IDENTIFIER)})::INT) > 0.5
+        FROM pairs WHERE trim(value) <> '' GROUP BY key ORDER BY share DESC, key""")
+    return [TagKey(*row) for row in found]

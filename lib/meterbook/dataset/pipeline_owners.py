@@ -1,0 +1,46 @@
+"""The one team that owns each pipeline at the end of a month."""
+
+from meterbook.dataset.names import Names
+from meterbook.model.periods import Month
+from meterbook.reading.database import Database, literal
+
+# A week holds a weekly job's run, and not only the storage that it leaves behind.
+DECIDING_DAYS = 7
+
+
+def find_pipeline_owners(db: Database, names: Names, month: Month, is_billed: bool) -> None:
+    """Builds `pipeline_owners`: pipeline, team, `former` teams, and `since`, the day of the last handover.
+
+    The parameters decide. Otherwise the bill and the runs do, and where they differ, the one that recorded a
+    handover last. Where neither did, the owner is the team that pays.
+    """
+    claims = ["SELECT '' AS pipeline, '' AS team, NULL::TIMESTAMP AS seen_at, false AS is_bill WHERE false"]
+    if db.has("runs"):
+        claims.append("SELECT pipeline, team, happened_at, false FROM runs WHERE team IS NOT NULL")
+    if is_billed:
+        claims.append(f"""SELECT pipeline, team, min(day) FILTER (cost > 0), true
+            FROM (SELECT *, max(day) OVER (PARTITION BY pipeline, month) - day < {DECIDING_DAYS} AS is_deciding
+                  FROM (SELECT pipeline, team, day, last_day(day) AS month, abs(sum(effective)) AS cost
+                        FROM company_ledger WHERE pipeline IS NOT NULL GROUP BY ALL))
+            GROUP BY pipeline, team, month
+            QUALIFY team IS NOT NULL AND 2 * sum(cost) FILTER (is_deciding)
+                > sum(sum(cost) FILTER (is_deciding)) OVER (PARTITION BY pipeline, month)""")
+    stated = ", ".join(
+        f"({literal(names.spelt('pipeline', name))}, {literal(pipeline.team)})"
+        for name, pipeline in names.parameters.pipelines.items()
+        if pipeline.team
+    )
+    db.run(f"""CREATE TABLE pipeline_owners AS
+        WITH claims AS (
+            SELECT *, team <> lag(team) OVER (PARTITION BY pipeline, is_bill ORDER BY seen_at, team) AS is_handover
+            FROM ({" UNION ALL ".join(claims)}) WHERE seen_at::DATE <= '{month.last_day}'
+        ), latest AS (
+            SELECT pipeline, is_bill, arg_max(team, (seen_at, team)) AS team, list(DISTINCT team) AS teams,
+                max(seen_at::DATE) FILTER (is_handover) AS since FROM claims GROUP BY pipeline, is_bill
+        ), seen AS (
+            SELECT pipeline, first(team ORDER BY since DESC NULLS LAST, is_bill DESC) AS team, max(since) AS since,
+                flatten(list(teams) FILTER (since IS NOT NULL)) AS former FROM latest GROUP BY pipeline
+        ), stated AS (SELECT DISTINCT ON (pipeline) * FROM (VALUES {stated or "('', NULL)"}) t(pipeline, team))
+        SELECT pipeline, coalesce(stated.team, seen.team) AS team, former,
+            CASE WHEN stated.team IS NULL THEN since END AS since
+        FROM seen FULL JOIN stated USING (pipeline) WHERE coalesce(stated.team, seen.team) IS NOT NULL""")

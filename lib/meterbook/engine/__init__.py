@@ -1,1 +1,0 @@
-"""Runs the sources' mappings in DuckDB, and keeps what they reduce to in a cache."""

@@ -1,0 +1,138 @@
+"""What detail adds to days that the history holds as a summary. Reports and `collect` both ask here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from meterbook.history.index import Index, Series
+from meterbook.history.summaries import IDS, SUMS
+from meterbook.model.errors import InputError
+from meterbook.model.tables import TIME_COLUMNS
+from meterbook.reading.database import Database
+from meterbook.reading.records import RECORDS, conflict, stacked
+
+# What a summary of format version 1, which has no ids, can be compared by. It reads alike on detail.
+GROUPS = {
+    "queries": "hash(created_at::DATE, project, warehouse)",
+    "slot_usage": "hash(second, reservation)",
+}
+
+
+@dataclass(frozen=True)
+class Backfill:
+    """SQL conditions: `is_new` for detail named `line`, and `still_counts` for the summary's rows.
+
+    `unsure_rows` of the detail are left out because a summary without ids holds more.
+    """
+
+    is_new: str = "true"
+    still_counts: str = "true"
+    unsure_rows: int = 0
+
+
+@dataclass(frozen=True)
+class Detail:
+    """Extracts of queries or of a timeline, either as reports reduce them or as canonical rows."""
+
+    series: Series
+    extracts: Sequence[str]
+    labels: Sequence[str]
+    is_reduced: bool
+
+    @property
+    def rows(self) -> str:
+        return stacked(self.extracts)
+
+    @property
+    def key(self) -> str:
+        if self.series.table == "queries":
+            return "line.id" if self.is_reduced else "hash(line.id)"
+        return "line.job" if self.is_reduced else "hash(line.project, line.job)"
+
+
+def summary_rows(index: Index, series: Series) -> str:
+    """SQL for a stored summary. `has_ids` is NULL in rows of format version 1."""
+    return f"(FROM {index.rows(index.of(series))} UNION ALL BY NAME SELECT NULL::BOOLEAN AS has_ids WHERE false)"
+
+
+def backfill(db: Database, index: Index, detail: Detail) -> Backfill:
+    """The conditions name no table of `db`, since a report's inputs outlive the database that scanned them."""
+    source, table = detail.series.source, detail.series.table
+    sums = Series(source, SUMS[table])
+    if not detail.extracts or not index.of(sums):
+        return Backfill()
+    months = db.values(f"SELECT DISTINCT date_trunc('month', {TIME_COLUMNS[table]}) FROM {detail.rows}")
+    shared = {f"{month:%Y-%m}" for month in months} & {part.month for part in index.of(sums)}
+    if not shared:
+        return Backfill()
+    is_new = "true"
+    if parts := [part for part in index.of(Series(source, IDS[table])) if part.month in shared]:
+        known = index.rows(parts)
+        is_new = f"NOT EXISTS (FROM {known} known WHERE {_is_same(detail)})"
+        if table == "queries":
+            _refuse_conflicts(db, detail, known, str(index.folder))
+    unnamed = f"(FROM {summary_rows(index, sums)} WHERE has_ids IS NULL)"
+    if not db.rows(f"FROM {unnamed} LIMIT 1"):
+        return Backfill(is_new)
+    return _against_totals(db, detail, unnamed, is_new, str(index.folder))
+
+
+def _is_same(detail: Detail) -> str:
+    if detail.series.table == "queries":
+        return f"""hash(known.id) = {detail.key} AND coalesce(known.project = line.project, true)
+            AND coalesce(known.region = line.region, true)
+            AND (line.provider <> 'BigQuery' OR known.created_at = date_trunc('minute', line.created_at))"""
+    return f"""hash(known.project, known.job) = {detail.key} AND line.second BETWEEN known.second AND known.last_second
+        AND coalesce(nullif(known.reservation, 'reservation') = nullif(line.reservation, 'reservation'), true)"""
+
+
+def _refuse_conflicts(db: Database, detail: Detail, known: str, history: str) -> None:
+    record = RECORDS["queries"]
+    for title, file, fresh, stored in db.rows(f"""SELECT title, file, line.bytes, min(known.bytes)
+        FROM (SELECT *, {record.title} AS title FROM {detail.rows} WHERE provider = 'BigQuery') line
+        JOIN {known} known ON {_is_same(detail)}
+        GROUP BY title, file, line.id, line.bytes HAVING bool_and(known.bytes <> line.bytes) ORDER BY ALL LIMIT 1"""):
+        raise conflict(record, title, "bytes", (detail.labels[file], fresh), (history, stored))
+
+
+def _against_totals(db: Database, detail: Detail, summary: str, is_new: str, history: str) -> Backfill:
+    """Without ids, detail takes a group's place if it has the same totals, or more and surely all of the group."""
+    table = detail.series.table
+    group, time = GROUPS[table], TIME_COLUMNS[table]
+    if table == "queries":
+        is_counted = "NOT is_script" if detail.is_reduced else "statement IS DISTINCT FROM 'SCRIPT'"
+        count, summed, amount, once = "count(*)", "sum(executions)", "bytes", f"{detail.key}, project, region"
+        more = ">"
+        # The extracts reach from the day's first hour to its last.
+        is_whole = f"""(SELECT min(created_at) FROM {detail.rows}) < old.moment + INTERVAL 1 HOUR
+            AND (SELECT max(created_at) FROM {detail.rows}) >= old.moment + INTERVAL 23 HOUR"""
+    else:
+        is_counted, amount, once = "true", "slot_ms", f"{detail.key}, second"
+        count, summed = "count(*) FILTER (running OR slot_ms > 0)", "sum(jobs)"
+        more = ">="  # The last second's jobs may have worked on.
+        is_whole = f"old.moment = (SELECT max(second) FROM {summary})"
+    judged = f"""(SELECT key, old.moment, file, lines, new.count, old.count AS old_count,
+            new.count < old.count AND new.amount <= old.amount AS is_less,
+            (new.count, new.amount) = (old.count, old.amount)
+                OR new.count {more} old.count AND new.amount >= old.amount AND {is_whole} AS replaces
+        FROM (SELECT {group} AS key, min({time}) AS moment, {summed} AS count, coalesce(sum({amount}), 0) AS amount
+              FROM {summary} GROUP BY 1) old
+        JOIN (SELECT {group} AS key, max(file) AS file, count(*) AS lines, {count} AS count,
+                  coalesce(sum({amount}), 0) AS amount
+              FROM (SELECT DISTINCT ON ({once}, {group}) * FROM {detail.rows} line WHERE {is_counted} AND {is_new})
+              GROUP BY 1) new USING (key))"""
+    undecided = f"SELECT moment, file, count, old_count FROM {judged} WHERE NOT is_less AND NOT replaces"
+    for moment, file, fresh, stored in db.rows(f"{undecided} ORDER BY ALL LIMIT 1"):
+        way_out = "Export that whole day from every region," if table == "queries" else "Use a new history,"
+        raise InputError(
+            f"{detail.labels[file]} has {fresh:,} jobs for {moment:%Y-%m-%d}, where {history} has other totals from "
+            f"{stored:,}. An earlier release summarised those without their ids, so nothing tells which are the same. "
+            f"{way_out} or leave the day out."
+        )
+    [(groups, unsure)] = db.rows(f"SELECT count(*), coalesce(sum(lines) FILTER (is_less), 0) FROM {judged}")
+    if not groups:
+        return Backfill(is_new)
+    return Backfill(
+        is_new=f"{is_new} AND {group} NOT IN (SELECT key FROM {judged} WHERE is_less)",
+        still_counts=f"(has_ids IS NOT NULL OR {group} NOT IN (SELECT key FROM {judged} WHERE replaces))",
+        unsure_rows=unsure,
+    )

@@ -1,0 +1,139 @@
+"""Bills in the history: their stored form, and how fresh ones meet them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from meterbook.history.index import Index, Part, stored_source
+from meterbook.reading.cache import cached, digest
+from meterbook.reading.database import Database, literal, literals, read_parquet, typed_columns
+from meterbook.reading.deliveries.delivery import MONTH, REACH, Delivery, Facts, Loss
+from meterbook.reading.deliveries.settling import settle
+from meterbook.reading.deliveries.spend import HOURS, names_in
+from meterbook.reading.reductions import cleaned, daily_charges, daily_lines
+from meterbook.reading.scan import Export
+from meterbook.sources.source import Source
+
+# Version 1 has `feed`, the accounts that arrived together, where version 2 has `delivery` and `hours`.
+OWN_COLUMNS = "NULL::VARCHAR AS feed, NULL::VARCHAR AS delivery, NULL::INT AS hours"
+ARRIVAL = f"coalesce(delivery, concat({MONTH}, ' ', feed))"
+
+
+def stored_rows(index: Index, parts: Sequence[Part]) -> str:
+    return f"(FROM {index.rows(list(parts))} UNION ALL BY NAME SELECT {OWN_COLUMNS} WHERE false)"
+
+
+def stored_form(delivery: Delivery) -> str:
+    """SQL for what counts of a fresh delivery, as a row for each day, resource and kind of charge."""
+    days = daily_lines(f"FROM ({delivery.lines()}) WHERE {delivery.kept}", also=[f"bit_or({HOURS}) AS hours"])
+    return f"""SELECT {typed_columns("charges")}, NULL::VARCHAR AS feed, {literal(delivery.id)} AS delivery, hours,
+        {literal(delivery.kind)}::VARCHAR AS cost_view FROM ({cleaned(days, delivery.source)})"""
+
+
+def delivery_of_row(source: Source) -> str:
+    """SQL for a stored row's delivery. Version 1 did not record any, and let each account be replaced on its own."""
+    return f"coalesce(delivery, concat({MONTH}, ' ', cost_view, ' ', {names_in(source)['account']}))"
+
+
+def meet_history(db: Database, index: Index, fresh: Sequence[Delivery], force: bool = False) -> list[Delivery]:
+    """Settles fresh deliveries with each other and with the stored ones of their months, which it gives back."""
+    unseen = []
+    for delivery in fresh:
+        delivery.id = _fingerprint(db, delivery)
+        if not force and _was_collected(index, delivery):
+            delivery.losses.append(Loss("the history", is_repeat=True))
+        else:
+            unseen.append(delivery)
+    months = {(delivery.facts.source, delivery.facts.month) for delivery in unseen}
+    stored = [
+        delivery
+        for part in index.parts
+        if part.table == "charges" and (part.source, part.month) in months
+        for delivery in _deliveries_in(db, index, part, stored_source(index, part.series))
+    ]
+    settle(db, unseen, stored, force)
+    return stored
+
+
+def _fingerprint(db: Database, delivery: Delivery) -> str:
+    """The same for every copy of a delivery, whatever its name, and whichever rules split its reduction."""
+    [content] = db.values(f"""SELECT sum(md5_number_lower(cell)) FROM (
+        SELECT concat_ws('|', day, billing_account, account, service, sku, category, invoice_state, tags, sum(billed),
+            sum(effective), sum(line_count), min(line_sample)) AS cell
+        FROM {delivery.summed} GROUP BY day, billing_account, account, service, sku, category, invoice_state, tags)""")
+    return digest(delivery.facts.source, delivery.facts.month, delivery.kind, delivery.version, content)
+
+
+def _was_collected(index: Index, delivery: Delivery) -> bool:
+    """A version that was replaced must not come back because it still lies in the folder. But a warehouse's answer
+    is current, even where it is what an earlier one was."""
+    facts = delivery.facts
+    if facts.series and not delivery.version:
+        answers = [id for id, known in index.deliveries if (known.series, known.month) == (facts.series, facts.month)]
+        return answers[-1:] == [delivery.id]
+    return any(id == delivery.id for id, _ in index.deliveries)
+
+
+def _deliveries_in(db: Database, index: Index, part: Part, source: Source) -> list[Delivery]:
+    rows, whose, recorded = stored_rows(index, [part]), delivery_of_row(source), dict(index.deliveries)
+    found = []
+    for id, kind, first, last in db.rows(f"SELECT {whose}, cost_view, {REACH} FROM {rows} GROUP BY ALL ORDER BY ALL"):
+        facts = recorded.get(id) or Facts(source.name, part.month, f"the {part.month} bill", first, last)
+        lines = f"FROM {rows} WHERE {whose} = {literal(id)}"
+        found.append(
+            Delivery(
+                replace(facts, label=f"{facts.label} in the history"),
+                source=source,
+                kind=kind,
+                summed=f"({daily_charges(lines, source)})",
+                lines=partial(str, lines),
+                id=id,
+            )
+        )
+    return found
+
+
+def rows_kept(index: Index, parts: Sequence[Part], source: Source, stored: Sequence[Delivery]) -> str:
+    """SQL for the parts' rows, without those that the stored deliveries have lost."""
+    losing = [delivery for delivery in stored if delivery.losses and delivery.facts.source == source.name]
+    if not losing:
+        return stored_rows(index, parts)
+    cases = " ".join(f"WHEN {literal(delivery.id)} THEN {delivery.kept}" for delivery in losing)
+    return f"(FROM {stored_rows(index, parts)} WHERE CASE {delivery_of_row(source)} {cases} ELSE true END)"
+
+
+def as_bills(
+    db: Database, folder: Path, source: Source, rows: str, patterns: Sequence[str]
+) -> list[tuple[Export, str | None]]:
+    """Stored rows as bills, each with Azure's kind. No bill holds two deliveries of one month, since what each
+    delivery reaches says whether the month is complete."""
+    lines = f"SELECT *, {ARRIVAL} AS arrival FROM {rows}"
+    reduced = _cached(db, daily_charges(lines, source, patterns, apart=["arrival", "cost_view"]))
+    arrivals: dict[tuple[str | None, int], list[str]] = {}
+    seen: Counter[object] = Counter()
+    for kind, month, arrival in db.rows(
+        f"SELECT DISTINCT cost_view, invoice_month, arrival FROM {reduced} ORDER BY ALL"
+    ):
+        seen[kind, month] += 1
+        arrivals.setdefault((kind, seen[kind, month]), []).append(arrival)
+    bills = []
+    for (kind, number), own in arrivals.items():
+        path = folder / ".".join(filter(None, [source.name, kind]))
+        is_own = f"arrival IN ({literals(own)}) AND cost_view IS NOT DISTINCT FROM {literal(kind)}"
+        bill = Export(
+            path,
+            label=f"{path} ({number})" if number > 1 else str(path),
+            source=source,
+            sql=f"(SELECT * EXCLUDE (arrival, cost_view) FROM {reduced} WHERE {is_own})",
+            is_empty=False,
+            lines=f"SELECT {typed_columns('charges')} FROM ({lines}) WHERE {is_own}",
+        )
+        bills.append((bill, kind))
+    return bills
+
+
+def _cached(db: Database, rows: str) -> str:
+    """The SQL is a sufficient key, since it names only files that never change."""
+    return read_parquet(cached(rows, lambda entry: db.write(rows, entry / "0.parquet")) / "0.parquet")

@@ -1,0 +1,140 @@
+"""The index of a history folder: the one file that says which Parquet files count."""
+
+import json
+import re
+from dataclasses import asdict, dataclass, field, replace
+from datetime import date
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from meterbook.model.errors import InputError
+from meterbook.model.tables import TABLES
+from meterbook.reading.database import read_parquet, typed_columns
+from meterbook.reading.deliveries.delivery import Facts
+from meterbook.reading.paths import HISTORY_INDEX, HISTORY_PART
+from meterbook.sources import DOCUMENTS, SOURCES
+from meterbook.sources.source import Source
+
+FORMAT_VERSION = 2
+
+
+@dataclass(frozen=True, order=True)
+class Series:
+    """The rows of one format. `table` is a canonical table, or the summary of one."""
+
+    source: str
+    table: str
+
+
+@dataclass(frozen=True, order=True)
+class Part:
+    """One month of a series, in a file that never changes."""
+
+    source: str
+    table: str
+    month: str
+    file: str
+    rows: int
+    size: int
+
+    @property
+    def series(self) -> Series:
+        return Series(self.source, self.table)
+
+
+@dataclass(frozen=True)
+class Step:
+    """What undoes one collect: the parts that it added and removed, and how many deliveries were known before it."""
+
+    added: list[Part]
+    removed: list[Part]
+    deliveries: int
+
+
+@dataclass(frozen=True)
+class Index:
+    """What a history folder holds.
+
+    `retired` files are no longer read, but a report that began before the last change may need them.
+    `deliveries` has the id and facts of every bill's month that was ever collected, in order.
+    """
+
+    folder: Path
+    parts: list[Part] = field(default_factory=list)
+    retired: list[str] = field(default_factory=list)
+    deliveries: list[tuple[str, Facts]] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+
+    @property
+    def needed(self) -> set[str]:
+        """The names of the files that must stay."""
+        undone = (part for step in self.steps for part in step.removed)
+        return {*self.retired, *(part.file for part in (*self.parts, *undone))}
+
+    @property
+    def series(self) -> list[Series]:
+        return sorted({part.series for part in self.parts})
+
+    def of(self, series: Series) -> list[Part]:
+        return [part for part in self.parts if part.series == series]
+
+    def rows(self, parts: list[Part]) -> str:
+        """SQL for the parts' rows. A column that is newer than a part is unknown in it."""
+        reads = [f"FROM {read_parquet(self.folder.absolute() / part.file)}" for part in parts]
+        if parts[0].table in TABLES:
+            reads.insert(0, f"SELECT {typed_columns(parts[0].table, ())} WHERE false")
+        return f"({' UNION ALL BY NAME '.join(reads)})"
+
+    def text(self) -> str:
+        document = {
+            "format_version": FORMAT_VERSION,
+            "parts": [asdict(part) for part in sorted(self.parts)],
+            "retired": self.retired,
+            "deliveries": [{"id": id, **asdict(facts)} for id, facts in self.deliveries],
+            "steps": [asdict(step) for step in self.steps],
+        }
+        return json.dumps(document, indent=1, default=date.isoformat) + "\n"
+
+
+FACTS, STEPS = TypeAdapter(Facts), TypeAdapter(list[Step])
+
+
+def stored_source(index: Index, series: Series) -> Source:
+    """The format of stored rows. They are canonical already, so its own conversions must not run again."""
+    if not (source := (SOURCES | DOCUMENTS).get(series.source)):
+        raise InputError(f"{index.folder} holds {series.source}, which this release cannot read. Upgrade Meterbook.")
+    return replace(source, title=f"history of {source.title}", tags_json="tags", table_names=None)
+
+
+def read_index(folder: Path) -> Index:
+    path = folder / HISTORY_INDEX
+    try:
+        document = json.loads(path.read_text(encoding="utf-8"))
+        if (version := document["format_version"]) > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+                "Upgrade Meterbook."
+            )
+        index = Index(
+            folder,
+            parts=[Part(**part) for part in document["parts"]],
+            retired=list(document["retired"]),
+            deliveries=[(each["id"], FACTS.validate_python(each)) for each in document.get("deliveries", [])],
+            steps=STEPS.validate_python(document.get("steps", [])),
+        )
+        if not all(re.fullmatch(HISTORY_PART, name) for name in index.needed):
+            raise ValueError("it lists a file that is not a part")
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path} is damaged ({str(error).splitlines()[0]}). Restore the folder from a backup."
+        ) from None
+    check_files(index)
+    return index
+
+
+def check_files(index: Index) -> None:
+    for part in index.parts:
+        file = index.folder / part.file
+        if not file.is_file() or file.stat().st_size != part.size:
+            raise InputError(f"{file} is missing or damaged. Restore the folder from a backup.")

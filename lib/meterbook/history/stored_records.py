@@ -1,0 +1,59 @@
+"""A history's records as exports, which `engine.records` then joins with fresh ones as it joins any two files."""
+
+from dataclasses import replace
+
+from meterbook.history.backfill import Detail, backfill, summary_rows
+from meterbook.history.index import Index, Series
+from meterbook.history.summaries import IDS, SUMS
+from meterbook.history.zones import has_local_times, rezoned
+from meterbook.reading.database import Database
+from meterbook.reading.reductions import COMPANIONS, QUERY_KIND, query_texts, reduction, with_open_hours
+from meterbook.reading.scan import Export, PassedOver
+from meterbook.sources.source import Source
+
+SIGNED_TAG = "nullif(concat_ws(' ', signature, tag), '') AS tag"
+UNSURE = "for days that the history holds more of, in a summary without ids"
+
+
+def stored_records(
+    db: Database, index: Index, series: Series, source: Source, fresh: list[Export], timezone: str
+) -> tuple[list[Export], list[Export]]:
+    """The stored exports of a series, and what still counts of the fresh ones of its format."""
+    path, rows = index.folder / f"{series.source}.{series.table}", index.rows(index.of(series))
+    export = Export(path, str(path), source, rows, False)
+    if series.table in IDS.values():
+        return [], fresh
+    if series.table in SUMS.values():
+        detail = Detail(Series(series.source, source.table), [e.sql for e in fresh], [e.label for e in fresh], True)
+        added = backfill(db, index, detail)
+        summary = _summary(replace(export, sql=f"(FROM {summary_rows(index, series)} WHERE {added.still_counts})"))
+        fresh = [replace(e, sql=f"(FROM {e.sql} line WHERE {added.is_new})") for e in fresh]
+        if added.unsure_rows:
+            fresh[-1] = replace(fresh[-1], passed_over=(*fresh[-1].passed_over, PassedOver(UNSURE, added.unsure_rows)))
+        return [summary], fresh
+    if series.table in COMPANIONS:
+        rows = f"SELECT * REPLACE ({SIGNED_TAG}) FROM {rows}" if series.table == "queries" else f"FROM {rows}"
+        lines = COMPANIONS[series.table](rows, source)
+        return [replace(export, sql=f"({reduction(rows, source)})", lines=lines)], fresh
+    if series.table == "metering":
+        rows = with_open_hours(rows)
+    if has_local_times(source):
+        rows = f"(SELECT * EXCLUDE (timezone) FROM {rezoned(db, series.table, rows, [e.sql for e in fresh], timezone)})"
+    return [replace(export, sql=rows)], fresh
+
+
+def _summary(export: Export) -> Export:
+    """Summary rows in the shape of a reduction, each standing for many."""
+    if export.source.table == "slot_usage":
+        job = "hash(reservation, date_trunc('minute', second)) AS job"
+        sql = f"""(SELECT {job}, reservation, second, slot_ms, NULL::DOUBLE AS runnable, jobs > 0 AS running,
+            jobs AS summed_jobs FROM {export.sql})"""
+        unknown = ", ".join(f"NULL::VARCHAR AS {c}" for c in ("project", "account", "tag", "priority", "statement"))
+        lines = f"SELECT DISTINCT {job}, {unknown}, NULL::TIMESTAMP AS created_at, NULL::DOUBLE AS bytes FROM "
+        return replace(export, sql=sql, lines=lines + export.sql)
+    rows = f"SELECT *, signature AS tag FROM {export.sql}"
+    sql = f"""(SELECT hash(day) AS id, NULL::UBIGINT AS parent, hash({QUERY_KIND}) AS kind, false AS is_script,
+        provider, project, NULL::VARCHAR AS region, priority, reservation, warehouse, size, created_at,
+        hour AS started_at, NULL::TIMESTAMP AS finished_at, bytes, slot_ms, executions AS summed_executions,
+        execution_ms AS summed_ms, most_bytes FROM ({rows}) day)"""
+    return replace(export, sql=sql, lines=query_texts(rows, export.source))

@@ -1,0 +1,180 @@
+"""All of a report's inputs, scanned and checked against each other."""
+
+import os
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from meterbook.history.index import read_index
+from meterbook.history.reading import with_history
+from meterbook.inputs.files import InputFile, scan_files
+from meterbook.inputs.folding import fold
+from meterbook.model import handover
+from meterbook.model.errors import InputError
+from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
+from meterbook.model.progress import Progress
+from meterbook.reading.cache import cached, digest, prune
+from meterbook.reading.database import Database
+from meterbook.reading.deliveries.delivery import stated_kinds
+from meterbook.reading.deliveries.manifests import Origin, current_files
+from meterbook.reading.deliveries.settling import settled_files
+from meterbook.reading.paths import HISTORY_INDEX, find_files
+from meterbook.reading.scan import Export, explained
+from meterbook.remote.buckets import is_bucket, located, mirror
+from meterbook.remote.snapshots import is_live, scan_live
+
+MAX_PROBLEMS = 20
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Every table that was read.
+
+    `origins` holds what manifests and folders say of files. `folded` derives from `exports`.
+    `histories` are history folders' indexes. With `lacks_history`, the `history` parameter names none.
+    """
+
+    exports: list[Export]
+    problems: list[str]
+    superseded: list[str]
+    origins: dict[Path, Origin]
+    folded: list[Export] = field(default_factory=list)
+    files: list[InputFile] = field(default_factory=list)
+    histories: list[InputFile] = field(default_factory=list)
+    lacks_history: bool = False
+
+    def of(self, table: str) -> list[Export]:
+        return [export for export in self.exports + self.folded if export.source.table == table and not export.is_empty]
+
+    @property
+    def kinds(self) -> dict[Path, str]:
+        return stated_kinds(self.origins)
+
+    def delivery_of(self, bill: Export) -> str:
+        """A name that only the parts of one delivery share."""
+        origin = self.origins.get(bill.path)
+        return origin.name if origin and origin.name else bill.label
+
+    def readable(self) -> "Inputs":
+        return replace(self, problems=[])
+
+    def checked(self) -> "Inputs":
+        if self.problems:
+            more = len(self.problems) - MAX_PROBLEMS
+            raise InputError("\n".join(self.problems[:MAX_PROBLEMS] + [f"And {more} more."] * (more > 0)))
+        if not self.exports and self.histories:
+            raise InputError(f"{self.histories[0].folder_label} is a history folder. Give the exports to add to it.")
+        if not self.exports:
+            raise InputError("The inputs hold only manifests. Give the exports that they list.")
+        if all(export.is_empty for export in self.exports):
+            reasons = "; ".join(f"{export.label}: {export.why_empty}" for export in self.exports[:5])
+            raise InputError(f"{reasons}. Export a period that has data.")
+        return self
+
+
+def scan_inputs(
+    db: Database,
+    parameters: Parameters,
+    progress: Progress = lambda _: None,
+    keep_lines: bool = False,
+    snapshots: Path | None = None,
+) -> Inputs:
+    """The exports together with any history, whether a parameter names it or a path holds it."""
+    inputs = Inputs([], [], [], {})
+    if parameters.inputs or not parameters.history:
+        inputs = scan_exports(db, parameters, progress, keep_lines, snapshots=snapshots)
+    indexes, problems, lacks_history = list(inputs.histories), list(inputs.problems), False
+    if parameters.history:
+        named = _index_of(parameters.history)
+        lacks_history = not named.path.is_file()
+        if not lacks_history:
+            indexes.append(named)
+        elif not inputs.exports:  # With exports, a report may come before the first collect.
+            problems.append(f"{named.folder_label}: no history there. Check the path, or `meterbook collect` first.")
+    exports, origins = inputs.exports, inputs.origins
+    indexes = list({index.path.resolve(): index for index in indexes}.values())
+    if len(indexes) > 1:
+        problems.append(f"{' and '.join(i.folder_label for i in indexes[:2])} are both history folders. Give only one.")
+    elif indexes:
+        label = indexes[0].folder_label
+        progress(f"Reading {label}")
+        try:
+            with explained(label):
+                index = read_index(indexes[0].path.parent)
+                exports, origins = with_history(db, index, exports, origins, parameters)
+            problems += [f"{label} is empty. Run `meterbook collect` first."] * (not exports)
+        except InputError as error:
+            problems.append(str(error).replace(str(indexes[0].path.parent), label))
+    else:
+        try:
+            exports = settled_files(db, exports, origins)
+        except InputError as error:
+            problems.append(str(error))
+    return replace(
+        inputs,
+        exports=exports,
+        problems=problems,
+        origins=origins,
+        folded=fold(db, exports),
+        histories=indexes,
+        lacks_history=lacks_history,
+    )
+
+
+def _index_of(history: str) -> InputFile:
+    if not is_bucket(history):
+        return InputFile(located(history) / HISTORY_INDEX)
+    remote = mirror([history], may_be_empty=True)
+    path = remote.path_of(history) / HISTORY_INDEX
+    return InputFile(path, remote.objects.get(path), f"{history.rstrip('/')}/{HISTORY_INDEX}")
+
+
+def scan_exports(
+    db: Database,
+    parameters: Parameters,
+    progress: Progress,
+    keep_lines: bool,
+    keep_detail: bool = False,
+    snapshots: Path | None = None,
+) -> Inputs:
+    """Read every file and service, and collect all problems rather than stop at the first."""
+    entries = [str(example_exports()) if entry == EXAMPLE_INPUT else entry for entry in parameters.inputs]
+    services, buckets = list(dict.fromkeys(filter(is_live, entries))), list(filter(is_bucket, entries))
+    paths = [entry for entry in entries if entry not in services + buckets]
+    if buckets:
+        progress("Listing object storage")
+    remote = mirror(buckets)
+    paths += [str(remote.folder)] * bool(buckets)
+    found, problems = find_files(paths) if paths or not services else ([], [])
+    named = {path: InputFile(path, remote.objects.get(path), remote.with_addresses(str(path))) for path in found}
+    current = current_files([path for path in found if path.name != HISTORY_INDEX], parameters.parts)
+    files = [named[path] for path in current.files]
+    exports, faults = scan_files(db, files, parameters, progress, keep_lines, keep_detail)
+    home = snapshots or Path(os.environ.get(handover.SNAPSHOTS_VARIABLE) or db.scratch)
+    for address in services:
+        try:
+            answers = scan_live(db, address, parameters, home, progress, keep_detail)
+            exports += answers
+            current.origins |= {each.path: Origin(None, series=digest(address, each.label)) for each in answers}
+        except InputError as error:
+            faults.append(str(error))
+    prune()
+    problems = list(map(remote.with_addresses, problems + faults + current.problems))
+    superseded = [named[path].label for path in current.superseded]
+    histories = [file for file in named.values() if file.path.name == HISTORY_INDEX]
+    return Inputs(exports, problems, superseded, current.origins, files=files, histories=histories)
+
+
+def scan_ahead(parameters: Parameters, progress: Progress, keep_lines: bool, snapshots: Path) -> None:
+    """Fill the cache for a notebook that is about to run, and give the memory back."""
+    with closing(Database()) as db:
+        scan_inputs(db, parameters, progress, keep_lines, snapshots).checked()
+
+
+def example_exports() -> Path:
+    def build(folder: Path) -> None:
+        from meterbook.demo import write_exports  # It needs pandas, which scanning does not.
+
+        write_exports(folder)
+
+    return cached("example", build)

@@ -1,0 +1,132 @@
+"""Canonical rows from records that make sense only together, whichever files they lie in."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from meterbook.reading.database import Database, typed_columns
+from meterbook.reading.records import without_repeats
+from meterbook.reading.scan import Export, union
+from meterbook.sources.airflow import IS_ON_EVENT, TRIGGER
+
+
+def fold(db: Database, exports: Sequence[Export]) -> list[Export]:
+    """Each result takes the name of the first file that it came from."""
+    folded = []
+    for origin, table, rows in _foldings(db, exports):
+        first = next((e for e in exports if e.source.table == origin and not e.is_empty), None)
+        if first:
+            sql = _canonical(db, table, rows)
+            is_empty = not db.rows(f"FROM {sql} LIMIT 1")
+            folded.append(replace(first, source=replace(first.source, table=table), sql=sql, is_empty=is_empty))
+    return folded
+
+
+def _foldings(db: Database, exports: Sequence[Export]) -> Iterator[tuple[str, str, str]]:
+    def rows(table: str) -> str:
+        found = [export for export in exports if export.source.table == table]
+        return union(found) if found else f"(SELECT {typed_columns(table, ())}, 0 AS file WHERE false)"
+
+    lineage = _lineage(rows("run_events"), rows("run_datasets"))
+    if any(export.source.table == "dag_runs" for export in exports):
+        yield "dag_runs", "runs", _dag_runs(without_repeats(db, "dag_runs", rows("dag_runs"), labels=()))
+    yield "job_slices", "runs", _job_runs(rows("job_slices"), rows("job_names"))
+    yield "run_events", "runs", f"{lineage} {LINEAGE_RUNS}"
+    yield "run_events", "tasks", f"{lineage} {LINEAGE_TASKS}"
+    yield "run_events", "snapshots", f"{lineage} {LINEAGE_SNAPSHOTS}"
+    yield "freshness", "snapshots", _freshness(rows("freshness"), rows("models"))
+
+
+def _canonical(db: Database, table: str, rows: str) -> str:
+    present = db.values(f"DESCRIBE FROM ({rows})")
+    return f"(SELECT {typed_columns(table, present)} FROM ({rows}))"
+
+
+def _dag_runs(records: str) -> str:
+    """Without a due time, a run was due when its interval ended: at the next logical date, or a usual gap on.
+
+    It cannot have been due after it started. The hour's grace is for a change of the clocks.
+    """
+    ends = ("regular_next_at", "logical_at + weekday_gap", "logical_at + usual_gap")
+    possible = " ".join(
+        f"WHEN {end} <= coalesce(started_at + least(usual_gap / 2, INTERVAL 1 HOUR), {end}) THEN {end}" for end in ends
+    )
+    is_periodic = "coalesce(run_type, 'scheduled') IN ('scheduled', 'backfill')"
+    return f"""WITH records AS (FROM {records}),
+        dates AS (SELECT *, lead(logical_at) OVER (PARTITION BY pipeline ORDER BY logical_at) AS next_at
+            FROM (SELECT DISTINCT pipeline, logical_at FROM records WHERE {is_periodic})),
+        gaps AS (SELECT *, quantile_disc(next_at - logical_at, 0.5) OVER (PARTITION BY pipeline) AS usual_gap,
+            quantile_disc(next_at - logical_at, 0.5) OVER (PARTITION BY pipeline, isodow(logical_at)) AS weekday_gap,
+            -- A long gap that does not recur is an outage, and taking it for the interval would hide a late run.
+            CASE WHEN next_at - logical_at < weekday_gap + weekday_gap / 2
+                   OR count(*) OVER (PARTITION BY pipeline, next_at - logical_at) >= 3
+                 THEN next_at END AS regular_next_at
+            FROM dates)
+        SELECT pipeline, run_id, status, started_at, {TRIGGER} AS trigger,
+            CASE WHEN status <> 'running' THEN finished_at END AS finished_at,
+            CASE WHEN {IS_ON_EVENT} THEN NULL WHEN scheduled_at IS NOT NULL THEN scheduled_at
+                 WHEN NOT {is_periodic} THEN logical_at {possible}
+                 WHEN usual_gap IS NOT NULL THEN logical_at END AS scheduled_at
+        FROM records LEFT JOIN gaps USING (pipeline, logical_at)"""
+
+
+def _job_runs(slices: str, changes: str) -> str:
+    """Only a run's closing slice has a result. A job's id is unique only within its workspace."""
+    return f"""WITH job_runs AS (
+            SELECT workspace, job, run_id, min(starts) AS started_at, max(ends) AS ends, max(run_name) AS run_name,
+                arg_min(trigger, starts) AS trigger, first(status ORDER BY ends DESC, status NULLS LAST) AS result
+            FROM {slices} GROUP BY workspace, job, run_id),
+        jobs AS (SELECT workspace, job, arg_max(name, changed_at) AS name FROM {changes} GROUP BY ALL),
+        named AS (
+            SELECT r.*, coalesce(j.name, run_name, 'job ' || r.job) AS name FROM job_runs r LEFT JOIN jobs j
+            ON r.job = j.job AND coalesce(r.workspace = j.workspace, true))
+        SELECT run_id, trigger, started_at, coalesce(result, 'running') AS status,
+            CASE WHEN result IS NOT NULL THEN ends END AS finished_at,
+            CASE WHEN count(DISTINCT workspace) OVER (PARTITION BY lower(name)) > 1
+                 THEN concat(name, ' (', workspace, ')') ELSE name END AS pipeline
+        FROM named"""
+
+
+def _freshness(checks: str, models: str) -> str:
+    """A source's table is named as the manifest has it, where there is one."""
+    return f"""SELECT coalesce(known, table_name) AS table_name, observed_at, updated_at, max_age_hours FROM {checks}
+        LEFT JOIN (SELECT node, arg_max(table_name, observed_at) AS known FROM {models} GROUP BY node) USING (node)"""
+
+
+def _lineage(events: str, datasets: str) -> str:
+    """`placed` has each run under its root. Airflow's own run id lets events and exports count as one."""
+    facts = ("job", "parent", "parent_job", "scheduled_at", "dag_run_id", "run_type", "clear_number", "attempt")
+    return f"""WITH RECURSIVE
+        folded AS (
+            SELECT run, {", ".join(f"arg_max({fact}, seen_at) AS {fact}" for fact in facts)},
+                coalesce(min(seen_at) FILTER (is_start), CASE WHEN count(status) = 0 THEN min(seen_at) END) AS began,
+                max(seen_at) FILTER (status IS NOT NULL) AS finished_at,
+                -- Spark sends COMPLETE after FAIL, so a failure holds.
+                coalesce(min(status), 'running') AS outcome
+            FROM {events} GROUP BY run),
+        touched AS (
+            SELECT run, is_output, table_name, arg_max(row_count, seen_at) AS row_count,
+                arg_max("columns", seen_at) AS "columns" FROM {datasets} GROUP BY ALL),
+        roots AS (
+            SELECT run, CASE WHEN parent IS NULL THEN job ELSE coalesce(parent_job, job) END AS pipeline,
+                coalesce(parent, dag_run_id, run) AS run_id
+            FROM folded WHERE parent IS NULL OR parent NOT IN (SELECT run FROM folded)
+            UNION ALL SELECT folded.run, pipeline, run_id FROM folded JOIN roots ON folded.parent = roots.run),
+        placed AS (
+            SELECT *, outcome AS status, CASE WHEN began <= coalesce(finished_at, began) THEN began END AS started_at
+            FROM folded JOIN roots USING (run)
+            LEFT JOIN (SELECT run, sum(row_count) AS rows_out FROM touched WHERE is_output GROUP BY run) USING (run))"""
+
+
+LINEAGE_RUNS = f"""SELECT * REPLACE (CASE WHEN NOT {IS_ON_EVENT} THEN scheduled_at END AS scheduled_at),
+    {TRIGGER} AS trigger FROM placed WHERE parent IS NULL"""
+
+LINEAGE_TASKS = """SELECT *,
+    CASE WHEN starts_with(job, pipeline || '.') THEN substr(job, length(pipeline) + 2) ELSE job END AS task
+    FROM placed WHERE parent IS NOT NULL"""
+
+LINEAGE_SNAPSHOTS = """SELECT table_name, row_count, "columns", upstream,
+        finished_at AS observed_at, finished_at AS updated_at
+    FROM touched JOIN placed USING (run)
+    LEFT JOIN (SELECT run, string_agg(table_name, ',' ORDER BY table_name) AS upstream
+               FROM touched WHERE NOT is_output GROUP BY run) USING (run)
+    WHERE is_output AND status = 'success'"""

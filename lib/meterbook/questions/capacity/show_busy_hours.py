@@ -1,0 +1,158 @@
+"""When jobs are short of slots, and what one more query would have met."""
+
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from meterbook.analysis.nights import to_local
+from meterbook.display import charts, words
+from meterbook.display.blocks import Block, Chart, Columns, Scope, Section, Text, number_field, table_of, text_field
+from meterbook.model.capacity import Capacity
+
+WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
+HOURS = alt.X(
+    "hour:O",
+    title=None,
+    scale=alt.Scale(domain=list(range(24))),
+    axis=alt.Axis(values=[0, 6, 12, 18], labelExpr="datum.value + ':00'"),
+)
+
+
+def section(
+    reservations: pd.DataFrame,
+    profile: pd.DataFrame,
+    weekly: pd.DataFrame,
+    classes: pd.DataFrame,
+    projects: pd.Series,
+    settings: Capacity,
+    scope: Scope,
+) -> Section:
+    main = reservations.iloc[0]
+    busy = profile[profile.hour == main.busy_hour].iloc[0]
+    headline = (
+        f"The busy hour is {main.busy_hour:02}:00: {words.number(busy.jobs)} running, "
+        f"with {words.number(busy.slots_per_job)} slots each."
+    )
+    full = int((profile.utilisation >= 0.9).sum())
+    by_use = (
+        f"Utilisation is {words.percent(main.utilisation)}"
+    ) + f", and over 90% in {words.count(full, 'hour')}" * bool(full)
+    sides = [
+        [_bars(by_use, profile, "utilisation", "%", main.busy_hour)],
+        [
+            _bars(
+                f"Slots for each job are fewest at {main.busy_hour:02}:00",
+                profile,
+                "slots_per_job",
+                "~s",
+                main.busy_hour,
+            )
+        ],
+    ]
+    opens, closes = settings.working_hours
+    service = (
+        f"Between {opens:02}:00 and {closes:02}:00, "
+        f"jobs had under {settings.slots_per_job:g} slots each for {main.grade_of_service:.1%} of the time."
+    )
+    split = f"The work is spread over {len(projects):,} projects; the largest has {words.percent(projects.max())}."
+    if projects.max() > 0.95:
+        split = (
+            "All the load sits in one project, so a person's query competes with every scheduled job on equal terms."
+        )
+    blocks: list[Block] = [Text(headline, "lead"), Text(f"{service} {split}"), Columns(sides)]
+    own = weekly[weekly.reservation == main.reservation].dropna(subset="slots_per_job")
+    if own.weekday.nunique() > 2:
+        blocks.append(_week(own))
+    shares = [text_field("Class of job", "job_class", str.capitalize), number_field("Jobs", "jobs", words.number)]
+    shares += [
+        number_field("Of jobs", "job_share", words.percent),
+        number_field("Of work", "work_share", words.percent),
+    ]
+    blocks.append(table_of(classes, shares, 3))
+    if len(reservations) > 1:
+        fields = [
+            text_field("Reservation", "reservation"),
+            number_field("Slot-hours", "slot_hours", words.number, minor=True),
+            number_field("Used", "utilisation", words.percent),
+            number_field("Busy hour", "busy_hour", lambda hour: f"{hour:02}:00"),
+            number_field("Poor", "grade_of_service", words.percent),
+        ]
+        blocks.append(table_of(reservations, fields, 12))
+    method = (
+        f"For {main.reservation}, in {scope.timezone}. "
+        f"The busy hour has the lowest median of slots for each running job."
+    )
+    tables = {
+        "reservations": reservations,
+        "busy_hours": weekly[["reservation", *weekly.columns[:-1]]],
+        "job_classes": classes,
+    }
+    summary = {"busy_hour": int(main.busy_hour), "grade_of_service": float(main.grade_of_service)}
+    return Section([*blocks, Text(method, "method")], summary, tables)
+
+
+def _bars(title: str, profile: pd.DataFrame, field: str, style: str, busy_hour: int) -> Chart:
+    def draw(width: int) -> Any:
+        colour = charts.marked(f"datum.hour == {busy_hour}")
+        y = alt.Y(f"{field}:Q", title=None, axis=alt.Axis(format=style, tickCount=4))
+        return (
+            charts.plot(profile[["hour", field]].dropna())
+            .mark_bar()
+            .encode(x=HOURS, y=y, color=colour)
+            .properties(height=130)
+        )
+
+    return Chart(title, f"Bar chart by hour of the day. {title}.", draw, half=True)
+
+
+def _week(weekly: pd.DataFrame) -> Chart:
+    worst = weekly.loc[weekly.slots_per_job.idxmin()]
+    title = f"The worst hour of the week is {WEEKDAYS[worst.weekday]} at {worst.hour:02}:00"
+
+    def draw(width: int) -> Any:
+        scale = alt.Scale(type="sqrt", range=[charts.ORANGE, "#f7f3ef"])
+        colour = alt.Color(
+            "slots_per_job:Q", scale=scale, legend=alt.Legend(title="Slots for each job", gradientLength=140)
+        )
+        marks = charts.plot(weekly[["hour", "slots_per_job"]].assign(row=weekly.weekday)).mark_rect(stroke="white")
+        return marks.encode(x=HOURS, y=charts.name_axis(WEEKDAYS, width), color=colour).properties(height=150)
+
+    return Chart(title, f"Slots for each job by weekday and hour. {title}.", draw)
+
+
+def probe_section(probes: pd.DataFrame, settings: Capacity, scope: Scope) -> Section:
+    probes = probes.assign(day=to_local(probes.second.to_numpy().astype("datetime64[s]"), scope.timezone)).reset_index(
+        drop=True
+    )
+    names = list(probes.name.unique())
+    today = probes[probes.name == names[0]]
+    worst = today.loc[today.seconds.idxmax()]
+    headline = (
+        f"The same query takes {words.seconds(today.seconds.min())} at best, "
+        f"and {words.seconds(worst.seconds)} at {worst.day:%H:%M}."
+    )
+    title = (
+        f"It is near its best at {words.percent((today.seconds <= 1.25 * today.seconds.min()).mean())} of start times"
+    )
+    if len(names) > 1:
+        title += (
+            f"; the recommended size makes its worst {words.seconds(probes.seconds[probes.name == names[1]].max())}"
+        )
+
+    def draw(width: int) -> Any:
+        colour = charts.colours("name", names, [charts.ORANGE, charts.BLUE], width)
+        lines = charts.plot(probes[["day", "name", "seconds"]]).mark_line(strokeWidth=1.3)
+        return lines.encode(x=charts.time_axis(probes.day, width), y=alt.Y("seconds:Q", title="Seconds"), color=colour)
+
+    method = (
+        f"A query of {settings.probe_slot_seconds:g} slot-seconds that can use {settings.probe_slots} slots, added to "
+        f"{words.day(worst.day)}, the fullest day, at every second minute in turn."
+    )
+    blocks: list[Block] = [
+        Text(headline, "lead"),
+        Chart(title, f"The query's duration by start time. {headline}", draw),
+        Text(method, "method"),
+    ]
+    table = probes.assign(started_at=probes.day.map(pd.Timestamp.isoformat))[["name", "started_at", "seconds"]]
+    return Section(blocks, tables={"probe": table})

@@ -1,0 +1,214 @@
+"""Incidents: each episode of unusual cost once, with what it has cost."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from meterbook.analysis.detector import Episode
+from meterbook.model.money import ZERO, cents
+from meterbook.model.periods import Month
+from meterbook.model.verdicts import Verdict
+from meterbook.questions.incidents.series import Series
+
+KINDS = ("spike", "step", "ramp", "drop", "new")
+# Providers deliver up to two days late, and until then a fall may only be missing rows.
+SETTLING_DAYS = 2
+# Below a few cents a day, rounding alone doubles a figure.
+LEAST_DAILY_COST = 0.025
+OPENING_DAYS = 3
+PACE_DAYS = 28
+CONTEXT_DAYS = 45
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A series around an incident. `own` leaves out what later incidents added on top."""
+
+    first_day: date
+    actual: np.ndarray
+    own: np.ndarray
+    expected: np.ndarray
+    spread: float
+
+    @property
+    def excess(self) -> np.ndarray:
+        return np.nan_to_num(self.own - self.expected)
+
+    def ratio(self, days: slice) -> float | None:
+        """The median of actual over expected, on some of the days on which anything was expected."""
+        judged = np.flatnonzero(self.expected > 0)[days]
+        return float(np.median(self.actual[judged] / self.expected[judged])) if len(judged) else None
+
+    def frame(self) -> pd.DataFrame:
+        days = pd.date_range(self.first_day, periods=len(self.actual))
+        return pd.DataFrame({"day": days, "actual": self.actual, "expected": self.expected})
+
+    def excess_since(self, day: date) -> float:
+        return float(self.excess[max((day - self.first_day).days, 0) :].sum())
+
+
+@dataclass(frozen=True)
+class Incident:
+    """`expected` and `actual` are sums over the incident's days. It is open while `ended_on` is None.
+
+    `also` holds the same cause as other signals showed it.
+    """
+
+    name: str
+    signal: str
+    kind: str
+    started_on: date
+    detected_on: date
+    ended_on: date | None
+    trace: Trace
+    owner: str | None = None
+    cost_trace: Trace | None = None
+    also: tuple["Incident", ...] = ()
+    verdict: Verdict | None = None
+    causes: tuple[Any, ...] = ()
+
+    @property
+    def cost_name(self) -> str | None:
+        """The name of its series on the bill, if it shows there."""
+        return next((one.name for one in (self, *self.also) if one.signal == "cost"), None)
+
+    @property
+    def days_to_detect(self) -> int:
+        return (self.detected_on - self.started_on).days
+
+    @property
+    def id(self) -> str:
+        """The kind is left out, since a spike can mature into a step."""
+        return hashlib.sha256(f"{self.name.lower()}|{self.signal}|{self.started_on}".encode()).hexdigest()[:8]
+
+    @property
+    def expected(self) -> float:
+        return float(np.nansum(self.trace.expected))
+
+    @property
+    def actual(self) -> float:
+        return self.expected + float(self.trace.excess.sum())
+
+    @property
+    def ratio(self) -> float | None:
+        return self.actual / self.expected if self.expected else None
+
+    @property
+    def opening_ratio(self) -> float | None:
+        """The size of the jump."""
+        return self.trace.ratio(slice(OPENING_DAYS))
+
+    @property
+    def latest_ratio(self) -> float | None:
+        return self.trace.ratio(slice(-7, None))
+
+    @property
+    def excess_cost(self) -> Decimal | None:
+        return self.excess_since(self.started_on)
+
+    def excess_since(self, day: date) -> Decimal | None:
+        return cents(round(self.cost_trace.excess_since(day), 6)) if self.cost_trace else None
+
+    @property
+    def daily_excess_cost(self) -> float | None:
+        """The pace of an open incident, over whole weeks where it is old enough."""
+        if self.ended_on or not self.cost_trace:
+            return None
+        trace = self.cost_trace
+        days = (trace.first_day - self.started_on).days + len(trace.actual)
+        days = min(PACE_DAYS, days if days < 7 else days - days % 7)
+        known = int(np.isfinite(trace.actual[-days:]).sum())
+        return float(trace.excess[-days:].sum()) / known if known else None
+
+    @property
+    def yearly_cost(self) -> Decimal | None:
+        pace = None if self.kind == "spike" else self.daily_excess_cost
+        return None if pace is None else cents(pace * 365)
+
+    def is_listed(self, since: date) -> bool:
+        """A rise stays listed until it ends or is accepted. A stop or a newcomer is news only once."""
+        if self.detected_on >= since:
+            return True
+        if self.verdict and self.verdict.verdict in ("accepted", "not real"):
+            return False
+        is_rise = self.kind not in ("drop", "new") and self.actual > self.expected
+        return self.ended_on >= since if self.ended_on and self.kind != "new" else is_rise
+
+
+def incidents_of(series: Series, episodes: list[Episode], owners: Mapping[str, str | None]) -> list[Incident]:
+    by_series: dict[int, list[Episode]] = {}
+    for episode in sorted(episodes, key=lambda episode: episode.started):
+        by_series.setdefault(episode.series, []).append(episode)
+    found = []
+    for row, own in by_series.items():
+        name = series.names[row]
+        for position, episode in enumerate(own):
+            trace = _trace(series, episode, own[position + 1 :])
+            detected = episode.detected
+            if (
+                series.signal == "cost"
+                and trace.excess[episode.started - (trace.first_day - series.first_day).days] < 0
+            ):
+                detected = max(detected, episode.started + SETTLING_DAYS)
+            by_then = trace.excess[: (series.day(detected) - trace.first_day).days + 1]
+            is_small_change = series.signal == "cost" and np.abs(by_then).max() < LEAST_DAILY_COST
+            if detected >= series.values.shape[1] or is_small_change:
+                continue
+            ended_on = None if episode.ended is None else series.day(episode.ended)
+            dates = series.day(episode.started), series.day(detected), ended_on
+            cost_trace = _in_money(series, row, trace)
+            found.append(Incident(name, series.signal, episode.kind, *dates, trace, owners.get(name), cost_trace))
+    return found
+
+
+def _in_money(series: Series, row: int, trace: Trace) -> Trace | None:
+    if series.signal != "run_cost" or series.runs is None:
+        return trace if series.signal == "cost" else None
+    runs = series.runs[row, (trace.first_day - series.first_day).days :][: len(trace.actual)]
+    return replace(
+        trace, actual=np.nan_to_num(trace.actual) * runs, own=trace.own * runs, expected=trace.expected * runs
+    )
+
+
+def _trace(series: Series, episode: Episode, later: list[Episode]) -> Trace:
+    first = max(episode.started - CONTEXT_DAYS, 0)
+    end = episode.started + len(episode.expected)
+    actual = series.values[episode.series, first : end + CONTEXT_DAYS // 3]
+    own, expected = actual.copy(), np.full(len(actual), np.nan)
+    expected[episode.started - first : end - first] = episode.expected
+    for other in reversed(later if episode.kind != "drop" else []):
+        covered = own[other.started - first :][: len(other.expected)]
+        covered[:] = other.expected[: len(covered)]
+    expected[~(actual >= 0)] = np.nan  # A net credit hides the day's usage.
+    return Trace(series.day(first), actual, own, expected, episode.spread)
+
+
+def by_money(incidents: list[Incident], since: date) -> list[Incident]:
+    """Unexplained overspending first, dearest first; then the rest."""
+
+    def rank(incident: Incident) -> tuple[bool, bool, Decimal, date, str]:
+        excess = incident.excess_since(since) or ZERO
+        return incident.verdict is not None, excess <= 0, -abs(excess), incident.started_on, incident.name
+
+    return sorted(incidents, key=rank)
+
+
+def counts_by_month(incidents: list[Incident], months: list[Month]) -> pd.DataFrame:
+    """A row for each month and kind. An incident counts in the month in which it was raised.
+
+    A drop is no credit against overspending, so only rises add to the excess.
+    """
+    groups: dict[tuple[Month, str], list[Incident]] = {(m, kind): [] for m in months for kind in KINDS}
+    for incident in incidents:
+        groups.get((Month.of(incident.detected_on), incident.kind), []).append(incident)
+    rows = [
+        (str(month), kind, len(own), sum((max(i.excess_cost or ZERO, ZERO) for i in own), ZERO))
+        for (month, kind), own in groups.items()
+    ]
+    return pd.DataFrame(rows, columns=["month", "kind", "incidents", "excess_cost"])

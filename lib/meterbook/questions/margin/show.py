@@ -1,0 +1,218 @@
+"""When a deadline will be missed."""
+
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from meterbook.analysis.margin import LOW_SLACK_MINUTES, Margin
+from meterbook.display import charts, words
+from meterbook.display.blocks import Block, Chart, Column, Scope, Section, Table, Text, words_column
+from meterbook.model.findings import Finding
+
+SHOWN_PIPELINES = 15
+CHARTED_NIGHTS = 730
+URGENT_DAYS = 183
+METHOD = (
+    "Slack is the deadline minus the finish of a typical successful run. A failed or absent run is a miss. "
+    "The date carries the trend forward; four times in five, the real one falls within the range."
+)
+
+
+def date_range(margin: Margin) -> str:
+    assert margin.outlook
+    earliest, latest = margin.outlook.earliest, margin.outlook.latest
+    if latest is None:
+        return f"{words.short_day(earliest)} to over a year away"
+    return f"{words.short_day(earliest)} to {words.short_day(latest)}"
+
+
+def verdict(margin: Margin) -> str:
+    if margin.outlook is None:
+        return "No successful run" if margin.due else "No run was due"
+    if margin.down_since:
+        return "Not running"
+    if margin.outlook.status == "already breaching":
+        return "Already breaching"
+    if margin.breach_date:
+        return words.short_day(margin.breach_date)
+    return without_date(margin.outlook.status)
+
+
+def without_date(status: str) -> str:
+    return "Over a year away" if status == "eroding" else status.capitalize()
+
+
+def finding(margin: Margin, scope: Scope) -> Finding | None:
+    name, outlook, deadline = margin.pipeline, margin.outlook, f"its {margin.deadline} deadline"
+    action, urgent = f"Shorten {name} or move its deadline", True
+    if outlook is None:
+        if not margin.due:
+            return None
+        headline, action = f"{name} had no successful run in {scope.month.name}", f"Repair or retire {name}"
+    elif margin.down_since:
+        headline, action = (
+            f"{name} has had no successful run from {words.day(margin.down_since)} on",
+            f"Repair or retire {name}",
+        )
+    elif outlook.status == "already breaching":
+        headline = f"{name} already misses {deadline}, typically by {words.minutes(-outlook.margin_minutes)}"
+    elif margin.breach_date:
+        headline = f"{name} is on course to miss {deadline} around {words.day(margin.breach_date, year=True)}"
+        action += f" before {words.day(outlook.earliest or margin.breach_date, year=True)}"
+        urgent = (margin.breach_date - scope.as_of).days <= URGENT_DAYS
+    elif margin.is_tight:
+        headline = f"{name} has only {words.minutes(outlook.margin_minutes)} of slack before {deadline}"
+        return Finding("margin", name, headline, margin.owner)
+    elif margin.met < margin.due:
+        headline = f"{name} missed {deadline} on {margin.due - margin.met} of {words.count(margin.due, 'day')}"
+        return Finding("margin", name, headline, margin.owner)
+    else:
+        return None
+    tradeoff = "Costs engineering time, or later data for its readers"
+    return Finding("margin", name, headline, margin.owner, action=action, tradeoff=tradeoff, urgent=urgent)
+
+
+def detail(margin: Margin) -> str:
+    """The slack, the trend, the range and who is hurt."""
+    parts = []
+    if margin.outlook and margin.outlook.status == "eroding" and margin.breach_date:
+        loss = words.minutes(-(margin.outlook.slope_minutes_per_month or 0))
+        parts.append(f"{words.minutes(margin.outlook.margin_minutes)} of slack left, losing {loss} a month")
+        parts.append(f"Likely range: {date_range(margin)}")
+    if margin.consequence:
+        parts.append(f"When it is late: {margin.consequence}")
+    if margin.owner:
+        parts.append(f"Owner: {margin.owner}")
+    return " ".join(map(words.sentence, parts))
+
+
+def tables(margins: list[Margin]) -> dict[str, pd.DataFrame]:
+    figures = ("margin_minutes", "slope_minutes_per_month", "breach_date", "earliest", "latest", "late_night_chance")
+    forecasts = [
+        (
+            m.pipeline,
+            *(getattr(m.outlook, name, None) for name in figures),
+            m.outlook.status if m.outlook else "no successful run",
+            m.due,
+            m.met,
+            m.owner,
+        )
+        for m in margins
+    ]
+    steps = [(m.pipeline, step.day, step.minutes) for m in margins if m.outlook for step in m.outlook.steps]
+    return {
+        "forecasts": pd.DataFrame(forecasts, columns=["pipeline", *figures, "status", "due", "met", "owner"]),
+        "steps": pd.DataFrame(steps, columns=["pipeline", "date", "minutes"]),
+    }
+
+
+def conclusions(margins: list[Margin], scope: Scope) -> list[tuple[str, str]]:
+    """Headlines with their details, the most pressing first. There is always one."""
+    if troubles := [(found.headline, detail(margin)) for margin in margins if (found := finding(margin, scope))]:
+        return troubles
+    young = sum(m.outlook is None or m.outlook.status == "too little history" for m in margins)
+    if young == len(margins):
+        return [("There are too few runs to forecast a breach", "")]
+    unknown = f"{words.count(young, 'pipeline')} cannot be judged yet: too few runs." if young else ""
+    return [("No pipeline is on course to miss its deadline within a year", unknown)]
+
+
+def section(margins: list[Margin], scope: Scope) -> Section:
+    headline, more = conclusions(margins, scope)[0]
+    blocks: list[Block] = [Text(words.sentence(headline), "lead"), *([Text(more)] if more else [])]
+    if first := next((m for m in margins if m.outlook and len(m.outlook.typical) > 1), None):
+        blocks.append(chart(first, scope))
+    blocks += [overview(margins), Text(METHOD, "method")]
+    found = [found for margin in margins if (found := finding(margin, scope))]
+    return Section(blocks, tables=tables(margins), findings=found)
+
+
+def overview(margins: list[Margin], with_chance: bool = False) -> Table:
+    columns = [
+        words_column("Pipeline"),
+        words_column("Owner", minor=True),
+        Column("Deadline", minor=True),
+        Column("On time", minor=True),
+        Column("Slack"),
+        Column("Trend a month", minor=True),
+        *[Column("Chance of a late run next month", minor=True)] * with_chance,
+        words_column("Runs out"),
+    ]
+    rows = []
+    for m in margins[:SHOWN_PIPELINES]:
+        slack = words.minutes(m.outlook.margin_minutes if m.outlook else None)
+        is_eroding = m.outlook and m.outlook.status in ("eroding", "already breaching")
+        trend = words.minutes(m.outlook.slope_minutes_per_month if m.outlook and is_eroding else None)
+        chance = words.percent(m.outlook.late_night_chance if m.outlook and not m.down_since else None)
+        tight = f"Under {LOW_SLACK_MINUTES} min left" if m.is_tight and verdict(m) == "No trend" else verdict(m)
+        rows.append(
+            [
+                m.pipeline,
+                m.owner or "",
+                str(m.deadline),
+                f"{m.met} of {m.due}",
+                slack,
+                trend,
+                *[chance] * with_chance,
+                tight,
+            ]
+        )
+    if rest := margins[SHOWN_PIPELINES:]:
+        on_time = f"{sum(m.met for m in rest):,} of {sum(m.due for m in rest):,}"
+        rows.append([f"{len(rest):,} less urgent", "", "", on_time, *[""] * (3 + with_chance)])
+    return Table(columns, rows)
+
+
+def chart(margin: Margin, scope: Scope, half: bool = False) -> Chart:
+    outlook = margin.outlook
+    assert outlook
+    history = margin.nights.dropna(subset="margin_minutes").assign(typical=outlook.typical).tail(CHARTED_NIGHTS)
+    then, now = history.typical.iloc[0], outlook.margin_minutes
+    since = f"{history.day.iloc[0]:%B %Y}"
+    title = f"Slack in {margin.pipeline} is steady at about {words.minutes(now)}"
+    if abs(now - then) > max(5, 0.1 * abs(then)):
+        verb = "fallen" if now < then else "risen"
+        title = f"Slack in {margin.pipeline} has {verb} from {round(then):,} to {words.minutes(now)} since {since}"
+    if margin.down_since:
+        title = f"Slack in {margin.pipeline} was about {words.minutes(now)} until its runs stopped succeeding"
+    alt_text = f"Each run's slack and its typical level. {title}. Runs out: {verdict(margin)}."
+    return Chart(title, alt_text, lambda width: _draw(margin, history, scope, width), half)
+
+
+def _draw(margin: Margin, history: pd.DataFrame, scope: Scope, width: int) -> Any:
+    outlook = margin.outlook
+    assert outlook
+    # A night that ran hours late would flatten the trend, so it is drawn at the floor.
+    floor = min(history.typical.min(), 0) - 0.15 * max(history.typical.abs().max(), 1)
+    points = pd.DataFrame(
+        {"day": history.day, "slack": history.margin_minutes.clip(lower=floor), "typical": history.typical}
+    )
+    reach = pd.Series([history.day.iloc[0], pd.Timestamp(outlook.latest or margin.breach_date or scope.as_of)])
+    x, y = (
+        charts.time_axis(reach, width),
+        alt.Y("slack:Q", title="Minutes of slack", axis=alt.Axis(tickCount=5), scale=alt.Scale(domainMin=floor)),
+    )
+    layers = [
+        charts.plot(points[["day", "slack"]]).mark_circle(size=12, color=charts.GREY, opacity=0.8).encode(x=x, y=y),
+        charts.plot(points[["day", "typical"]]).mark_line(strokeWidth=2).encode(x=x, y=alt.Y("typical:Q")),
+    ]
+    zero = charts.plot(pd.DataFrame({"slack": [0], "label": ["Deadline"]})).encode(y=y)
+    layers += [
+        zero.mark_rule(color=charts.INK),
+        zero.mark_text(align="left", x=4, dy=-8).encode(text=alt.Text("label:N")),
+    ]
+    if outlook.status == "eroding" and margin.breach_date:
+        far = pd.Timestamp(scope.as_of) + pd.Timedelta(days=365)
+        ends = pd.to_datetime([scope.as_of, outlook.earliest, outlook.latest or far, margin.breach_date])
+        fan = pd.DataFrame({"day": ends, "slack": [outlook.margin_minutes, 0, 0, 0]})
+        label = fan[3:].assign(label=words.short_day(margin.breach_date))
+        layers += [
+            charts.plot(fan[1:3]).mark_line(color=charts.ORANGE, strokeWidth=9, opacity=0.3).encode(x=x, y=y),
+            charts.plot(fan.iloc[[0, 3]]).mark_line(color=charts.ORANGE, strokeDash=[4, 3]).encode(x=x, y=y),
+            charts.plot(label)
+            .mark_text(dy=16, fontWeight="bold", color=charts.ORANGE)
+            .encode(x=x, y=y, text=alt.Text("label:N")),
+        ]
+
+    return alt.layer(*layers)

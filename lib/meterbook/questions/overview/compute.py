@@ -1,0 +1,51 @@
+"""The first screens of `monthly` and `attribution`, which gather the findings of the sections below them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from meterbook.display.answer import Answer
+from meterbook.display.blocks import Section
+from meterbook.model.findings import Finding, ranked
+from meterbook.questions.bridges import show as bridges
+from meterbook.questions.incidents.fetch import Anomalies
+from meterbook.questions.margin.fetch import Deadlines
+from meterbook.questions.outlook import show as outlook
+from meterbook.questions.overview import show as opening
+from meterbook.questions.overview.follow_up import LastReport
+from meterbook.questions.owners.fetch import Owners
+
+
+def monthly(
+    answers: Sequence[Answer], owners: Owners, anomalies: Anomalies, deadlines: Deadlines, last_report: LastReport
+) -> Section:
+    data, findings, margins = anomalies.data, _findings(answers, owners), deadlines.margins
+    unseen = ["anomalies"] * (not anomalies.series) + ["deadlines"] * isinstance(margins, str)
+    blind_spot = f"There is too little data to judge {' or '.join(unseen)}." if unseen else ""
+    sides = [*opening.what_breaks(margins, data.scope), *opening.decisions(findings, data.scope, blind_spot)]
+    trust = replace(data.trust, alerts=data.trust.alerts + deadlines.gaps + last_report.restatements()[:1])
+    return opening.section("Monthly report", _spend(owners), sides, findings, data.scope, trust)
+
+
+def attribution(answers: Sequence[Answer], owners: Owners) -> Section:
+    data, findings = owners.explanation.data, _findings(answers, owners)
+    sides = opening.worth_knowing(findings)
+    if any(finding.action for finding in findings) or not sides:
+        sides += opening.decisions(findings, data.scope, "")
+    return opening.section("Attribution report", _spend(owners), sides, findings, data.scope, data.trust)
+
+
+def _findings(answers: Sequence[Answer], owners: Owners) -> list[Finding]:
+    findings = [finding for answer in answers for finding in answer.findings]
+    return ranked(findings + owners.findings() + owners.explanation.commitment_findings())
+
+
+def _spend(owners: Owners) -> opening.Spend:
+    explanation, stats = owners.explanation, []
+    data, spending = explanation.data, explanation.spending
+    budget = owners.budgets.get(data.team) if data.team else data.parameters.budget
+    if budget is not None and spending.effective is not None:
+        stats.append(outlook.budget_stat(spending.effective, budget, data.scope, data.trust.has_every_day))
+    if ahead := explanation.outlook:
+        stats.append(outlook.stat(ahead.month_end or ahead.next_month, data.scope))
+    differs_by = bridges.invoice_note(explanation.invoice) if explanation.invoice else ""
+    return replace(spending.overview(), invoice_differs_by=differs_by, outlook=stats)

@@ -1,0 +1,79 @@
+"""What the report of the month before said, beside what is known now."""
+
+import json
+import os
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from meterbook.analysis.margin import Margin
+from meterbook.dataset.dataset import Data
+from meterbook.display.blocks import Section, absent
+from meterbook.model import handover
+from meterbook.model.money import cents
+from meterbook.questions.margin.fetch import Deadlines
+from meterbook.questions.overview.show_follow_up import FollowUp, restatements, section
+
+
+def published_before(data: Data) -> dict[str, Any] | None:
+    """The runner passes on what earlier reports of the same team said."""
+    if not (folder := os.environ.get(handover.FOLDER_VARIABLE)):
+        return None
+    earlier = json.loads((Path(folder) / handover.PUBLISHED).read_text()).get(str(data.scope.month - 1))
+    return earlier if earlier and earlier.get("currency") == data.currency else None
+
+
+def breach_dates(margins: list[Margin] | str) -> dict[str, date | None]:
+    return (
+        {}
+        if isinstance(margins, str)
+        else {margin.pipeline: margin.breach_date for margin in margins if margin.outlook}
+    )
+
+
+def follow_up(data: Data, earlier: dict[str, Any], margins: list[Margin] | str) -> FollowUp:
+    ledger, month, totals = data.ledger, data.scope.month, {}
+    if ledger and ledger.coverage.is_complete(month - 1):
+        for name, key, now in (
+            ("spend", "effective_cost", ledger.effective(month - 1)),
+            ("invoice", "billed_cost", ledger.billed(month - 1)),
+        ):
+            if now is not None and earlier.get(key) is not None:
+                totals[name] = cents(earlier[key]), now
+    forecast: tuple[Decimal, Decimal, Decimal] | None = None
+    if said := (earlier.get("outlook") or {}).get("next_month"):
+        forecast = cents(said["forecast"]), cents(said["low"]), cents(said["high"])
+    outcome = ledger.effective(month) if ledger and data.trust.is_complete else None
+    then = earlier.get("breach_dates") or {}
+    breaches = {
+        name: (then[name] and date.fromisoformat(then[name]), now)
+        for name, now in breach_dates(margins).items()
+        if name in then
+    }
+    return FollowUp(totals, forecast, outcome, breaches)
+
+
+class LastReport:
+    def __init__(self, data: Data, deadlines: Deadlines) -> None:
+        self.data, self.deadlines = data, deadlines
+
+    @cached_property
+    def earlier(self) -> dict[str, Any] | None:
+        return published_before(self.data)
+
+    @cached_property
+    def compared(self) -> FollowUp | None:
+        return follow_up(self.data, self.earlier, self.deadlines.margins) if self.earlier else None
+
+    def restatements(self) -> list[str]:
+        return restatements(self.compared, self.data.scope) if self.compared else []
+
+    def section(self, outlook: Section) -> Section:
+        """Its summary holds what the next report will check."""
+        scope, kept = self.data.scope, {**outlook.summary, "breach_dates": breach_dates(self.deadlines.margins)}
+        if not self.compared:
+            return replace(absent(f"No report of {(scope.month - 1).title} lies beside this one."), summary=kept)
+        return replace(section(self.compared, scope), summary={**kept, "compared_with": self.earlier})

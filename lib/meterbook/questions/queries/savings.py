@@ -1,0 +1,146 @@
+"""What could be saved on queries, with overlapping savings counted once, and what already was."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from meterbook.questions.queries.cadence import HOUR, ROUND_INTERVALS
+
+NEEDLESS_RATIO = 4
+SAME_LOAD_SECONDS = 120
+WEEK = 7
+LEAST_SHARE = 0.002
+
+
+@dataclass(frozen=True)
+class Shape:
+    """`wrapped` are date columns filtered through a function; `computed`, those compared with a subquery or column."""
+
+    tables: tuple[str, ...] = ()
+    written: tuple[str, ...] = ()
+    wrapped: tuple[str, ...] = ()
+    computed: tuple[str, ...] = ()
+    selects_all: bool = False
+
+
+@dataclass(frozen=True)
+class QueryGroup:
+    """Executions of one fingerprint. `daily_cost` is
+    today's pace; `oversized_share` is of cost, past the byte limit."""
+
+    fingerprint: str
+    origin: str | None
+    account: str
+    owner: str | None
+    pipeline: str | None
+    tables: tuple[str, ...]
+    is_write: bool
+    is_on_demand: bool
+    daily_cost: float
+    cadence_seconds: float | None
+    oversized_share: float
+    shape: Shape
+    mean_bytes: float | None
+    least_bytes: float | None
+
+
+@dataclass(frozen=True)
+class Saving:
+    """`daily` is None where the data cannot price it. It leaves out what the savings before it already take."""
+
+    kind: Literal["refresh", "pruning", "limit"]
+    group: QueryGroup
+    daily: float | None
+    change_seconds: float | None = None
+    slower_seconds: float | None = None
+
+
+def change_interval(seconds: np.ndarray) -> float | None:
+    """The typical time between a table's changes, from the sorted times of its writes."""
+    gaps = np.diff(seconds)
+    # A load often takes several statements. A table that is written without pause has no such bursts.
+    between_loads = gaps[gaps > SAME_LOAD_SECONDS]
+    if len(gaps) and between_loads.sum() > 0.9 * gaps.sum():
+        return float(min(np.median(between_loads), between_loads.mean()))
+    return float(max(gaps.mean(), 1)) if len(gaps) else None
+
+
+def source_interval(group: QueryGroup, intervals: Mapping[str, float | None]) -> float | None:
+    """Of the table that changes most often. Unknown if any table's is."""
+    known = [intervals.get(table) for table in group.tables]
+    return min(k for k in known if k) if known and all(known) else None
+
+
+def slower_interval(cadence: float, change: float) -> float:
+    """An hour is fresh enough for most readers. A slower refresh goes to four for each change.
+
+    >>> slower_interval(60, 86_400), slower_interval(3_600, 86_400), slower_interval(60, 900)
+    (3600.0, 21600.0, 900.0)
+    """
+    longest = min(change, HOUR) if cadence < HOUR else max(change / NEEDLESS_RATIO, 2 * cadence)
+    return float(ROUND_INTERVALS[1.05 * longest >= ROUND_INTERVALS].max(initial=cadence))
+
+
+def find_savings(
+    groups: Sequence[QueryGroup], intervals: Mapping[str, float | None], daily_total: float
+) -> list[Saving]:
+    """The largest first, then those without a price."""
+    found: list[Saving] = []
+    limits: dict[str, Saving] = {}
+    for group in groups:
+        left, change, cadence = group.daily_cost, source_interval(group, intervals), group.cadence_seconds
+        if left < LEAST_SHARE * daily_total or not left:
+            continue
+        if cadence and change and not group.is_write and change > NEEDLESS_RATIO * cadence * 1.01:
+            slower = slower_interval(cadence, change)
+            found.append(Saving("refresh", group, left * (1 - cadence / slower), change, slower))
+            left *= cadence / slower
+        if group.shape.wrapped or group.shape.computed or group.shape.selects_all:
+            # Only a time at which the same query read far less shows what pruning is worth.
+            is_proven = group.is_on_demand and 0 < 2 * (group.least_bytes or 0) < (group.mean_bytes or 0)
+            kept = (group.least_bytes or 0) / (group.mean_bytes or 1) if is_proven else 1
+            found.append(Saving("pruning", group, left * (1 - kept) if is_proven else None))
+            if is_proven:
+                continue
+        if group.oversized_share and not group.is_write:
+            # A limit is set on an account, so it is one saving for all of that account's queries.
+            first = limits.get(group.account) or Saving("limit", group, 0)
+            limits[group.account] = replace(first, daily=(first.daily or 0) + left * group.oversized_share)
+    found += limits.values()
+    return sorted(found, key=lambda saving: (saving.daily is None, -(saving.daily or saving.group.daily_cost)))
+
+
+@dataclass(frozen=True)
+class Fall:
+    """A family of queries whose daily cost has fallen by half or more, and what that has saved since."""
+
+    since: date
+    before: float
+    after: float
+    saved: float
+
+
+def least_week(daily: np.ndarray) -> float | None:
+    """The lowest median of seven known days in a row."""
+    known = daily[~np.isnan(daily)]
+    return float(np.median(sliding_window_view(known, WEEK), axis=1).min()) if len(known) >= WEEK else None
+
+
+def fall_in(daily: np.ndarray, dates: np.ndarray, least_daily: float) -> Fall | None:
+    """`daily` is the cost on each day that the history covers. NaN, a day with no price yet, says nothing."""
+    is_known = ~np.isnan(daily)
+    cost, days = daily[is_known], int(is_known.sum())
+    if days < 2 * WEEK:
+        return None
+    sizes = np.arange(WEEK, days - WEEK + 1)
+    split = int(sizes[np.argmax((cost - cost.mean()).cumsum()[sizes - 1] / np.sqrt(sizes * (days - sizes)))])
+    # Medians, so that a burst of one-off queries is no saving when it ends.
+    before, after = float(np.median(cost[max(split - 2 * WEEK, 0) : split])), float(cost[split:].mean())
+    if before < least_daily or max(after, cost[-WEEK:].mean()) > before / 2:
+        return None
+    since = dates[is_known][split].astype("datetime64[D]").item()
+    return Fall(since, before, after, float((before - cost[split:]).sum()))

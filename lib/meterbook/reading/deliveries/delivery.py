@@ -1,0 +1,138 @@
+"""A delivery: the files that a vendor wrote together, for one invoice month."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from functools import cache, partial
+from pathlib import Path
+
+from meterbook.reading.database import Database, literals
+from meterbook.reading.deliveries.azure_pairs import kinds_of
+from meterbook.reading.deliveries.manifests import Origin
+from meterbook.reading.scan import Export
+from meterbook.sources.source import Source
+
+# These read the same on line items, on their reductions and on stored rows.
+MONTH = "strftime(coalesce(invoice_month, starts), '%Y-%m')"
+IS_USAGE = "coalesce(lower(category), 'usage') = 'usage'"
+# Fees and taxes say nothing of which days were exported.
+REACH = ", ".join(f"coalesce({end}(starts) FILTER ({IS_USAGE}), {end}(starts))::DATE" for end in ("min", "max"))
+IS_FINAL = f"bool_and(invoice_state = 'closed') FILTER ({IS_USAGE})"
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is remembered of a delivery, also after it has lost rows. Its days are those of its usage."""
+
+    source: str
+    month: str
+    label: str
+    first_day: date
+    last_day: date
+    series: str | None = None
+    written: str | None = None
+    is_final: bool | None = None
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Rows of a delivery that another stands in for. Without `days`, all of them. `among` is SQL that narrows them."""
+
+    to: str
+    days: frozenset[date] | None = None
+    is_repeat: bool = False
+    among: str = "true"
+
+    @property
+    def rows(self) -> str:
+        if self.days is None:
+            return "true"
+        return f"(starts::DATE IN ({literals(sorted(self.days))}) AND {self.among})"
+
+
+@dataclass(eq=False)
+class Delivery:
+    """`summed` is SQL for its reduction, and `lines` gives SQL for its line items, which may take a second scan.
+
+    `kind` is Azure's actual or amortized. A stored delivery has no `bills`; a fresh one gets its `id` only
+    where it meets a history.
+    """
+
+    facts: Facts
+    source: Source
+    kind: str | None
+    summed: str
+    lines: Callable[[], str]
+    bills: Sequence[Export] = ()
+    version: str | None = None
+    id: str | None = None
+    losses: list[Loss] = field(default_factory=list)
+
+    @property
+    def is_stored(self) -> bool:
+        return not self.bills
+
+    @property
+    def is_gone(self) -> bool:
+        return any(loss.days is None for loss in self.losses)
+
+    @property
+    def kept(self) -> str:
+        """SQL that is true on its rows that count."""
+        return " AND ".join(f"NOT {loss.rows}" for loss in self.losses) or "true"
+
+    def is_rival_of(self, other: "Delivery") -> bool:
+        """Azure's actual and amortized costs are two views of one spend, and neither replaces the other."""
+        return self.kind == other.kind or None in (self.kind, other.kind)
+
+
+def fresh_deliveries(db: Database, bills: Sequence[Export], origins: Mapping[Path, Origin]) -> list[Delivery]:
+    kinds = kinds_of(db, bills, stated_kinds(origins))
+    lines_of = {bill.label: cache(partial(line_items, db, bill)) for bill in bills}
+    parts: dict[tuple[Origin, str, str | None], list[Export]] = defaultdict(list)
+    for bill in bills:
+        origin = origins.get(bill.path) or Origin(None)
+        parts[replace(origin, name=origin.name or bill.label), bill.source.name, kinds.get(bill.label)].append(bill)
+    found = []
+    for (origin, source, kind), own in parts.items():
+        label = own[0].label if len(own) == 1 else f"{own[0].label} and {len(own) - 1} more parts"
+        summed = _together(f"FROM {bill.sql}" for bill in own)
+        months = db.rows(f"SELECT {MONTH}, {REACH}, {IS_FINAL} FROM {summed} GROUP BY 1 ORDER BY 1")
+        for month, first, last, is_final in months:
+            found.append(
+                Delivery(
+                    Facts(source, month, label, first, last, origin.series, origin.written, is_final),
+                    source=own[0].source,
+                    kind=kind,
+                    summed=f"(FROM {summed} WHERE {MONTH} = '{month}')",
+                    lines=partial(_lines_in, month, [lines_of[bill.label] for bill in own]),
+                    bills=own,
+                    version=origin.version,
+                )
+            )
+    return found
+
+
+def stated_kinds(origins: Mapping[Path, Origin]) -> dict[Path, str]:
+    return {path: origin.kind for path, origin in origins.items() if origin.kind}
+
+
+def line_items(db: Database, bill: Export) -> str:
+    """SQL for a bill's line items. A warehouse's answer is summed already, and stands for them."""
+    if bill.lines:
+        return bill.lines
+    if bill.with_lines:
+        return next(str(export.lines) for export in bill.with_lines(db) if export.label == bill.label)
+    return f"SELECT *, NULL::VARCHAR AS resource, NULL::VARCHAR AS variant FROM {bill.sql}"
+
+
+def _lines_in(month: str, parts: Sequence[Callable[[], str]]) -> str:
+    # One part can hold its tags as a struct, and another as text.
+    as_text = "CASE WHEN typeof(tags) IN ('VARCHAR', 'JSON') THEN tags::VARCHAR ELSE to_json(tags)::VARCHAR END"
+    texts = (f"SELECT * REPLACE ({as_text} AS tags) FROM ({lines()})" for lines in parts)
+    return f"FROM {_together(texts)} WHERE {MONTH} = '{month}'"
+
+
+def _together(selects: Iterable[str]) -> str:
+    return f"({' UNION ALL BY NAME '.join(selects)})"

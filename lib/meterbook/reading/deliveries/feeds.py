@@ -1,0 +1,173 @@
+"""Feeds: the accounts whose costs arrive together, and the days that their exports cover.
+
+An account without rows on a day cost nothing if an export that it arrives in has rows on that day. If its
+exports stop, its cost is unknown.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from statistics import median_low
+
+from meterbook.model.coverage import Coverage, Feed
+from meterbook.reading.database import Database, literal
+from meterbook.reading.deliveries.delivery import IS_USAGE
+from meterbook.reading.scan import Export
+
+# Fees and taxes say nothing of which days were exported. Long usage rows do where they are nearly all of
+# the month's cost, as in a bill at monthly grain.
+USAGE_DAYS = f"""
+    WITH usage AS (
+        SELECT delivery, invoice_month, day, last_day, max(ends) AS ends, sum(abs(effective)) AS amount FROM {{rows}}
+        WHERE {IS_USAGE} AND NOT is_billed_only GROUP BY ALL
+    )
+    SELECT delivery, invoice_month, unnest(generate_series(day, last_day, INTERVAL 1 DAY))::DATE,
+        CASE WHEN day = last_day THEN ends END
+    FROM usage WINDOW month AS (PARTITION BY delivery, last_day(day))
+    QUALIFY day = last_day OR sum(amount) FILTER (day < last_day) OVER month >= 0.9 * sum(amount) OVER month"""
+
+Arrival = tuple[str, date]  # A delivery, and one of its invoice months.
+Closing = dict[date, datetime | None]  # When each day's charges stop.
+
+
+@dataclass(frozen=True)
+class Account:
+    """In plain costs, a pipeline. Rows of the payer itself, such as tax, are an account without a `name`."""
+
+    key: str
+    provider: str | None
+    name: str | None
+
+
+@dataclass(frozen=True)
+class Feeds:
+    """`of_row` is SQL for the name of a row's feed, over the columns that `account_columns` gives."""
+
+    coverage: Coverage
+    of_row: str
+
+
+def delivery_column(bill: Export, name: str) -> str:
+    """SQL for the delivery of a bill's row.
+
+    Snowflake's accounts are exported one by one, but priced together. One that was busy nearly every day and then
+    stops is taken for an export that stopped.
+    """
+    if bill.source.table != "metering":
+        return literal(name)
+    stopped = f"""SELECT account FROM {bill.sql} GROUP BY account
+        QUALIFY max(day) < max(max(day)) OVER () - 2 AND count(DISTINCT day) > 0.9 * (max(day) - min(day))"""
+    return f"concat({literal(name)}, CASE WHEN account IN ({stopped}) THEN account END)"
+
+
+def account_columns(bill: Export) -> str:
+    """SQL for whose a bill's row is."""
+    if bill.source.name == "costs":
+        return "NULL::VARCHAR AS vendor, NULL::VARCHAR AS payer, coalesce(lower(tags ->> 'pipeline'), '') AS holder"
+    vendor = f"coalesce(provider, {literal(bill.source.title.removeprefix('history of '))})"
+    return f"{vendor} AS vendor, billing_account AS payer, account AS holder"
+
+
+KEY = "concat(vendor, '|', lower(coalesce(holder, 'payer ' || payer)))"
+
+
+def find_feeds(db: Database, rows: str) -> Feeds:
+    """`rows` are all charges, with their `delivery`, `is_billed_only` and `account_columns`."""
+    closing: dict[Arrival, Closing] = defaultdict(dict)
+    for delivery, month, day, ends in db.rows(USAGE_DAYS.format(rows=rows)):
+        closing[delivery, month][day] = ends or closing[delivery, month].get(day)
+    arrivals: dict[Account, set[Arrival]] = defaultdict(set)
+    held = f"""SELECT key, vendor, min(min(holder)) OVER (PARTITION BY key), delivery, invoice_month
+        FROM (SELECT *, {KEY} AS key FROM {rows}) GROUP BY key, vendor, delivery, invoice_month ORDER BY ALL"""
+    for key, vendor, name, delivery, month in db.rows(held):
+        arrivals[Account(key, vendor, name)].add((delivery, month))
+    speaking_for = _speaking_for(arrivals, closing)
+    known = {own: _known_days([closing[arrival] for arrival in own]) for own in set(speaking_for.values())}
+    feeds: dict[frozenset[date], list[Account]] = defaultdict(list)
+    for account, own in speaking_for.items():
+        feeds[known[own]].append(account)
+    return _named(feeds, arrivals)
+
+
+def _groups(links: Iterable[Iterable[Hashable]]) -> dict[Hashable, frozenset]:
+    """Each thing with all that a chain of links joins it to."""
+    found: dict[Hashable, frozenset] = {}
+    for link in set(map(frozenset, links)):
+        group = link.union(*{found[member] for member in link if member in found})
+        found |= dict.fromkeys(group, group)
+    return found
+
+
+def _speaking_for(
+    arrivals: Mapping[Account, set[Arrival]], closing: Mapping[Arrival, Closing]
+) -> dict[Account, frozenset[Arrival]]:
+    """In a month in which an account has rows, the deliveries that hold it or its companions in that month.
+    In any other, those of the companions that it has ever arrived with."""
+    singles = [[arrival] for own in arrivals.values() for arrival in own]
+    links = [own for account, own in arrivals.items() if account.name is not None]
+    in_month = _groups(singles + [[a for a in own if a[1] == month] for own in links for month in {a[1] for a in own}])
+    plain = {arrival for account, own in arrivals.items() if account.provider is None for arrival in own}
+    ever = _groups(singles + links)
+    ever = _groups([*ever.values(), _in_sequence({ever[arrival] for arrival in plain}, closing)])
+    found = {}
+    for own in set(map(frozenset, arrivals.values())):
+        months = {month for _, month in own}
+        elsewhen = {other for group in {ever[a] for a in own} for other in group if other[1] not in months}
+        found[own] = frozenset(elsewhen.union(*(in_month[arrival] for arrival in own)))
+    return {account: found[frozenset(own)] for account, own in arrivals.items()}
+
+
+def _in_sequence(groups: Iterable[frozenset[Arrival]], closing: Mapping[Arrival, Closing]) -> list[Arrival]:
+    """Plain files that follow each other are one feed, even where all their pipelines differ."""
+    days = {group: [day for arrival in group for day in closing[arrival]] for group in groups}
+    spans = {group: (min(own), max(own)) for group, own in days.items() if own}
+    return [
+        arrival
+        for group, (first, last) in spans.items()
+        if sum(first <= end and start <= last for start, end in spans.values()) == 1
+        for arrival in group
+    ]
+
+
+def _known_days(closings: Sequence[Closing]) -> frozenset[date]:
+    closing: Closing = {}
+    for day, ends in (item for each in closings for item in each.items()):
+        closing[day] = max(filter(None, [ends, closing.get(day)]), default=None)
+    return Feed(frozenset(closing), _unfinished_day(closing)).days if closing else frozenset()
+
+
+def _unfinished_day(closing: Closing) -> date | None:
+    """The last day, where its charges stop hours earlier than they usually do."""
+    hours = {day: ends - datetime(day.year, day.month, day.day) for day, ends in closing.items() if ends}
+    last = max(closing)
+    if last not in hours or len(hours) < 2:
+        return None
+    usual = median_low(span for day, span in hours.items() if day != last)
+    return last if hours[last] < usual - timedelta(hours=2) else None
+
+
+def _named(by_days: Mapping[frozenset[date], list[Account]], arrivals: Mapping[Account, set[Arrival]]) -> Feeds:
+    """A feed is a provider's accounts with the same known days. It names them only where the provider has others."""
+    feeds: dict[tuple[str | None, frozenset[date]], list[Account]] = defaultdict(list)
+    for days, accounts in by_days.items():
+        for account in accounts:
+            feeds[account.provider, days].append(account)
+    providers = [provider for provider, days in feeds if days]
+    coverage: dict[str, frozenset[date]] = {}
+    names: dict[str, str] = {}
+    for (provider, days), accounts in feeds.items():
+        files = sorted({Path(delivery).name for account in accounts for delivery, _ in arrivals[account]})
+        name = provider or files[-1]
+        if providers.count(provider) > 1 or not days:
+            whose = sorted(account.name or account.key.partition("|")[2] or "unnamed" for account in accounts)
+            more = f" and {len(whose) - 1} more" if len(whose) > 1 else ""
+            name = f"{provider} account {whose[0]}{more}" if provider else f"{whose[0]}{more} in {files[-1]}"
+        names |= {account.key: name for account in accounts}
+        if days:
+            coverage[name] = days
+    if len(set(names.values())) == 1:
+        return Feeds(Coverage(coverage), literal(next(iter(names.values()))))
+    pairs = ", ".join(f"{literal(key)}: {literal(name)}" for key, name in names.items())
+    return Feeds(Coverage(coverage), f"MAP {{{pairs}}}[{KEY}]")

@@ -1,0 +1,250 @@
+"""Deliveries compared line by line. A bill's rows have no ids, so a line is known by whose it is, for what and when."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import combinations_with_replacement
+
+from meterbook.reading.database import Database, literals, trimmed
+from meterbook.reading.deliveries.delivery import IS_USAGE, Delivery
+from meterbook.reading.reductions import LABELS, cleaned
+from meterbook.sources.source import Source
+
+# The hours of its first day that a line spans, a bit for each.
+_END_HOUR = "coalesce(ceil(epoch(ends - date_trunc('day', starts)) / 3600), 24)"
+HOURS = f"((1 << least(greatest({_END_HOUR}, hour(starts) + 1), 24)::INT) - (1 << hour(starts)::INT))"
+WHOLE_DAY = 2**24 - 1
+
+# A spreadsheet drops an id's leading zeros, or rounds it to 1.23E+11. FOCUS writes Azure's as a path.
+ACCOUNT = r"""CASE WHEN NOT regexp_full_match(account, '(?i)[\d.,]+e\+\d+')
+    THEN regexp_replace(lower(split_part(account, '/', -1)), '^0+', '') END"""
+TAGS = r"""CASE WHEN json_valid(tags) THEN nullif(array_to_string(list_sort(list_filter(
+    list_transform(list_zip(json_keys(tags), tags ->> '$.*'),
+                   lambda tag: regexp_replace(lower(tag[1]), '\W|_', '', 'g') || '=' || nullif(trim(tag[2]), '')),
+    lambda tag: tag IS NOT NULL)), ','), '') END"""
+BILL_NAMES = {
+    "account": ACCOUNT,
+    "payer": "ltrim(lower(billing_account), '0')",
+    "provider": "lower(provider)",
+    "service": "lower(service)",
+    "sku": "lower(sku)",
+    "currency": "upper(currency)",
+    "resource": f"nullif(lower({trimmed('resource')}), 'null')",
+    "tags": TAGS,
+    "variant": "lower(variant)",
+}
+PLAIN_NAMES = BILL_NAMES | {
+    "account": "coalesce(lower(trim(tags ->> 'pipeline')), '')",
+    "tags": "nullif(lower(trim(tags ->> 'team')), '')",
+}
+# With this many expected matches, the chance that a repeated delivery shows none is two in a billion.
+CONVINCING_MATCHES = 20
+
+
+@dataclass(frozen=True)
+class Side:
+    """One side's lines on a day. `uncovered` counts those with money that the other side lacks, wholly or for some
+    hours, and `fuller` those of which it has more rows than the other."""
+
+    lines: int
+    uncovered: int
+    fuller: int
+    money: float
+    hours: int
+
+
+@dataclass(frozen=True)
+class Day:
+    """Two deliveries on one day. Of the `shared` lines, `differing` counts those whose amounts differ, `other_usage`
+    those whose quantities do, and `named_alike` those that stay shared if a name that one side never gives is taken
+    for a difference."""
+
+    day: date
+    old: Side
+    new: Side
+    shared: int
+    differing: int
+    other_usage: int
+    named_alike: int
+
+
+def names_in(source: Source) -> dict[str, str]:
+    """SQL for each name of a line."""
+    return PLAIN_NAMES if source.name == "costs" else BILL_NAMES
+
+
+def _line(names: frozenset[str]) -> str:
+    """SQL for a line's identity, from the names that both sides give.
+
+    Tags tell lines apart only where no resource does, since vendors fill them in later.
+    """
+
+    def first(*choices: str) -> str:
+        return f"coalesce({', '.join([*(name for name in choices if name in names), '0::UBIGINT'])})"
+
+    singles = ", ".join(first(name) for name in ("service", "sku", "currency", "variant"))
+    return f"hash({first('account', 'payer', 'provider')}, {first('resource', 'tags')}, category, {singles})"
+
+
+class Spend:
+    """The lines of one format's deliveries for one month. Only those that may share spend are read in full."""
+
+    def __init__(self, db: Database, deliveries: Sequence[Delivery]) -> None:
+        self.db, self.names = db, names_in(deliveries[0].source)
+        _load_reductions(db, deliveries)
+        self.renamed = _renamed(db, deliveries)
+        self.numbers = {delivery: number for number, delivery in enumerate(_suspects(db, deliveries))}
+        self.given: dict[Delivery, frozenset[str]] = {}
+        for delivery, number in self.numbers.items():
+            create = "INSERT INTO delivered" if number else "CREATE OR REPLACE TABLE delivered AS"
+            db.run(f"{create} {self._lines(delivery, number)}")
+        if self.numbers:
+            counts = ", ".join(f"count({name})" for name in self.names)
+            rows = db.rows(f"SELECT {counts} FROM delivered GROUP BY number ORDER BY number")
+            for delivery, row in zip(self.numbers, rows, strict=True):
+                self.given[delivery] = frozenset(name for name, count in zip(self.names, row, strict=True) if count)
+
+    def _lines(self, delivery: Delivery, number: int) -> str:
+        hours = f"coalesce(hours, {HOURS})" if delivery.is_stored else HOURS
+        days = f"""SELECT starts::DATE AS starts, {", ".join(LABELS)}, tags, resource, variant,
+                CASE WHEN ends - starts > INTERVAL 25 HOUR
+                    THEN least((ends - INTERVAL 1 SECOND)::DATE, last_day(starts)) END AS last_day,
+                bit_or({hours}) AS hours, count(*) AS line_count, sum(quantity) AS quantity,
+                sum(billed) AS billed, sum(effective) AS effective
+            FROM ({delivery.lines()}) GROUP BY ALL"""
+        hashed = ", ".join(
+            f"CASE WHEN ({sql}) IS NOT NULL THEN hash({sql}) END AS {name}" for name, sql in self.names.items()
+        )
+        return f"""SELECT {number} AS number, starts, {_each_day("starts")} AS day, {hashed},
+                {self.names["account"]} AS owner,
+                hash(coalesce(lower(category), 'usage'), (discounting = 'row' OR billed < 0) IS true) AS category,
+                CASE WHEN last_day IS NULL THEN hours ELSE {WHOLE_DAY} END AS hours, line_count, quantity,
+                billed, effective, coalesce(billed <> 0 OR effective <> 0, false) AS has_money
+            FROM ({cleaned(days, delivery.source)})"""
+
+    def sharers(self) -> dict[Delivery, set[Delivery]]:
+        """For each delivery, the others that hold one of its lines in the same hour."""
+        alike: dict[frozenset[str], list[int]] = defaultdict(list)
+        for delivery, names in self.given.items():
+            alike[names].append(self.numbers[delivery])
+        deliveries = list(self.numbers)
+        found: dict[Delivery, set[Delivery]] = defaultdict(set)
+        for pair in combinations_with_replacement(alike, 2):
+            line = _line(pair[0] & pair[1])
+            a, b = (f"(SELECT *, {line} AS line FROM delivered WHERE number IN {alike[names]})" for names in pair)
+            for first, second in self.db.rows(f"""SELECT DISTINCT a.number, b.number FROM {a} a JOIN {b} b
+                    USING (line, day)
+                    WHERE a.number <> b.number AND a.hours & b.hours <> 0 AND (a.has_money OR b.has_money)"""):
+                if deliveries[first].is_rival_of(deliveries[second]):
+                    found[deliveries[first]].add(deliveries[second])
+                    found[deliveries[second]].add(deliveries[first])
+        return found
+
+    def compare(self, old: Delivery, new: Sequence[Delivery]) -> list[Day]:
+        """What still counts of each side, on every day that either has."""
+        names = self.given[old] & frozenset().union(*(self.given[each] for each in new))
+
+        def lines(side: Sequence[Delivery]) -> str:
+            rows = " OR ".join(f"number = {self.numbers[each]} AND {each.kept}" for each in side)
+            return f"""(SELECT day, {_line(names)} AS line, min(starts) AS starts, bit_or(hours) AS hours,
+                sum(line_count) AS line_count, sum(billed) AS billed, sum(effective) AS effective,
+                sum(quantity) AS quantity, bool_or(has_money) AS has_money,
+                list(DISTINCT {_line(frozenset(self.names) - {"variant"})}) AS full
+                FROM delivered WHERE {rows} GROUP BY 1, 2)"""
+
+        def side(own: str, other: str) -> str:
+            is_covered = f"coalesce({own}.hours & ~{other}.hours = 0 AND {own}.starts = {other}.starts, false)"
+            return f"""count({own}.hours), count(*) FILTER ({own}.has_money AND NOT {is_covered}),
+                count(*) FILTER ({own}.line_count > {other}.line_count),
+                coalesce(sum(greatest(abs({own}.billed), abs({own}.effective))), 0)::DOUBLE,
+                coalesce(bit_or({own}.hours), 0)"""
+
+        is_shared = "a.hours & b.hours <> 0 AND (a.has_money OR b.has_money)"
+        differs = "abs(a.billed - b.billed) + abs(a.effective - b.effective) > 1e-9"
+        rows = self.db.rows(f"""SELECT day, {side("a", "b")}, {side("b", "a")}, count(*) FILTER ({is_shared}),
+                count(*) FILTER ({is_shared} AND {differs}),
+                count(*) FILTER ({is_shared} AND abs(a.quantity - b.quantity) > 1e-6 * abs(a.quantity)),
+                count(*) FILTER ({is_shared} AND list_has_any(a.full, b.full))
+            FROM {lines([old])} a FULL JOIN {lines(new)} b USING (day, line) GROUP BY day ORDER BY day""")
+        return [Day(row[0], Side(*row[1:6]), Side(*row[6:11]), *row[11:]) for row in rows]
+
+    def first_days(self, delivery: Delivery, day: date) -> frozenset[date]:
+        """The days on which a delivery's lines for this day begin."""
+        rows = f"number = {self.numbers[delivery]} AND day = '{day}'"
+        return frozenset(self.db.values(f"SELECT DISTINCT starts FROM delivered WHERE {rows}"))
+
+    def accounts_of(self, new: Sequence[Delivery], old: Delivery) -> str:
+        """SQL that is true on a stored delivery's rows for the accounts, or pipelines, that fresh ones hold."""
+        if not all("account" in self.given[delivery] for delivery in (old, *new)):
+            return "true"
+        numbers = [self.numbers[delivery] for delivery in new]
+        owners = self.db.values(f"SELECT DISTINCT coalesce(owner, '') FROM delivered WHERE number IN {numbers}")
+        return f"coalesce({self.names['account']}, '') IN ({literals(owners)})"
+
+
+def _each_day(day: str) -> str:
+    """Usage that is summed over many days meets a daily export on each of them."""
+    last = f"CASE WHEN {IS_USAGE} THEN coalesce(last_day, {day}) ELSE {day} END"
+    return f"unnest(generate_series({day}, {last}, INTERVAL 1 DAY))::DATE"
+
+
+def _load_reductions(db: Database, deliveries: Sequence[Delivery]) -> None:
+    names = names_in(deliveries[0].source)
+    rows = " UNION ALL ".join(
+        f"""SELECT {number} AS number, day, last_day, category, {names["account"]} AS account,
+            lower(service) AS service, hash(account, service, sku, category, tags) AS labels,
+            resource_sample, line_sample, line_count, billed FROM {delivery.summed}"""
+        for number, delivery in enumerate(deliveries)
+    )
+    db.run(f"CREATE OR REPLACE TABLE delivered AS {rows}")
+
+
+def _renamed(db: Database, deliveries: Sequence[Delivery]) -> list[tuple[Delivery, Delivery, date]]:
+    """Pairs with no account in common, in which most of one's money is on the other's resources, to the cent."""
+    pairs = db.rows("""
+        WITH sizes AS (SELECT number, sum(abs(billed)) AS money, list(DISTINCT account) AS accounts
+            FROM delivered GROUP BY number),
+        twins AS (SELECT min(number) AS first, max(number) AS second, day, billed FROM delivered
+            WHERE resource_sample IS NOT NULL AND account IS NOT NULL GROUP BY day, service, resource_sample, billed
+            HAVING first < second AND min(account) <> max(account))
+        SELECT first, second, min(day) FROM twins JOIN sizes a ON a.number = first JOIN sizes b ON b.number = second
+        WHERE NOT list_has_any(a.accounts, b.accounts)
+        GROUP BY first, second HAVING 2 * sum(abs(billed)) > least(min(a.money), min(b.money))""")
+    return [(deliveries[first], deliveries[second], day) for first, second, day in pairs]
+
+
+def _suspects(db: Database, deliveries: Sequence[Delivery]) -> list[Delivery]:
+    """The deliveries that their reductions do not clear of sharing spend."""
+    counts = "count(account) > 0 AS account, count(service) > 0 AS service, count(resource_sample) > 0 AS resource"
+    [(by_account, by_service, name_resources_alike)] = db.rows(f"""
+        SELECT bool_and(account), bool_and(service), bool_and(resource) = bool_or(resource)
+        FROM (SELECT {counts} FROM delivered GROUP BY number)""")
+    cell = f"{'account' if by_account else 'NULL'}, {'service' if by_service else 'NULL'}"
+    numbers = db.values(f"""SELECT DISTINCT unnest(numbers) FROM (
+        SELECT list(DISTINCT number) AS numbers
+        FROM (SELECT number, hash({cell}) AS cell, {_each_day("day")} AS day FROM delivered)
+        GROUP BY cell, day HAVING len(numbers) > 1) ORDER BY 1""")
+    suspects = [deliveries[number] for number in numbers]
+    if suspects and name_resources_alike and not any(each.is_stored for each in suspects) and _are_parts(db, numbers):
+        return []
+    return suspects
+
+
+def _are_parts(db: Database, numbers: Sequence[int]) -> bool:
+    """Whether large files clearly hold different lines, which spares reading them again.
+
+    Each row of a reduction samples one of its lines: that with the least hash. Were a file's lines in another too,
+    the two samples would match as often as its share of the other's lines.
+    """
+    [(least_expected, matches)] = db.rows(f"""
+        SELECT min(expected), sum(matches) FROM (
+            SELECT coalesce(sum(line_count / most) FILTER (is_shared), 0) AS expected,
+                count(*) FILTER (matches) AS matches
+            FROM (SELECT *, max(line_count) OVER cell AS most,
+                      min(number) OVER cell < max(number) OVER cell AS is_shared,
+                      min(number) OVER line < max(number) OVER line OR line_sample IS NULL AS matches
+                  FROM delivered WHERE number IN {list(numbers)}
+                  WINDOW cell AS (PARTITION BY day, labels), line AS (PARTITION BY day, labels, line_sample))
+            GROUP BY number)""")
+    return least_expected >= CONVINCING_MATCHES and not matches

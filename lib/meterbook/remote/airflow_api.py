@@ -1,0 +1,132 @@
+"""Airflow's REST API, version 2 (Airflow 3) or 1 (Airflow 2). Only names, states and times are kept."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
+from itertools import chain
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+from meterbook.model.errors import InputError, MeterbookError
+from meterbook.model.parameters import Parameters
+from meterbook.model.progress import Progress
+from meterbook.model.secrets import AIRFLOW_PASSWORD, AIRFLOW_TOKEN
+from meterbook.reading.documents import write_texts
+from meterbook.remote.job import REQUEST_SECONDS, http_session
+from meterbook.sources.airflow import DAG_RUNS, TASK_INSTANCES
+
+PARALLEL_REQUESTS = 4
+PAGE_ROWS = 100
+CLOCK_SKEW = timedelta(minutes=1)
+RUN_COLUMNS, TASK_COLUMNS = DAG_RUNS.column_names, TASK_INSTANCES.column_names
+Record = dict[str, Any]
+
+
+def fetch(address: str, parameters: Parameters, folder: Path, progress: Progress) -> dict[str, str]:
+    api, since = Api(address), parameters.fetched_from
+    progress(f"Listing the runs of {address}, from {since.title} on")
+    listed = api.pages("dags/~/dagRuns", "dag_runs", order_by="id", start_date_gte=f"{since.first_day}T00:00:00Z")
+    runs = [{name: run[name] for name in RUN_COLUMNS if name in run} for run in listed]
+
+    def tasks() -> Iterator[Record]:
+        pool = ThreadPoolExecutor(PARALLEL_REQUESTS)
+        try:
+            for number, (run, tries) in enumerate(zip(runs, pool.map(api.tries, runs), strict=True)):
+                if number % 200 == 0:
+                    progress(f"Reading the tasks of run {number + 1:,} of {len(runs):,}")
+                run["clear_number"] = int(_was_cleared(run, tries))
+                yield from tries
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    _write(folder / "tasks.parquet", ["dag_id", "dag_run_id", "task_id", "map_index", "try_number"], tasks())
+    timing = ["logical_date", "run_after", "data_interval_end"]
+    _write(folder / "runs.parquet", ["dag_id", "dag_run_id", "run_type", "clear_number", *timing], iter(runs))
+    return {"runs.parquet": f"{address} (runs)", "tasks.parquet": f"{address} (tasks)"}
+
+
+def _write(target: Path, names: list[str], records: Iterator[Record]) -> None:
+    names = [*names, "state", "start_date", "end_date"]
+    write_texts(target, names, ([record.get(name) for name in names] for record in records))
+
+
+def _was_cleared(run: Record, tries: list[Record]) -> bool:
+    """The API does not say. But clearing resets a run's start, which leaves a task that began before it."""
+    starts = [datetime.fromisoformat(attempt["start_date"]) for attempt in tries if attempt.get("start_date")]
+    return bool(starts and run["start_date"]) and min(starts) + CLOCK_SKEW < datetime.fromisoformat(run["start_date"])
+
+
+class Api:
+    def __init__(self, address: str) -> None:
+        url = urlsplit(address.removeprefix("airflow+"))
+        if url.scheme not in ("http", "https") or url.query:
+            raise InputError(f"{address.split('?')[0]}: write Airflow's address as airflow+https://USER@HOST.")
+        self.address, self.root = address, f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+        self.session = http_session()
+        token, password = os.environ.get(AIRFLOW_TOKEN), os.environ.get(AIRFLOW_PASSWORD, "")
+        if token:
+            self._bear(token)
+        # Airflow 3 answers the old API's addresses with 404.
+        self.version = 2 if self._request("GET", "api/v1/version").status_code == 404 else 1
+        if url.username and not token:
+            if self.version == 1:
+                self.session.auth = (unquote(url.username), password)
+            else:
+                login = {"username": unquote(url.username), "password": password}
+                self._bear(self._answer(self._request("POST", "auth/token", json=login), "access_token"))
+
+    def _bear(self, token: str) -> None:
+        self.session.headers["Authorization"] = f"Bearer {token.strip()}"
+
+    def _request(self, method: str, path: str, **options: Any) -> Any:
+        try:
+            # A redirect could take the password elsewhere.
+            return self.session.request(
+                method, f"{self.root}/{path}", timeout=REQUEST_SECONDS, allow_redirects=False, **options
+            )
+        except OSError as error:
+            raise MeterbookError(
+                f"{self.address} gave no answer ({type(error).__name__}). Check the address and the connection."
+            ) from None
+
+    def _answer(self, response: Any, key: str) -> Any:
+        said = f"{self.address} answered {response.status_code} {response.reason}"
+        if response.status_code in (401, 403):
+            raise InputError(
+                f"{said}. Set {AIRFLOW_TOKEN}, or put a user in the address and set {AIRFLOW_PASSWORD}. "
+                "The user needs the Viewer role."
+            )
+        if response.status_code == 429 or response.status_code >= 500:
+            raise MeterbookError(f"{said}. Run again later.")
+        try:
+            return response.json()[key]
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{said}, and not as Airflow's API does. Give its base URL.") from None
+
+    def pages(self, path: str, key: str, may_be_absent: bool = False, **query: str) -> Iterator[Record]:
+        """A server may give fewer rows than were asked for, so the offset counts those that came."""
+        offset = 0
+        while True:
+            page = query | {"limit": str(PAGE_ROWS), "offset": str(offset)}
+            response = self._request("GET", f"api/v{self.version}/{path}", params=page)
+            if may_be_absent and response.status_code == 404:
+                return
+            yield from (records := self._answer(response, key))
+            offset += len(records)
+            if not records or offset >= self._answer(response, "total_entries"):
+                return
+
+    def tries(self, run: Record) -> list[Record]:
+        """Asked for run by run, since the list of all tasks has no order that holds while they run."""
+        path = f"dags/{quote(run['dag_id'], '')}/dagRuns/{quote(run['dag_run_id'], '')}/taskInstances"
+        order = {"order_by": "id"} if self.version == 2 else {}
+        latest = list(self.pages(path, "task_instances", True, **order))
+        earlier = []
+        for task in (task for task in latest if (task.get("try_number") or 0) > 1):
+            index = f"/{task['map_index']}" if task.get("map_index", -1) >= 0 else ""
+            # Airflow keeps earlier tries only since 2.10.
+            tries = self.pages(f"{path}/{quote(task['task_id'], '')}{index}/tries", "task_instances", True)
+            earlier += [attempt for attempt in tries if attempt["try_number"] < task["try_number"]]
+        return [{name: task[name] for name in TASK_COLUMNS if name in task} for task in chain(latest, earlier)]

@@ -1,0 +1,54 @@
+"""A service's answer, fetched once for a run and then read as any export is.
+
+Nothing tells when such a copy is stale, so it lasts for one run and never enters the cache.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from meterbook.model.loading import refuse_passwords
+from meterbook.model.parameters import Parameters
+from meterbook.model.progress import Progress
+from meterbook.reading.cache import cached
+from meterbook.reading.database import Database
+from meterbook.reading.scan import Export, explained, exports_in, reading_key, reduce_file
+from meterbook.remote import airflow_api, airflow_database, warehouses
+
+# Each writes Parquet files into a folder, and gives the name for messages of each.
+Fetch = Callable[[str, Parameters, Path, Progress], dict[str, str]]
+FETCHERS: dict[str, Fetch] = {
+    "warehouse": warehouses.fetch,
+    "airflow": airflow_api.fetch,
+    **dict.fromkeys(airflow_database.OPENING_STATEMENTS, airflow_database.fetch),
+}
+
+
+def _scheme(entry: str) -> str:
+    return entry.split("://")[0].split("+")[0]
+
+
+def is_live(entry: str) -> bool:
+    return "://" in entry and _scheme(entry) in FETCHERS
+
+
+def scan_live(
+    db: Database, address: str, parameters: Parameters, home: Path, progress: Progress, keep_detail: bool
+) -> list[Export]:
+    """`home` holds the snapshots of this run."""
+    refuse_passwords([address])
+
+    def fetch(folder: Path) -> None:
+        labels = FETCHERS[_scheme(address)](address, parameters, folder, progress)
+        (folder / "labels.json").write_text(json.dumps(labels))
+
+    snapshot = cached((address, parameters.month, parameters.since, parameters.warehouse), fetch, home)
+    exports = []
+    for name, label in json.loads((snapshot / "labels.json").read_text()).items():
+        reduce = partial(reduce_file, db, snapshot / name, label, parameters, True, keep_detail)
+        with explained(label):
+            entry = cached((snapshot, name, reading_key(parameters), keep_detail), reduce, home)
+        exports += [replace(export, why_empty="no rows") for export in exports_in(entry, Path(label), label)]
+    return exports

@@ -1,0 +1,114 @@
+"""What `meterbook init` writes: a commented parameter file, from the data."""
+
+import json
+import os
+from pathlib import Path
+
+from meterbook.dataset.dataset import Data
+from meterbook.dataset.ledger.ledger import within
+from meterbook.dataset.ledger.tags import TagKey, survey, tag_name
+from meterbook.display import words
+from meterbook.model.allocation import PLACEHOLDER
+from meterbook.model.errors import InputError
+from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
+from meterbook.questions.bridges.fetch import Explanation
+from meterbook.questions.owners.fetch import Owners
+from meterbook.questions.spend.fetch import Spending
+
+SHOWN_KEYS = 10
+PROPOSED_RULES = 8
+SYNONYMS = {
+    "team": ("owner", "squad", "department", "businessunit", "costcenter", "group"),
+    "pipeline": ("dag", "dagid", "job", "jobname", "workflow", "workload", "application", "app", "project"),
+}
+
+
+def text(value: object) -> str:
+    """A YAML string that stays on its line, so that a name cannot leave a comment."""
+    written = json.dumps(str(value), ensure_ascii=False)
+    return written if written.isprintable() else json.dumps(str(value))
+
+
+def write_starter(parameters: Parameters, path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} exists. Choose another name with --out.")
+    data = Data(parameters)
+    inputs = [
+        p if p == EXAMPLE_INPUT or "://" in p or Path(p).is_absolute() else os.path.relpath(p, path.parent)
+        for p in parameters.inputs
+    ]
+    given = parameters.model_dump(
+        mode="json", exclude_unset=True, by_alias=True, exclude={"inputs", "currency", "month"}
+    )
+    lines = [
+        "# Meterbook parameters. Remove the # from the lines that you want, then:",
+        f"#     meterbook run monthly -f {path}",
+        f"inputs: [{', '.join(map(text, inputs))}]",
+        f"currency: {data.currency}",
+        *(f"{name}: {json.dumps(value)}" for name, value in given.items()),
+        f"# month: {data.scope.month}  # without it, each run takes the last complete month",
+    ]
+    spending = Spending(data)
+    if spending.attribution:
+        owners = Owners(Explanation(spending))
+        lines += _tags(survey(data.db, within(data.scope.month)), "spellings" in given) + _rules(owners)
+        if budgets := [f"#   {text(cost.team)}: {cost.total:.0f}" for cost in owners.teams[:20] if cost.team]:
+            lines += [
+                "",
+                f"# Budgets for a month. These figures are the spend of {data.scope.month.title}.",
+                "# budgets:",
+                *budgets,
+            ]
+    if not data.runs.empty:
+        lines += ["", "# When runs must be done.", "# timezone: UTC", '# deadline: "06:00"', "# pipelines:"]
+        example = '{deadline: "06:00", consequence: Who is hurt when it is late}'
+        lines += [f"#   {text(name)}: {example}" for name in sorted(set(data.runs.pipeline))[:20]]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _tags(keys: list[TagKey], is_given: bool) -> list[str]:
+    if not keys:
+        return ["", "# The bill has no tags, so rules must give each cost its owner."]
+    lines = ["", "# Tag keys, by the share of cost that they cover:"]
+    for key in keys[:SHOWN_KEYS]:
+        remark = (
+            "identifiers or times; not for grouping" if key.holds_identifiers else f"such as {text(key.example[:40])}"
+        )
+        lines.append(
+            f"#   {text(key.key)}: {words.percent(key.share)}, {words.count(key.distinct_values, 'value')}, {remark}"
+        )
+    usable = [key.key for key in keys[:SHOWN_KEYS] if not key.holds_identifiers]
+    proposed = {field: [key for key in usable if tag_name(key) in others] for field, others in SYNONYMS.items()}
+    if any(proposed.values()) and not is_given:
+        lines += ["# These keys look as if they name a team or a pipeline:", "# spellings:", "#   keys:"]
+        lines += [f"#     {field}: [{', '.join(map(text, found))}]" for field, found in proposed.items() if found]
+    return lines
+
+
+def _rules(owners: Owners) -> list[str]:
+    """A rule for each of the dearest unowned pipelines and services, or for a resource that is most of its service."""
+    items, money = owners.unowned, owners.scope.money
+    if items.empty:
+        return ["", "# All cost has an owner."]
+    lines = [
+        "",
+        f"# {money.exact(owners.unowned_total)} has no owner. Its largest parts; the first rule that matches holds.",
+        f"# Write the owner's name in place of each {PLACEHOLDER}.",
+        "# rules:",
+    ]
+    proposed = [
+        (sum(own.amount), f"tags: {{pipeline: {text(pipeline)}}}") for pipeline, own in items.groupby("pipeline")
+    ]
+    loose = items[items.pipeline.isna()]
+    for service, own in loose.groupby(loose.service.fillna("")):
+        top, amount = own.iloc[0], sum(own.amount)
+        match = f"service: {text(service)}, untagged: true" if service else "untagged: true"
+        if top.resource and top.amount * 10 >= sum(part for part in own.amount if part > 0) * 9:
+            match, amount = f"resource: {text(top.resource)}", min(top.amount, amount)
+        proposed.append((amount, match))
+    return lines + [
+        f"#   - {{{match}, team: {PLACEHOLDER}}}  # {money.exact(amount)}"
+        for amount, match in sorted(proposed, reverse=True)[:PROPOSED_RULES]
+        if amount > 0
+    ]
