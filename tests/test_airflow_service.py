@@ -12,10 +12,10 @@ from programs import PASSWORD, postgres, program, serving
 from support import command, write
 
 import meterbook
-from meterbook.inputs.exports import scan_inputs
+from meterbook.database import Database
+from meterbook.dataset.inputs import scan_inputs
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
-from meterbook.reading.database import Database
 
 DAG = """
 from datetime import timedelta

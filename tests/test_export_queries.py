@@ -7,10 +7,10 @@ from support import command, current, totals
 from vendor_tables import answer, seeded
 
 import meterbook
-from meterbook.inputs.exports import scan_inputs
+from meterbook.database import Database
+from meterbook.dataset.inputs import scan_inputs
 from meterbook.model.parameters import Parameters
 from meterbook.model.periods import Month
-from meterbook.reading.database import Database
 from meterbook.sources.export_queries import VIEWS, export_query
 
 

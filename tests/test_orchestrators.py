@@ -12,14 +12,14 @@ from pathlib import Path
 import pytest
 from support import command, write
 
-from meterbook.dataset.dataset import Data
+from meterbook.dataset.loading import load_dataset
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
 from meterbook.reading.scan import union
 
 
 def load(*inputs):
-    return Data(Parameters(inputs=list(map(str, inputs))))
+    return load_dataset(Parameters(inputs=list(map(str, inputs))))
 
 
 def rows(data, table, columns="*"):

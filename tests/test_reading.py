@@ -14,7 +14,7 @@ import xlsxwriter
 from support import costs, cur, current, focus, totals, write
 
 import meterbook
-from meterbook.reading.database import Database
+from meterbook.database import Database
 
 CLEAN = "date,pipeline,cost\n2026-06-01,etl,1234.5\n2026-06-13,NA,-2\n"
 EXPECTED = {"etl": Decimal("1234.50"), "NA": Decimal("-2.00")}

@@ -10,13 +10,13 @@ import pytest
 from support import totals, write
 
 import meterbook
+from meterbook.database import Database
+from meterbook.dataset.inputs import scan_inputs
 from meterbook.history import collecting
 from meterbook.history.index import Index, read_index
-from meterbook.inputs.exports import scan_inputs
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
 from meterbook.model.tables import TABLES
-from meterbook.reading.database import Database
 from meterbook.reading.records import RECORDS, each_once, repeats
 
 JUNE = datetime(2026, 6, 1)

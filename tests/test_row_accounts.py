@@ -11,9 +11,9 @@ import xlsxwriter
 from support import write
 
 import meterbook
+from meterbook.database import Database
 from meterbook.model.parameters import Parameters
 from meterbook.reading.cache import cached
-from meterbook.reading.database import Database
 from meterbook.reading.scan import scan_file
 from meterbook.starting.inspection import inspect
 

@@ -10,10 +10,10 @@ from support import command, costs, cur, focus, summary, totals, write
 from vendor_tables import seeded
 
 import meterbook
+from meterbook.database import Database
 from meterbook.inputs.exports import scan_exports
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
-from meterbook.reading.database import Database
 
 # One worker runs them all, so that one cluster serves them.
 pytestmark = pytest.mark.xdist_group("spark")

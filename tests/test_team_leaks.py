@@ -14,9 +14,9 @@ from nbformat.v4 import new_code_cell, new_notebook
 from support import command, days, write
 
 from meterbook import Book
-from meterbook.inputs.exports import scan_inputs
+from meterbook.database import Database
+from meterbook.dataset.inputs import scan_inputs
 from meterbook.model.parameters import Parameters
-from meterbook.reading.database import Database
 from meterbook.sources import DOCUMENTS, SOURCES
 
 OURS, THEIRS = "ourteam", "zqsecret"

@@ -15,11 +15,11 @@ from vendor_tables import answer, seeded
 from warehouse_servers import PAGE_ROWS, TOKEN, stand_in
 
 import meterbook
+from meterbook.database import Database
 from meterbook.inputs.exports import scan_exports
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.parameters import Parameters
 from meterbook.model.periods import Month
-from meterbook.reading.database import Database
 from meterbook.remote.warehouses import QUERIED
 from meterbook.sources.export_queries import export_query
 

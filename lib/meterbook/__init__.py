@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 from meterbook.version import __version__
 
 if TYPE_CHECKING:
-    from meterbook.book import Book, from_notebook, load
+    from meterbook.book import Book
     from meterbook.model.errors import InputError, MeterbookError
+    from meterbook.opening import from_notebook, load
     from meterbook.publish.report import Report, run
     from meterbook.recording import record
 
@@ -18,7 +19,8 @@ __all__ = ["Book", "InputError", "MeterbookError", "Report", "__version__", "fro
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
-    "book": ("Book", "from_notebook", "load"),
+    "book": ("Book",),
+    "opening": ("from_notebook", "load"),
     "model.errors": ("InputError", "MeterbookError"),
     "recording": ("record",),
     "publish.report": ("Report", "run"),

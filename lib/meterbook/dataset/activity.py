@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from datetime import date
 
+from meterbook.database import Database
 from meterbook.dataset.names import Names
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.tables import TIME_COLUMNS
-from meterbook.reading.database import Database
 from meterbook.reading.records import each_once, without_repeats
 from meterbook.reading.scan import Export, union
 

@@ -1,14 +1,18 @@
 """A report's inputs as canonical tables, with the month and team that it is about."""
 
 import os
+from collections.abc import Callable
 from datetime import date, datetime
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, wraps
+from typing import TypeVar, cast
 
 import pandas as pd
 
 from meterbook.analysis.nights import to_local
+from meterbook.database import Database, Table
 from meterbook.dataset import activity, narrowing
+from meterbook.dataset.inputs import scan_inputs
 from meterbook.dataset.ledger.charges import Charges
 from meterbook.dataset.ledger.currencies import run_cost
 from meterbook.dataset.ledger.ledger import Ledger
@@ -17,21 +21,22 @@ from meterbook.dataset.pipeline_owners import find_pipeline_owners
 from meterbook.dataset.run_costs import priced_runs
 from meterbook.dataset.trust import trust_in
 from meterbook.dataset.usage import pricing
-from meterbook.display import words
-from meterbook.display.blocks import Scope
 from meterbook.display.trust import Trust
-from meterbook.inputs.exports import Inputs, scan_inputs
+from meterbook.display.words import Money
+from meterbook.inputs.exports import Inputs
 from meterbook.model import handover
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.loading import confined, refuse_blank_team
 from meterbook.model.parameters import LATEST, Parameters
 from meterbook.model.periods import Month, default_month
+from meterbook.model.scope import Scope
 from meterbook.model.team_parameters import narrowed
 from meterbook.model.teams import name_key
-from meterbook.reading.database import Database
+
+Result = TypeVar("Result")
 
 
-class Data:
+class Dataset:
     """In a team's report, `parameters`, `runs`, the `ledger` view and the `own_` tables are that team's alone."""
 
     def __init__(self, parameters: Parameters, inputs: Inputs | None = None, latest: bool = False) -> None:
@@ -64,8 +69,18 @@ class Data:
         narrowing.load_observations(self.db, self.inputs, self.names)
         self.team = self._known_team(parameters.team) if parameters.team else None
         self.scope = self._scope(latest)
-        self.unpriced = [usage for usage in self.priced.unpriced if usage.day in self.scope.month]
+        self.unpriced = [usage for usage in self.priced.unpriced if usage.day in self.scope.period]
         self._narrow()
+        self.results: dict[object, object] = {}
+        self.pipeline_owners = Table("pipeline_owners")
+        self.run_rows = Table("own_runs") if self.has_runs else None
+        self.tasks, self.units, self.snapshots, self.alerts, self.models = (
+            Table(f"own_{name}") if self.db.has(name) else None
+            for name in ("tasks", "units", "snapshots", "alerts", "models")
+        )
+        self.metering, self.company_snapshots = (
+            Table(name) if self.db.has(name) else None for name in ("metering", "snapshots")
+        )
 
     def _known_team(self, given: str) -> str:
         if not self.names.team(given) and (queries := self.inputs.of("queries")):
@@ -80,7 +95,7 @@ class Data:
         raise InputError(f"team is {quoted(given)}, but no input or parameter names that team. {hint}")
 
     def _narrow(self) -> None:
-        db, names, month = self.db, self.names, self.scope.month
+        db, names, month = self.db, self.names, self.scope.period
         find_pipeline_owners(db, names, month, is_billed=not self.is_estimate)
         if self.has_runs:
             price, _ = self.parameters.price("node_hour", self.currency)
@@ -143,7 +158,7 @@ class Data:
         latest = last if last >= month.first_day else max([last, *days, *others])
         as_of = max(min(latest, month.last_day), month.first_day)
         since = min(since, month.first_day)
-        return Scope(month, since, as_of, words.Money(self.currency), parameters.timezone, self.team)
+        return Scope(month, month.previous, since, as_of, self.currency, parameters.timezone, self.team)
 
     @property
     def files_read(self) -> list[dict[str, object]]:
@@ -153,14 +168,14 @@ class Data:
     @cached_property
     def runs_as_of(self) -> date:
         """Runs are exported on their own, and may stop before the bill does."""
-        return min(self._run_days[-1], self.scope.month.last_day)
+        return min(self._run_days[-1], self.scope.period.last_day)
 
     @cached_property
     def runs(self) -> pd.DataFrame:
         """The team's runs in time order, up to those that can serve the month's last deadline."""
         if not self.has_runs:
             return pd.DataFrame()
-        last_day = self.scope.month.last_day
+        last_day = self.scope.period.last_day
         return self.db.frame(f"FROM own_runs WHERE happened_at < DATE '{last_day}' + 2 ORDER BY happened_at, pipeline")
 
     @cached_property
@@ -174,10 +189,22 @@ class Data:
         bases = {
             "recorded": "the cost that they record",
             "bill": "their share of the pipeline's bill",
-            "estimate": f"{whose} of {self.scope.money.price(price)} a node-hour",
+            "estimate": f"{whose} of {Money.of(self.scope).price(price)} a node-hour",
         }
         used = [text for basis, text in bases.items() if (self.runs.cost_basis == basis).any()]
         unpriced = " Runs with neither cost nor node-hours are left out." * bool(self.runs.cost.isna().any())
         return (
             f"Runs are priced at {', else '.join(used)}.{unpriced}" if used else "Set prices.node_hour to price runs."
         )
+
+
+def once(work: Callable[[Dataset], Result]) -> Callable[[Dataset], Result]:
+    """Work a result out once for each dataset, however many answers need it."""
+
+    @wraps(work)
+    def remembered(data: Dataset) -> Result:
+        if work not in data.results:
+            data.results[work] = work(data)
+        return cast(Result, data.results[work])
+
+    return remembered

@@ -1,9 +1,9 @@
 """One spelling for each pipeline and team, across bills, runs and parameters."""
 
+from meterbook.database import Database, literal, literals
 from meterbook.model.parameters import Parameters
 from meterbook.model.team_parameters import named_teams, respelt
 from meterbook.model.teams import Teams
-from meterbook.reading.database import Database, literal, literals
 
 # A label with more values than this holds identifiers. The cheapest are folded into one.
 MAX_NAMES = 20_000

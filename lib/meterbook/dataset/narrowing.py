@@ -3,10 +3,10 @@
 Questions read these and `ledger`, and filter nothing by team themselves.
 """
 
+from meterbook.database import Database, literal
 from meterbook.dataset.names import Names
 from meterbook.inputs.exports import Inputs
 from meterbook.model.periods import Month
-from meterbook.reading.database import Database, literal
 from meterbook.reading.records import each_once
 
 

@@ -1,8 +1,8 @@
 """The one team that owns each pipeline at the end of a month."""
 
+from meterbook.database import Database, literal
 from meterbook.dataset.names import Names
 from meterbook.model.periods import Month
-from meterbook.reading.database import Database, literal
 
 # A week holds a weekly job's run, and not only the storage that it leaves behind.
 DECIDING_DAYS = 7

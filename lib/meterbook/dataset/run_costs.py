@@ -2,10 +2,10 @@
 
 from decimal import Decimal
 
+from meterbook.database import Database
 from meterbook.dataset.ledger.ledger import within
 from meterbook.model.periods import Month
 from meterbook.model.querying import BYTES_PER_TIB
-from meterbook.reading.database import Database
 
 
 def priced_runs(node_hour_price: Decimal | None, cost: str, is_billed: bool) -> str:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from meterbook.database import Database, like, literal
 from meterbook.dataset.queries.groups import WRITES
 from meterbook.dataset.queries.kinds import origin_among, shown_account
 from meterbook.inputs.exports import Inputs
 from meterbook.model.parameters import Parameters
 from meterbook.model.periods import Month
-from meterbook.reading.database import Database, like, literal
 from meterbook.reading.records import each_once
 
 ON_DEMAND = "(on demand)"

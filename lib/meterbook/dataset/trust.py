@@ -11,11 +11,11 @@ from meterbook.model.parameters import EXAMPLE_INPUT
 from meterbook.model.periods import Month
 
 if TYPE_CHECKING:
-    from meterbook.dataset.dataset import Data
+    from meterbook.dataset.dataset import Dataset
 
 
-def trust_in(data: "Data") -> Trust:
-    month, ledger = data.scope.month, data.ledger
+def trust_in(data: "Dataset") -> Trust:
+    month, ledger = data.scope.period, data.ledger
     notes = ["This is the generated example company."] * (EXAMPLE_INPUT in data.parameters.inputs)
     notes += ["The history folder holds nothing yet, so only the exports were read."] * data.inputs.lacks_history
     alerts = [basis.unpriced(data.unpriced, data.scope)] if data.unpriced else []
@@ -28,7 +28,7 @@ def trust_in(data: "Data") -> Trust:
     if (days := ledger.sparse_days(month)) and not data.is_estimate:
         notes.append(f"Costs fall on only {words.count(days, 'day')}; the others are taken to have cost nothing.")
     alerts += basis.lone_azure(ledger.charges.azure.lone)
-    missing, before = ledger.coverage.missing(month), ledger.coverage.missing(month - 1, due_in=month)
+    missing, before = ledger.coverage.missing(month, month - 1), ledger.coverage.missing(month - 1, month)
     if data.team:  # The names of files and accounts may be other teams'.
         missing, before = (
             {"": sorted({d for days in gaps.values() for d in days})} if gaps else {} for gaps in (missing, before)
@@ -55,23 +55,23 @@ def _in_month(days_by_vendor: Mapping[str, frozenset[date]], month: Month) -> di
     return {vendor: days for vendor, days in found.items() if days}
 
 
-def _usage_notes(data: "Data") -> list[str]:
+def _usage_notes(data: "Dataset") -> list[str]:
     """A price is named only where it made a figure."""
-    priced, month = data.priced, data.scope.month
+    priced, month = data.priced, data.scope.period
     billed, estimated = _in_month(priced.billed_days, month), _in_month(priced.estimated_days, month)
     prices = [price for price in priced.prices if price.vendor in estimated or price.vendor not in billed]
     prepaid = _in_month(priced.prepaid_days, month)
     return basis.split_bills(list(billed)) + basis.prepaid(list(prepaid)) + basis.prices(prices, data.scope)
 
 
-def _unbilled_days(data: "Data") -> dict[str, list[date]]:
+def _unbilled_days(data: "Dataset") -> dict[str, list[date]]:
     priced = data.priced
     unbilled = {vendor: days - priced.prepaid_days[vendor] for vendor, days in priced.estimated_days.items()}
-    return _in_month(unbilled, data.scope.month)
+    return _in_month(unbilled, data.scope.period)
 
 
-def _invoice_lacks(data: "Data", evidence: Closing) -> list[str]:
-    priced, month = data.priced, data.scope.month
+def _invoice_lacks(data: "Dataset", evidence: Closing) -> list[str]:
+    priced, month = data.priced, data.scope.period
     billed = _in_month(priced.billed_days, month) | _in_month(priced.prepaid_days, month)
     lacks = [basis.estimated(vendor, days, vendor in billed) for vendor, days in _unbilled_days(data).items()]
     if data.unpriced:

@@ -1,8 +1,8 @@
 """Which series the bill's cost is watched in, and whose each one is. Neither depends on how a report groups."""
 
+from meterbook.database import literal
 from meterbook.dataset.ledger.ledger import Ledger
 from meterbook.model.periods import Month
-from meterbook.reading.database import literal
 
 # Fees, taxes and credits land on one day or change with the month, which is no incident.
 USAGE = "category = 'usage' AND NOT is_spread AND follows IS NULL"

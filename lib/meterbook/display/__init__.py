@@ -1,1 +1,1 @@
-"""Results as sentences, tables and charts."""
+"""Blocks, words, charts and the theme. Money is formatted nowhere else."""

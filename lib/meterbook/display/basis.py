@@ -5,8 +5,9 @@ from datetime import date
 from decimal import Decimal
 
 from meterbook.display import words
-from meterbook.display.blocks import Scope
+from meterbook.display.words import Money
 from meterbook.model.prices import PriceUsed, Unpriced
+from meterbook.model.scope import Scope
 
 PLAIN_COSTS = "Costs from a plain table are not an invoice."
 UNPRICED = "The invoice will also hold the usage that has no price here."
@@ -20,14 +21,14 @@ def prices(used: Sequence[PriceUsed], scope: Scope) -> list[str]:
         if price.discount:
             text += f" less {price.discount}%"
         if price.unit_price is not None:
-            money = scope.money if price.basis == "contract" else words.Money("USD")
+            money = Money.of(scope) if price.basis == "contract" else words.Money("USD")
             text += f" ({money.price(price.unit_price)} a credit)"
         vendors.setdefault(price.vendor, []).insert(0, text)
     return [f"{vendor} is at {', else '.join(texts)}." for vendor, texts in vendors.items()]
 
 
 def rates(used: Mapping[str, Decimal], scope: Scope) -> list[str]:
-    given = [f"1 {code} = {rate:f} {scope.money.currency}" for code, rate in used.items()]
+    given = [f"1 {code} = {rate:f} {Money.of(scope).currency}" for code, rate in used.items()]
     return [f"Converted at your rates: {words.listed(given)}."] if given else []
 
 
@@ -57,12 +58,12 @@ def _vendors(names: Sequence[str], scope: Scope) -> str:
 def unclosed(vendors: Sequence[str], scope: Scope) -> str:
     who = _vendors(vendors, scope)
     verb = "has" if who == "a vendor" or len(vendors) == 1 else "have"
-    return f"{who[0].upper()}{who[1:]} {verb} not closed {scope.month.name}: its lines have no invoice id yet."
+    return f"{who[0].upper()}{who[1:]} {verb} not closed {scope.period.name}: its lines have no invoice id yet."
 
 
 def closing_unknown(vendors: Sequence[str], scope: Scope) -> str:
     whose = _vendors(vendors, scope)
-    return f"The export from {whose} does not show whether {scope.month.name} is closed, so the invoice may differ."
+    return f"The export from {whose} does not show whether {scope.period.name} is closed, so the invoice may differ."
 
 
 def estimated(vendor: str, days: Sequence[date], is_partly_billed: bool) -> str:

@@ -2,26 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date
 from typing import Any, Literal
 
 import pandas as pd
 
-from meterbook.display.words import Money
 from meterbook.model.findings import Finding
-from meterbook.model.periods import Month
-
-
-@dataclass(frozen=True)
-class Scope:
-    """What a report is about. `as_of` is the month's last day with data."""
-
-    month: Month
-    since: date
-    as_of: date
-    money: Money
-    timezone: str
-    team: str | None
+from meterbook.model.scope import Scope
 
 
 @dataclass(frozen=True)
@@ -175,3 +161,8 @@ def table_of(frame: pd.DataFrame, fields: Sequence[Field], most: int, summed: Se
 
 def folded(texts: Sequence[str], most: int) -> str:
     return "; ".join([*texts[:most], *[f"and {len(texts) - most:,} more"] * (len(texts) > most)])
+
+
+def masthead(report: str, headline: str, scope: Scope, warning: str | None = None) -> list[Block]:
+    eyebrow = " · ".join(filter(None, [report, scope.team, scope.period.title]))
+    return [Text(eyebrow, "eyebrow"), Text(headline, "title"), *([Text(warning, "warning")] if warning else [])]

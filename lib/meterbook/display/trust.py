@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from meterbook.display import words
-from meterbook.display.blocks import Scope
 from meterbook.model.periods import Month
+from meterbook.model.scope import Scope
 
 
 @dataclass(frozen=True)

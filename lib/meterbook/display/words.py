@@ -8,6 +8,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from babel.numbers import get_currency_symbol
 
 from meterbook.model.money import cents
+from meterbook.model.scope import Scope
 
 UNKNOWN = "–"
 Number = Decimal | float
@@ -22,6 +23,10 @@ class Money:
     """
 
     currency: str
+
+    @classmethod
+    def of(cls, scope: Scope) -> "Money":
+        return cls(scope.currency)
 
     @property
     def symbol(self) -> str:

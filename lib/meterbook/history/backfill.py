@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from meterbook.database import Database
 from meterbook.history.index import Index, Series
 from meterbook.history.summaries import IDS, SUMS
 from meterbook.model.errors import InputError
 from meterbook.model.tables import TIME_COLUMNS
-from meterbook.reading.database import Database
 from meterbook.reading.records import RECORDS, conflict, stacked
 
 # What a summary of format version 1, which has no ids, can be compared by. It reads alike on detail.

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from meterbook.database import Database, literal, literals, read_parquet, typed_columns
 from meterbook.history.index import Index, Part, stored_source
 from meterbook.reading.cache import cached, digest
-from meterbook.reading.database import Database, literal, literals, read_parquet, typed_columns
 from meterbook.reading.deliveries.delivery import MONTH, REACH, Delivery, Facts, Loss
 from meterbook.reading.deliveries.settling import settle
 from meterbook.reading.deliveries.spend import HOURS, names_in

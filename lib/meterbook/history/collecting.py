@@ -8,6 +8,7 @@ from pathlib import Path
 
 import duckdb
 
+from meterbook.database import Database
 from meterbook.dataset.activity import refuse_backwards_runs
 from meterbook.history.bills import as_bills, meet_history, rows_kept, stored_form, stored_rows
 from meterbook.history.in_bucket import working_copy
@@ -20,7 +21,6 @@ from meterbook.inputs.exports import scan_exports
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
-from meterbook.reading.database import Database
 from meterbook.reading.deliveries.delivery import Delivery, fresh_deliveries
 from meterbook.reading.deliveries.other_formats import refuse_other_formats
 from meterbook.reading.paths import HISTORY_INDEX

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from meterbook.database import read_parquet, typed_columns
 from meterbook.model.errors import InputError
 from meterbook.model.tables import TABLES
-from meterbook.reading.database import read_parquet, typed_columns
 from meterbook.reading.deliveries.delivery import Facts
 from meterbook.reading.paths import HISTORY_INDEX, HISTORY_PART
 from meterbook.sources import DOCUMENTS, SOURCES

@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from decimal import Decimal
 
+from meterbook.database import Database
 from meterbook.history.bills import delivery_of_row, stored_rows
 from meterbook.history.index import Index, Part, stored_source
 from meterbook.model.money import ZERO
 from meterbook.model.periods import Month
-from meterbook.reading.database import Database
 from meterbook.sources import SOURCES
 
 Key = tuple[str | None, str | None, str]  # Azure's kind, currency and delivery.

@@ -8,8 +8,8 @@ from sqlglot.errors import SqlglotError
 from sqlglot.tokens import Tokenizer, TokenType
 
 from meterbook.analysis.sql_shapes import LITERALS, MAX_PARSED_CHARACTERS, is_sql
+from meterbook.database import Database, typed_columns
 from meterbook.dataset.queries.kinds import ALIKE, PLAIN_TAG, SIGNATURE, SIGNED
-from meterbook.reading.database import Database, typed_columns
 from meterbook.reading.reductions import QUERY_KIND, table_names
 from meterbook.reading.scan import Export
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from meterbook.database import Database
 from meterbook.history.bills import as_bills, meet_history, rows_kept
 from meterbook.history.index import Index, stored_source
 from meterbook.history.stored_records import stored_records
 from meterbook.model.parameters import Parameters
-from meterbook.reading.database import Database
 from meterbook.reading.deliveries.delivery import fresh_deliveries
 from meterbook.reading.deliveries.manifests import Origin
 from meterbook.reading.deliveries.settling import bills_among, without_losses

@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime, timedelta
 
+from meterbook.database import literal, typed_columns
 from meterbook.history.backfill import Detail, backfill, summary_rows
 from meterbook.history.index import Part, Series
 from meterbook.history.query_texts import stored_queries
@@ -10,7 +11,6 @@ from meterbook.history.store import Store
 from meterbook.history.summaries import IDS, SUMS, added_up, identities, query_days, slot_seconds
 from meterbook.history.zones import has_local_times, rezoned
 from meterbook.model.tables import TIME_COLUMNS
-from meterbook.reading.database import literal, typed_columns
 from meterbook.reading.records import stacked, without_repeats
 from meterbook.reading.reductions import with_open_hours
 from meterbook.reading.scan import Export

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from meterbook.database import Database, literal
 from meterbook.history.index import Index, Part, Series, Step, check_files, read_index
 from meterbook.model.errors import InputError
 from meterbook.model.tables import TABLES
-from meterbook.reading.database import Database, literal
 from meterbook.reading.paths import HISTORY_INDEX, HISTORY_PART
 
 LOCK = ".meterbook-history.lock"

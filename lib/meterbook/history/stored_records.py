@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from meterbook.database import Database
 from meterbook.history.backfill import Detail, backfill, summary_rows
 from meterbook.history.index import Index, Series
 from meterbook.history.summaries import IDS, SUMS
 from meterbook.history.zones import has_local_times, rezoned
-from meterbook.reading.database import Database
 from meterbook.reading.reductions import COMPANIONS, QUERY_KIND, query_texts, reduction, with_open_hours
 from meterbook.reading.scan import Export, PassedOver
 from meterbook.sources.source import Source

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from meterbook.reading.database import Database
+from meterbook.database import Database
 from meterbook.reading.reductions import MAX_QUERY_HOURS
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from meterbook.database import Database, literal
 from meterbook.model.tables import TABLES
-from meterbook.reading.database import Database, literal
 from meterbook.reading.records import stacked
 from meterbook.sources.source import Source
 

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from meterbook.database import Database
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
 from meterbook.reading.accounting import RowCount
 from meterbook.reading.cache import file_state
-from meterbook.reading.database import Database
 from meterbook.reading.scan import Export, count_file, explained, scan_file
 from meterbook.remote.buckets import Stored
 from meterbook.remote.spark.bills import Bill, reduce_ahead, reduced_on_spark

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from meterbook.reading.database import Database, typed_columns
+from meterbook.database import Database, typed_columns
 from meterbook.reading.records import without_repeats
 from meterbook.reading.scan import Export, union
 from meterbook.sources.airflow import IS_ON_EVENT, TRIGGER

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from itertools import pairwise
 from statistics import median_low
 
-from meterbook.model.periods import Month
+from meterbook.model.periods import Month, Period
 
 DAILY_SHARE = 0.6
 MONTHLY_GAP_DAYS = 25
@@ -51,23 +51,24 @@ class Coverage:
     def known(self) -> frozenset[date]:
         return frozenset().union(*self.days.values())
 
-    def feeds_due(self, month: Month) -> list[str]:
-        """Feeds with data in this month or the one before: those that a reader expects."""
-        return [feed for feed, days in self.days.items() if not days.isdisjoint(month.days + (month - 1).days)]
+    def feeds_due(self, period: Period, against: Period) -> list[str]:
+        """Feeds with data in either period: those that a reader expects."""
+        return [feed for feed, days in self.days.items() if not days.isdisjoint(period.days + against.days)]
 
-    def missing(self, month: Month, due_in: Month | None = None) -> dict[str, list[date]]:
-        feeds = self.feeds_due(due_in or month)
-        gaps = {feed: [day for day in month.days if day not in self.days[feed]] for feed in feeds}
+    def missing(self, period: Period, against: Period) -> dict[str, list[date]]:
+        """The days of `period` that each expected feed lacks."""
+        feeds = self.feeds_due(period, against)
+        gaps = {feed: [day for day in period.days if day not in self.days[feed]] for feed in feeds}
         return {feed: days for feed, days in gaps.items() if days}
 
-    def is_complete(self, month: Month) -> bool:
-        return bool(self.feeds_due(month)) and not self.missing(month)
+    def is_complete(self, period: Period) -> bool:
+        return bool(self.feeds_due(period, period.previous)) and not self.missing(period, period.previous)
 
-    def comparable(self, month: Month) -> dict[str, list[int]]:
-        """For each feed, the days of the month that can be set against the month before."""
-        days_of_month = {}
-        whole = not self.missing(month) and not self.missing(month - 1, due_in=month)
-        for feed in self.feeds_due(month):
-            now, before = ({day.day for day in m.days if day in self.days[feed]} for m in (month, month - 1))
-            days_of_month[feed] = list(range(1, 32)) if whole else sorted(now & before)
-        return days_of_month
+    def comparable(self, period: Period, against: Period) -> dict[str, list[int]]:
+        """For each feed, the days that both periods have, counted from 0. Whole periods are compared whole."""
+        is_whole = not self.missing(period, against) and not self.missing(against, period)
+        found = {}
+        for feed in self.feeds_due(period, against):
+            now, before = ({n for n, day in enumerate(p.days) if day in self.days[feed]} for p in (period, against))
+            found[feed] = sorted(now | before if is_whole else now & before)
+        return found

@@ -29,7 +29,7 @@ COMMAND = [
     "--f={connection_file}",
     "--HistoryManager.enabled=False",
     "--IPKernelApp.exec_lines="
-    "exec('import gc, meterbook.book; gc.freeze(); gc.set_threshold(200_000); gc.enable()', {})",
+    "exec('import gc, meterbook.opening; gc.freeze(); gc.set_threshold(200_000); gc.enable()', {})",
 ]
 
 

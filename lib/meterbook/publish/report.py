@@ -68,7 +68,7 @@ def build_together(plans: Sequence[Plan], progress: Progress) -> list[Report]:
             idle.put(stack.enter_context(started_kernel(scratch(), snapshots, needs_lines)))
         stack.callback(pool.shutdown, wait=False, cancel_futures=True)
         # These load while the kernels start, not before.
-        from meterbook.inputs.exports import scan_ahead
+        from meterbook.dataset.inputs import scan_ahead
         from meterbook.publish.destination import Destination, check_apart
 
         destinations = [Destination.of(plan) for plan in plans]

@@ -17,6 +17,7 @@ from meterbook.model.errors import InputError
 from meterbook.version import __version__
 
 UNUSED_DAYS = 45
+SHAPING_LAYERS = ("model", "sources", "reading", "remote", "history", "demo")
 SIZES = ".sizes"
 
 
@@ -39,7 +40,7 @@ def digest(*parts: object) -> str:
 def code_version() -> str:
     """Installs from git share a version number, so the code that shapes an entry is part of its key."""
     package = Path(__file__).parents[1]
-    files = sorted(f for layer in ("model", "sources", "engine", "demo") for f in (package / layer).rglob("*.py"))
+    files = sorted([package / "database.py", *(f for layer in SHAPING_LAYERS for f in (package / layer).rglob("*.py"))])
     return digest(__version__, [file.read_bytes() for file in files])
 
 

@@ -4,7 +4,7 @@ Such a time has two readings. The run takes the pair that fits its stated durati
 end before it starts.
 """
 
-from meterbook.reading.database import literal
+from meterbook.database import literal
 from meterbook.reading.spelling import in_utc
 
 TIMES = ("scheduled_at", "started_at", "finished_at")

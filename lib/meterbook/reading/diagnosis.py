@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
+from meterbook.database import Database, literal
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.parameters import Reading
-from meterbook.reading.database import Database, literal
 from meterbook.reading.spelling import (
     MONEY_MARK,
     NUMERIC_DATE,

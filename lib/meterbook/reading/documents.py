@@ -8,10 +8,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from meterbook.database import Database, read_parquet, typed_columns
 from meterbook.model.errors import InputError
 from meterbook.model.tables import TABLES
 from meterbook.reading.archives import open_bytes
-from meterbook.reading.database import Database, read_parquet, typed_columns
 from meterbook.reading.paths import json_head
 from meterbook.sources import dbt, openlineage
 from meterbook.sources.documents import Part, Row

@@ -4,9 +4,9 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from meterbook.database import Database, identifier
 from meterbook.model.errors import InputError
 from meterbook.model.tables import TABLES
-from meterbook.reading.database import Database, identifier
 from meterbook.reading.scan import Export
 
 # Exports round differently, so amounts that differ by less than this share are equal.

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from meterbook.database import identifier, like, trimmed
 from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.tables import CHARGE_LABELS, TABLES
-from meterbook.reading.database import identifier, like, trimmed
 from meterbook.sources.source import Source
 
 LABELS = CHARGE_LABELS.split()

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import duckdb
 
+from meterbook.database import Database, read_parquet
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.parameters import Parameters
 from meterbook.model.tables import TABLES
 from meterbook.reading.accounting import PassedOver, RowCount, occurring
 from meterbook.reading.archives import DAMAGE, unpack
 from meterbook.reading.cache import cached_from
-from meterbook.reading.database import Database, read_parquet
 from meterbook.reading.diagnosis import first_faults, learn_spelling
 from meterbook.reading.documents import read_document, write_part
 from meterbook.reading.reductions import COMPANIONS, one_of_each_kind, reduction

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
+from meterbook.database import Database, file_literal, identifier, literal, literals, read_parquet
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.parameters import Parameters
 from meterbook.reading.accounting import PassedOver, RowCount, occurring
 from meterbook.reading.archives import DUCKDB_COMPRESSION, open_bytes
-from meterbook.reading.database import Database, file_literal, identifier, literal, literals, read_parquet
 from meterbook.reading.recognition import Header
 from meterbook.reading.worksheets import Worksheet, cell_text, is_dated_amount, read_cells
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from meterbook.reading.database import literal, literals
+from meterbook.database import literal, literals
 
 SYMBOLS = {"€": "EUR", "£": "GBP", "₹": "INR", "US$": "USD"}
 MONEY_MARK = r"US\$|[$€£¥₹]|\b[A-Z]{3}\b"

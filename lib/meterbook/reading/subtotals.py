@@ -13,10 +13,10 @@ from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
 
+from meterbook.database import Database, literal, read_parquet, trimmed
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.money import ZERO
 from meterbook.reading.accounting import PassedOver
-from meterbook.reading.database import Database, literal, read_parquet, trimmed
 from meterbook.reading.typed import Reader
 from meterbook.sources.plain import LOOSE_TOTAL_WORDS, TOTAL_WORDS
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from meterbook.database import Database, identifier, literal, trimmed
 from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.parameters import Parameters
 from meterbook.model.tables import TABLES
 from meterbook.reading import clock_changes
 from meterbook.reading.accounting import PassedOver, RowCount, occurring
-from meterbook.reading.database import Database, identifier, literal, trimmed
 from meterbook.reading.recognition import Place
 from meterbook.reading.sheets import Sheet
 from meterbook.reading.spelling import Spelling, in_utc

@@ -1,1 +1,1 @@
-"""Inputs that are services and not files: warehouses, and Airflow's database and API."""
+"""Warehouses, Airflow, object storage and Spark."""

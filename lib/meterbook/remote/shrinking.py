@@ -7,8 +7,8 @@ one mapping reads it.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from meterbook.database import identifier
 from meterbook.model.money import SQL_DECIMAL
-from meterbook.reading.database import identifier
 from meterbook.reading.reductions import day_keys
 from meterbook.sources.export_queries import Selected, View
 

@@ -9,11 +9,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from meterbook.database import Database
 from meterbook.model.loading import refuse_passwords
 from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
 from meterbook.reading.cache import cached
-from meterbook.reading.database import Database
 from meterbook.reading.scan import Export, explained, exports_in, reading_key, reduce_file
 from meterbook.remote import airflow_api, airflow_database, warehouses
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
+from meterbook.database import Database, read_parquet
 from meterbook.model.errors import InputError, quoted, suggest
 from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
-from meterbook.reading.database import Database, read_parquet
 from meterbook.reading.documents import write_batches
 from meterbook.reading.recognition import Header
 from meterbook.remote import athena, bigquery, databricks, snowflake

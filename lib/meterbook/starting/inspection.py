@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from meterbook.dataset.dataset import Data
+from meterbook.database import Database, literal, read_parquet
+from meterbook.dataset.inputs import scan_inputs
+from meterbook.dataset.loading import load_dataset
 from meterbook.dataset.usage.pricing import price_usage
 from meterbook.display import trust, words
-from meterbook.inputs.exports import Inputs, scan_inputs
+from meterbook.inputs.exports import Inputs
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
 from meterbook.model.tables import TIME_COLUMNS
 from meterbook.reading.accounting import PassedOver
-from meterbook.reading.database import Database, literal, read_parquet
 from meterbook.reading.scan import Export
 from meterbook.starting.row_accounts import RowAccount, accounts_of, among_records, rows_in
 
@@ -45,11 +46,11 @@ def inspect(parameters: Parameters, progress: Progress) -> Inspection:
     lines += [f"{path}\n    superseded by a later delivery; not read" for path in inputs.superseded]
     if inputs.exports or not problems:
         try:
-            data = Data(parameters, inputs.readable())
+            data = load_dataset(parameters, inputs.readable())
             warning = trust.warning(data.trust, comparable=False)
             lines += [
                 "",
-                f"A report would be on {data.scope.month.title}.",
+                f"A report would be on {data.scope.period.title}.",
                 *data.trust.notes,
                 *filter(None, [warning]),
             ]

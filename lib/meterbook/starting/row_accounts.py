@@ -6,9 +6,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from meterbook.database import Database
 from meterbook.display import words
 from meterbook.reading.accounting import PassedOver, RowCount, occurring
-from meterbook.reading.database import Database
 from meterbook.reading.records import each_once, repeats
 from meterbook.reading.scan import Export
 

@@ -4,10 +4,11 @@ import json
 import os
 from pathlib import Path
 
-from meterbook.dataset.dataset import Data
 from meterbook.dataset.ledger.ledger import within
 from meterbook.dataset.ledger.tags import TagKey, survey, tag_name
+from meterbook.dataset.loading import load_dataset
 from meterbook.display import words
+from meterbook.display.words import Money
 from meterbook.model.allocation import PLACEHOLDER
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
@@ -32,7 +33,7 @@ def text(value: object) -> str:
 def write_starter(parameters: Parameters, path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} exists. Choose another name with --out.")
-    data = Data(parameters)
+    data = load_dataset(parameters)
     inputs = [
         p if p == EXAMPLE_INPUT or "://" in p or Path(p).is_absolute() else os.path.relpath(p, path.parent)
         for p in parameters.inputs
@@ -46,16 +47,16 @@ def write_starter(parameters: Parameters, path: Path) -> None:
         f"inputs: [{', '.join(map(text, inputs))}]",
         f"currency: {data.currency}",
         *(f"{name}: {json.dumps(value)}" for name, value in given.items()),
-        f"# month: {data.scope.month}  # without it, each run takes the last complete month",
+        f"# month: {data.scope.period}  # without it, each run takes the last complete month",
     ]
     spending = Spending(data)
     if spending.attribution:
         owners = Owners(Explanation(spending))
-        lines += _tags(survey(data.db, within(data.scope.month)), "spellings" in given) + _rules(owners)
+        lines += _tags(survey(data.db, within(data.scope.period)), "spellings" in given) + _rules(owners)
         if budgets := [f"#   {text(cost.team)}: {cost.total:.0f}" for cost in owners.teams[:20] if cost.team]:
             lines += [
                 "",
-                f"# Budgets for a month. These figures are the spend of {data.scope.month.title}.",
+                f"# Budgets for a month. These figures are the spend of {data.scope.period.title}.",
                 "# budgets:",
                 *budgets,
             ]
@@ -88,7 +89,7 @@ def _tags(keys: list[TagKey], is_given: bool) -> list[str]:
 
 def _rules(owners: Owners) -> list[str]:
     """A rule for each of the dearest unowned pipelines and services, or for a resource that is most of its service."""
-    items, money = owners.unowned, owners.scope.money
+    items, money = owners.unowned, Money.of(owners.scope)
     if items.empty:
         return ["", "# All cost has an owner."]
     lines = [

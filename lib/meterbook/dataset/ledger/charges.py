@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from meterbook.database import Database
 from meterbook.dataset.ledger.currencies import conversion_for
 from meterbook.dataset.ledger.tags import Tags
 from meterbook.inputs.exports import Inputs
 from meterbook.model.parameters import Parameters
-from meterbook.reading.database import Database
 from meterbook.reading.deliveries.azure_pairs import pair
 from meterbook.reading.deliveries.delivery import line_items
 from meterbook.reading.deliveries.feeds import account_columns, delivery_column, find_feeds

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from meterbook.database import Database
 from meterbook.dataset.usage.resale import CLOUD
 from meterbook.model.periods import Month
-from meterbook.reading.database import Database
 from meterbook.reading.scan import Export, union
 
 # Every vendor has sent its invoice by then, so an export that still has no id never gets one.

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+from meterbook.database import Database, literals
 from meterbook.dataset.usage.pricing import times
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
-from meterbook.reading.database import Database, literals
 from meterbook.reading.scan import Export
 
 

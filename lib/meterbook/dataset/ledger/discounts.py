@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from meterbook.reading.database import Database, literals
+from meterbook.database import Database, literals
 from meterbook.reading.scan import Export, union
 
 PAYERS_MONTH = "concat(billing_account, ' ', invoice_month)"

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from meterbook.database import Database
 from meterbook.dataset.ledger.sharing import cumulative_shares, portion
-from meterbook.reading.database import Database
 
 CATEGORY = "coalesce(lower(category), 'usage')"
 IS_SAVINGS_PLAN = "regexp_matches(coalesce(service, ''), '(?i)savings ?plan')"

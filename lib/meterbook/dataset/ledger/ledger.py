@@ -6,21 +6,22 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
+from meterbook.database import Table, literal, literals
 from meterbook.dataset.ledger.charges import Charges
 from meterbook.dataset.ledger.following import IS_REDUCTION, OWNER, charge_kind, follow_usage
 from meterbook.dataset.ledger.ownership import Ownership
 from meterbook.dataset.ledger.sharing import portion, share_pools
 from meterbook.dataset.names import Names
 from meterbook.model.money import apportion, cents
-from meterbook.model.periods import Month
+from meterbook.model.periods import Month, Period
+from meterbook.model.scope import Scope
 from meterbook.reading.cache import digest
-from meterbook.reading.database import literal, literals
 
 KEPT = ("last_day", "invoice_month", "feed", "unit")
 
 
-def within(month: Month, column: str = "day") -> str:
-    return f"{column} BETWEEN '{month.first_day}' AND '{month.last_day}'"
+def within(period: Period, column: str = "day") -> str:
+    return f"{column} BETWEEN '{period.first_day}' AND '{period.last_day}'"
 
 
 class Ledger:
@@ -46,6 +47,7 @@ class Ledger:
         self.team = names.spelt("team", self.parameters.team)
         self.own_rows = f"team = {literal(self.team)}" if self.team else "true"
         self.db.run(f"CREATE VIEW ledger AS FROM company_ledger WHERE {self.own_rows}")
+        self.rows, self.company_rows = Table("ledger"), Table("company_ledger")
 
     def company_resources(self, table: str, rows: str, period: str = "") -> None:
         """Build `table`: the effective cost of usage and purchases by resource, on the days where `rows` holds."""
@@ -108,11 +110,11 @@ class Ledger:
         days = self.db.values("SELECT DISTINCT unnest([last_day(day), invoice_month]) FROM company_ledger")
         return sorted({Month.of(day) for day in days})
 
-    def effective(self, month: Month) -> Decimal | None:
-        return self._total("effective", within(month))
+    def effective(self, period: Period) -> Decimal | None:
+        return self._total("effective", within(period))
 
-    def billed(self, month: Month) -> Decimal | None:
-        return self._total("billed", within(month, "invoice_month"))
+    def billed(self, period: Period) -> Decimal | None:
+        return self._total("billed", within(period, "invoice_month"))
 
     def _total(self, amount: str, rows: str) -> Decimal | None:
         """A team's total is its line of the company's, so that team reports add up to the cent."""
@@ -143,15 +145,16 @@ class Ledger:
             GROUP BY month HAVING sum(amount) > 0 ORDER BY month""")
         )
 
-    def comparable_rows(self, month: Month) -> str:
-        """SQL that is true on the days which this month and the one before both have."""
-        days = self.coverage.comparable(month)
-        feeds = [f"WHEN feed = {literal(feed)} THEN day(day) IN {[0, *d]}" for feed, d in days.items()]
+    def comparable_rows(self, scope: Scope) -> str:
+        """SQL that is true on the days which both periods have."""
+        days, period = self.coverage.comparable(scope.period, scope.against), scope.period
+        nth = f"day - CASE WHEN {within(period)} THEN DATE '{period.first_day}' ELSE '{scope.against.first_day}' END"
+        feeds = [f"WHEN feed = {literal(feed)} THEN {nth} IN {[-1, *d]}" for feed, d in days.items()]
         return f"CASE {' '.join(feeds)} ELSE true END" if feeds else "false"
 
-    def movement(self, columns: Sequence[str], month: Month) -> Any:
+    def movement(self, columns: Sequence[str], scope: Scope) -> Any:
         """Effective cost by the columns: `current`, and `previous` and `compared` on comparable days."""
-        like, now, before = self.comparable_rows(month), within(month), within(month - 1)
+        like, now, before = self.comparable_rows(scope), within(scope.period), within(scope.against)
         return self.db.exact_frame(f"""
             SELECT {", ".join(columns)},
                 coalesce(sum(effective) FILTER ({before} AND {like}), 0) AS previous,

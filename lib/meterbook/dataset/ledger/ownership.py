@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
+from meterbook.database import like, literal, literals
 from meterbook.dataset.ledger.charges import Charges
 from meterbook.dataset.ledger.following import CATEGORY, IS_REDUCTION, charge_kind
 from meterbook.dataset.names import Names, stated_team
 from meterbook.model.allocation import Rule
 from meterbook.model.errors import InputError, quoted, suggest
-from meterbook.reading.database import like, literal, literals
 
 RULE_INPUTS = ("provider", "account", "account_name", "service", "sku", "matches")
 

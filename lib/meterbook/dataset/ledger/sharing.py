@@ -2,12 +2,12 @@
 
 from decimal import Decimal
 
+from meterbook.database import Database, literal, literals
 from meterbook.dataset.names import Names, stated_team
 from meterbook.model.allocation import Pool
 from meterbook.model.errors import InputError, quoted, suggest
 from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.parameters import Parameters
-from meterbook.reading.database import Database, literal, literals
 
 MONTH = "last_day(day)"
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from meterbook.reading.database import Database, literal
+from meterbook.database import Database, literal
 from meterbook.sources.source import plain_name
 
 PROVIDER_PREFIX = re.compile(r"(?i)^\s*(resource_?tags[/_])?(user[:_])?")

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
+from meterbook.database import Database, literal
 from meterbook.dataset.ledger.ledger import Ledger
 from meterbook.dataset.queries.kinds import load_kinds, short_names
 from meterbook.inputs.exports import Inputs
 from meterbook.model.parameters import Parameters
 from meterbook.model.querying import BYTES_PER_TIB, MS_PER_HOUR, SIZE_CREDITS
-from meterbook.reading.database import Database, literal
 from meterbook.reading.records import each_once
 from meterbook.reading.reductions import MAX_QUERY_HOURS
 from meterbook.reading.scan import Export

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
+from meterbook.database import Database, literal
 from meterbook.dataset.narrowing import of_team
 from meterbook.dataset.queries.costs import ON_DEMAND
 from meterbook.dataset.queries.kinds import short_names
 from meterbook.dataset.queries.owners import Payer
-from meterbook.reading.database import Database, literal
 
 WRITES = "regexp_matches(statement, 'INSERT|MERGE|UPDATE|DELETE|CREATE|TRUNCATE|LOAD|COPY|REPLACE')"
 

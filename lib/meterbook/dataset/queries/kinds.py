@@ -6,9 +6,9 @@ from itertools import compress
 import pandas as pd
 
 from meterbook.analysis.sql_shapes import fingerprint
+from meterbook.database import Database, like, literal
 from meterbook.dataset.names import Names
 from meterbook.model.parameters import Parameters
-from meterbook.reading.database import Database, like, literal
 from meterbook.reading.scan import Export
 from meterbook.sources.origins import ORIGIN_KEYS, keyed, named_origin, unnamed_origin
 

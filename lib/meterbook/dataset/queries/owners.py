@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+from meterbook.database import Database, literal, literals
 from meterbook.dataset.ledger.ledger import Ledger
 from meterbook.dataset.names import Names
 from meterbook.dataset.queries.costs import BILL_LINES, ON_DEMAND
-from meterbook.reading.database import Database, literal, literals
 
 NEARLY_ALL = Decimal("0.9")
 # What a bill knows of where a query ran: its project on demand, else its warehouse.

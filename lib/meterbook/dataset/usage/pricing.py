@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
+from meterbook.database import Database, literal, read_parquet
 from meterbook.dataset.ledger.discounts import discounted_once
 from meterbook.dataset.usage.splitting import split
 from meterbook.inputs.exports import Inputs
@@ -12,7 +13,6 @@ from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.parameters import Parameters
 from meterbook.model.prices import PriceUsed, Unpriced
 from meterbook.model.tables import TABLES
-from meterbook.reading.database import Database, literal, read_parquet
 from meterbook.reading.deliveries.azure_pairs import kinds_of
 from meterbook.reading.records import each_once
 from meterbook.reading.reductions import daily_charges

@@ -1,6 +1,6 @@
 """SQL that recognises Snowflake and Databricks in a bill, and the kind of work that a line or usage record is for."""
 
-from meterbook.reading.database import literal
+from meterbook.database import literal
 
 NO_FAMILY = "'other'"
 # Snowflake's own bill names no provider, and not always its issuer.

@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
+from meterbook.database import Database, literal, read_parquet
 from meterbook.dataset.usage import resale
 from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.parameters import Parameters
 from meterbook.model.tables import TABLES
-from meterbook.reading.database import Database, literal, read_parquet
 from meterbook.reading.reductions import LABELS, clean, daily_charges
 from meterbook.reading.scan import Export, union
 

@@ -33,7 +33,7 @@ class Explanation:
             return absent(f"Nothing to compare. Add the bills of {(self.month - 1).title} and {self.month.title}.")
         like_for_like = self.data.trust.like_for_like
         columns = ["provider", "service", "sku", "unit", "pipeline", "category = 'usage' AND NOT is_spread AS is_usage"]
-        items = self.ledger.movement(columns, self.month)
+        items = self.ledger.movement(columns, self.scope)
         by_day = self.data.trust.is_daily and not like_for_like
         day_ratio = Decimal(self.month.length) / (self.month - 1).length if by_day else Decimal(1)
         bridge = change_bridge(items, day_ratio, total.previous, total.compared)
@@ -88,7 +88,11 @@ class Explanation:
         """Days that every bill covers, from the day on which each begins."""
         days = pd.date_range(min(self.ledger.span[0], self.month.first_day), self.month.last_day)
         coverage = self.ledger.coverage
-        feeds = [(min(known), known) for feed in coverage.feeds_due(self.month) if (known := coverage.days[feed])]
+        feeds = [
+            (min(known), known)
+            for feed in coverage.feeds_due(self.month, self.month - 1)
+            if (known := coverage.days[feed])
+        ]
         return pd.Series(
             [{day in known for first, known in feeds if first <= day} == {True} for day in days.date], days
         )

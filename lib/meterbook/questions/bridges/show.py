@@ -5,8 +5,10 @@ from decimal import Decimal
 import pandas as pd
 
 from meterbook.display import words
-from meterbook.display.blocks import Block, Column, Item, Items, Scope, Section, Table, Text, words_column
+from meterbook.display.blocks import Block, Column, Item, Items, Section, Table, Text, words_column
+from meterbook.display.words import Money
 from meterbook.model.findings import Finding
+from meterbook.model.scope import Scope
 from meterbook.questions.bridges.compute import Bridge
 
 MEANINGS = {
@@ -32,12 +34,12 @@ CAUSES = {
 
 def _items(bridge: Bridge, first: str, last: str, scope: Scope) -> Items:
     steps = [
-        Item(name.capitalize(), MEANINGS.get(name, ""), scope.money.signed(amount))
+        Item(name.capitalize(), MEANINGS.get(name, ""), Money.of(scope).signed(amount))
         for name, amount in bridge.steps.items()
         if amount
     ]
     ends = [
-        Item(name, "", scope.money.exact(amount), is_total=True)
+        Item(name, "", Money.of(scope).exact(amount), is_total=True)
         for name, amount in ((first, bridge.start), (last, bridge.end))
     ]
     return Items([ends[0], *steps, ends[1]])
@@ -51,15 +53,17 @@ def change_section(bridge: Bridge, scope: Scope, like_for_like: bool) -> Section
     headline, findings = "Nothing changed", []
     if cause := bridge.largest:
         amount = bridge.steps[cause]
-        headline = f"{CAUSES[cause]} {'added' if amount > 0 else 'took off'} the most: {scope.money.exact(abs(amount))}"
+        headline = (
+            f"{CAUSES[cause]} {'added' if amount > 0 else 'took off'} the most: {Money.of(scope).exact(abs(amount))}"
+        )
         if cause != "price" and bridge.steps["volume"]:
             price = bridge.steps["price"]
-            headline += f". Prices came to {scope.money.signed(price)}" if price else ". Prices did not move"
+            headline += f". Prices came to {Money.of(scope).signed(price)}" if price else ". Prices did not move"
         findings.append(Finding("bridge", cause, headline))
     same = ", same days" if like_for_like else ""
     blocks: list[Block] = [
         Text(words.sentence(headline), "lead"),
-        _items(bridge, (scope.month - 1).name + same, scope.month.name + same, scope),
+        _items(bridge, scope.against.name + same, scope.period.name + same, scope),
         Text("Each SKU of each pipeline is compared with itself, by the quantities on the bill.", "method"),
     ]
     return Section(blocks, tables={"bridge": _table(bridge, "previous", "current")}, findings=findings)
@@ -72,7 +76,7 @@ def invoice_note(bridge: Bridge) -> str:
 
 
 def invoice_section(bridge: Bridge, providers: pd.DataFrame, included: dict[str, Decimal], scope: Scope) -> Section:
-    money, gap = scope.money, bridge.end - bridge.start
+    money, gap = Money.of(scope), bridge.end - bridge.start
     headline = f"The billed cost, {money.exact(bridge.end)}, equals the effective cost."
     if gap:
         relation = f"{money.exact(abs(gap))} {'more' if gap > 0 else 'less'} than the effective cost"

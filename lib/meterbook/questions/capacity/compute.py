@@ -8,7 +8,7 @@ import pandas as pd
 from meterbook.analysis.autoscale import HOUR
 from meterbook.analysis.capacity.record import busy_hour
 from meterbook.analysis.capacity.scenarios import Outcome, fit, recommended
-from meterbook.dataset.dataset import Data
+from meterbook.dataset.dataset import Dataset
 from meterbook.display.blocks import Section, absent
 from meterbook.questions.capacity import show as capacity
 from meterbook.questions.capacity import show_busy_hours as busy_hours
@@ -19,7 +19,7 @@ NO_JOBS = "The history keeps only total slots for this month, so its jobs cannot
 
 
 class CapacityStudy:
-    def __init__(self, data: Data) -> None:
+    def __init__(self, data: Dataset) -> None:
         self.data, self.scope, self.settings = data, data.scope, data.parameters.capacity
         self.reservations = Reservations(data)
 

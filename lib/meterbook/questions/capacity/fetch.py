@@ -7,16 +7,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from meterbook.analysis.capacity.suspension import SETTINGS, replay_suspension
-from meterbook.dataset.dataset import Data
+from meterbook.dataset.dataset import Dataset
 from meterbook.dataset.ledger.ledger import within
-from meterbook.display.blocks import Section, absent
-from meterbook.model.deadlines import Deadline
+from meterbook.display.blocks import Section, absent, masthead
 from meterbook.model.querying import SIZE_CREDITS
 from meterbook.questions.capacity import show as capacity
-from meterbook.questions.capacity import show_overhead as autoscale
 from meterbook.questions.capacity import show_suspension as suspension
-from meterbook.questions.hidden_work.compute import find_hidden_work
-from meterbook.questions.overview.show import masthead
 from meterbook.reading.records import each_once
 
 if TYPE_CHECKING:
@@ -24,8 +20,8 @@ if TYPE_CHECKING:
 
 
 class Scaling:
-    def __init__(self, data: Data) -> None:
-        self.data, self.month = data, data.scope.month
+    def __init__(self, data: Dataset) -> None:
+        self.data, self.month = data, data.scope.period
         self.lack = f"No slot usage for {self.month.title}. Add an export of BigQuery's JOBS_TIMELINE."
         if data.team:
             self.lack = "Capacity is shared among teams, so it is in the company's report."
@@ -102,15 +98,3 @@ class Scaling:
             if rows
             else lack
         )
-
-
-def hidden_work(data: Data) -> Section:
-    runs, parameters, month = data.runs, data.parameters, data.scope.month
-    if not runs.empty:
-        runs = runs[runs.nodes.notna() & (runs.happened_at < pd.Timestamp((month + 1).first_day))]
-    if runs.empty or runs.happened_at.max() < pd.Timestamp(month.first_day):
-        return absent("No node counts. To see work that autoscaling hid, add runs with started_at and nodes.")
-    cases = find_hidden_work(runs, data.runs_as_of, parameters.timezone)
-    written = {case.pipeline: parameters.pipeline(case.pipeline).deadline or parameters.deadline for case in cases}
-    deadlines = {name: Deadline.parse(text) for name, text in written.items() if text}
-    return autoscale.hidden_work_section(cases, data.scope, deadlines, data.run_cost_basis)

@@ -10,7 +10,7 @@ import pandas as pd
 from meterbook.analysis.autoscale import HOUR, SlotBill, slot_bill
 from meterbook.analysis.capacity.record import FULL_SHARE, Record, parallelism
 from meterbook.analysis.capacity.scenarios import EDITION_PRICES, ON_DEMAND_SLOTS, Planner
-from meterbook.dataset.dataset import Data
+from meterbook.dataset.dataset import Dataset
 from meterbook.dataset.slots import ON_DEMAND, Slots, recorded_reservation
 from meterbook.model.capacity import Capacity, Scenario
 from meterbook.model.errors import InputError, quoted, suggest
@@ -72,9 +72,9 @@ class Reservation:
 class Reservations:
     """`all` has the one to replay first."""
 
-    def __init__(self, data: Data) -> None:
+    def __init__(self, data: Dataset) -> None:
         self.data, parameters = data, data.parameters
-        self.slots = Slots(data.db, data.inputs, data.scope.month, parameters)
+        self.slots = Slots(data.db, data.inputs, data.scope.period, parameters)
         usage, settings = self.slots.usage(), parameters.capacity
         names = list(usage)
         if wanted := settings.reservation:

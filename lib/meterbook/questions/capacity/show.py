@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from meterbook.display import charts, words
-from meterbook.display.blocks import Block, Chart, Scope, Section, Stat, Stats, Text, number_field, table_of, text_field
+from meterbook.display.blocks import Block, Chart, Section, Stat, Stats, Text, number_field, table_of, text_field
+from meterbook.display.words import Money
 from meterbook.model.capacity import Capacity
 from meterbook.model.findings import Finding
 from meterbook.model.money import cents
+from meterbook.model.scope import Scope
 from meterbook.questions.overview.show import decisions, masthead
 
 if TYPE_CHECKING:
@@ -48,7 +50,7 @@ class Advice:
 
 
 def finding(advice: Advice, scope: Scope) -> Finding:
-    today, best, money, target = advice.today, advice.best, scope.money, advice.settings.grade_of_service
+    today, best, money, target = advice.today, advice.best, Money.of(scope), advice.settings.grade_of_service
     state = f"Jobs are short of slots for {words.percent(today.poor_share)} of working time"
     if not advice.is_confident:
         doubt = (
@@ -117,7 +119,7 @@ def basis(advice: Advice, scope: Scope) -> str:
     if advice.slot_price is not None:
         parts.append(
             f"A slot-hour is at {'the list' if advice.is_list_price else 'your'} price, "
-            f"{scope.money.price(advice.slot_price)}."
+            f"{Money.of(scope).price(advice.slot_price)}."
         )
     return " ".join([*parts, "Autoscaling is taken to react at once, so its timings are a best case."])
 
@@ -140,7 +142,7 @@ def opening(advice: Advice, scope: Scope) -> Section:
         else found.headline
     )
     stats = [
-        Stat("Today's cost", scope.money.rough(today.yearly_cost), "a year"),
+        Stat("Today's cost", Money.of(scope).rough(today.yearly_cost), "a year"),
         Stat("People waiting", words.number(round(today.waiting_hours)), "hours a year"),
         Stat(
             "Short of slots",
@@ -197,11 +199,11 @@ def scenarios_section(outcomes: Sequence["Outcome"], classes: pd.DataFrame, scop
     )
     fields = [
         text_field("Choice", "name"),
-        number_field("A year", "yearly_cost", scope.money.rough),
+        number_field("A year", "yearly_cost", Money.of(scope).rough),
         number_field("Median job", "p50_seconds", words.seconds, minor=True),
         number_field("Slowest 5%", "p95_seconds", words.seconds, minor=True),
         number_field("Hours waited", "waiting_hours", words.number),
-        number_field("Even at, an hour", "break_even_hour_value", scope.money.exact),
+        number_field("Even at, an hour", "break_even_hour_value", Money.of(scope).exact),
     ]
     cells = classes.assign(
         text=[
@@ -258,7 +260,7 @@ def frontier_section(searched: Sequence["Outcome"], advice: Advice, scope: Scope
         )
 
         def draw(width: int) -> Any:
-            x = alt.X("yearly_cost:Q", axis=charts.money_axis(scope.money), scale=alt.Scale(zero=False, padding=20))
+            x = alt.X("yearly_cost:Q", axis=charts.money_axis(Money.of(scope)), scale=alt.Scale(zero=False, padding=20))
             y = alt.Y(
                 "waiting_hours:Q",
                 title="Hours waited a year",

@@ -7,8 +7,9 @@ import pandas as pd
 
 from meterbook.analysis.nights import to_local
 from meterbook.display import charts, words
-from meterbook.display.blocks import Block, Chart, Columns, Scope, Section, Text, number_field, table_of, text_field
+from meterbook.display.blocks import Block, Chart, Columns, Section, Text, number_field, table_of, text_field
 from meterbook.model.capacity import Capacity
+from meterbook.model.scope import Scope
 
 WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 HOURS = alt.X(

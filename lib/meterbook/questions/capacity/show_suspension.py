@@ -3,8 +3,10 @@
 import pandas as pd
 
 from meterbook.display import words
-from meterbook.display.blocks import Block, Scope, Section, Text, folded, number_field, table_of, text_field
+from meterbook.display.blocks import Block, Section, Text, folded, number_field, table_of, text_field
+from meterbook.display.words import Money
 from meterbook.model.findings import Finding
+from meterbook.model.scope import Scope
 
 TRUSTED_ERROR = 0.25
 
@@ -30,8 +32,8 @@ def section(replays: pd.DataFrame, today_seconds: int, scope: Scope) -> Section:
             "Suspend after", "auto_suspend_seconds", lambda s: f"{s:,.0f} s" + " (today)" * (s == today_seconds)
         ),
         number_field("Resumes", "resumes", words.number),
-        number_field("Cost", "cost", scope.money.rough),
-        number_field("Change", "change", scope.money.signed),
+        number_field("Cost", "cost", Money.of(scope).rough),
+        number_field("Change", "change", Money.of(scope).signed),
     ]
     blocks: list[Block] = [
         Text(words.sentence(headline), "lead"),

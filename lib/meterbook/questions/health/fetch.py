@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from meterbook.analysis.nights import to_local, to_utc
-from meterbook.dataset.dataset import Data
+from meterbook.dataset.dataset import Dataset
 from meterbook.display.blocks import Section
 from meterbook.model.watching import TableFacts
 from meterbook.questions.health import show as health
@@ -15,12 +15,10 @@ from meterbook.questions.health.compute import Check, active, muted, pipeline_ch
 STALE = timedelta(hours=36)
 
 
-def health_section(data: Data) -> Section:
+def health_section(data: Dataset) -> Section:
     parameters, zone = data.parameters, data.parameters.timezone
     runs, snapshots = data.runs, _snapshots(data)
-    month_end = _utc(datetime.combine((data.scope.month + 1).first_day, datetime.min.time()), zone) - timedelta(
-        seconds=1
-    )
+    month_end = _utc(datetime.combine(data.scope.period.next_day, datetime.min.time()), zone) - timedelta(seconds=1)
     latest = data.last_observed or month_end
     moment = _utc(parameters.as_of, zone) if parameters.as_of else min(latest, month_end)
     checks = []
@@ -54,7 +52,7 @@ def _utc(moment: datetime, zone: str) -> datetime:
     return to_utc(np.array([moment], "datetime64[us]"), zone).astype("datetime64[us]")[0].item()
 
 
-def _snapshots(data: Data) -> pd.DataFrame:
+def _snapshots(data: Dataset) -> pd.DataFrame:
     if data.db.has("snapshots"):
         return data.db.frame("FROM own_snapshots ORDER BY observed_at")
     return pd.DataFrame({"table_name": [], "observed_at": pd.to_datetime([])})

@@ -6,8 +6,9 @@ from datetime import date, datetime
 import pandas as pd
 
 from meterbook.display import words
-from meterbook.display.blocks import Block, Board, Cell, Columns, Item, Items, Runbooks, Scope, Section, Text
+from meterbook.display.blocks import Block, Board, Cell, Columns, Item, Items, Runbooks, Section, Text
 from meterbook.model.findings import Finding
+from meterbook.model.scope import Scope
 from meterbook.model.watching import Mute
 from meterbook.questions.health.compute import Check
 from meterbook.questions.health.wording import RESPONSES, figure, headline

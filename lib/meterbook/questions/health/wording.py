@@ -1,7 +1,8 @@
 """A health check in words: today's figure, the alert, and what to do."""
 
 from meterbook.display import words
-from meterbook.display.blocks import Scope
+from meterbook.display.words import Money
+from meterbook.model.scope import Scope
 from meterbook.questions.health.compute import Check
 
 # The action, and the runbook that stands in until a team links its own.
@@ -43,7 +44,7 @@ def figure(check: Check, scope: Scope, value: float | None = None) -> str:
         return f"{words.number(round(value, 1))} h" if value < 72 else words.count(round(value / 24), "day")
     if check.signal == "memory":
         return words.percent(value)
-    return scope.money.rough(value) if check.signal == "cost" else words.compact(value)
+    return Money.of(scope).rough(value) if check.signal == "cost" else words.compact(value)
 
 
 def headline(check: Check, scope: Scope) -> str:

@@ -7,15 +7,17 @@ import pandas as pd
 
 from meterbook.analysis.erosion import Outlook
 from meterbook.analysis.margin import outlook_of
-from meterbook.dataset.dataset import Data
+from meterbook.database import literal
+from meterbook.dataset.dataset import Dataset
+from meterbook.dataset.loading import load_dataset
 from meterbook.display import words
+from meterbook.display.words import Money
 from meterbook.model.errors import InputError, quoted, suggest
 from meterbook.model.parameters import Parameters
 from meterbook.questions.impact import show as impact
 from meterbook.questions.impact.compute import GATED_RISE, RunCost, project, rise
 from meterbook.questions.margin.fetch import Deadlines
 from meterbook.questions.queries.fetch import Queries
-from meterbook.reading.database import literal
 from meterbook.remote.bigquery import bytes_to_read
 
 TYPICAL_RUNS = 14
@@ -39,14 +41,14 @@ class Impact:
 
 
 def assess(parameters: Parameters, pipeline: str, proposal: Proposal, is_reviewed: bool) -> Impact:
-    data = Data(parameters, latest=True)
+    data = load_dataset(parameters, latest=True)
     name = data.names.spelt("pipeline", pipeline) or pipeline
     runs = _successes(data, name)
     before = _typical(runs, own_cost=False)
     usual_bytes = proposal.before_bytes or before.bytes or _billed_bytes(data, name, runs)
     stated = proposal.stated
     if proposal.trial:
-        trial = Data(
+        trial = load_dataset(
             parameters.model_copy(
                 update={"inputs": [str(proposal.trial)], "month": None, "shared": {}, "rules": [], "by": None}
             ),
@@ -84,7 +86,7 @@ def assess(parameters: Parameters, pipeline: str, proposal: Proposal, is_reviewe
     if runs.cost.notna().any():
         notes.append(data.run_cost_basis)
     elif after.cost is not None:
-        notes.append(f"Costs are estimates, at {data.scope.money.price(prices[0])} a TiB.")
+        notes.append(f"Costs are estimates, at {Money.of(data.scope).price(prices[0])} a TiB.")
     text = impact.comment(
         name,
         before,
@@ -92,14 +94,14 @@ def assess(parameters: Parameters, pipeline: str, proposal: Proposal, is_reviewe
         growth,
         per_year,
         _outlooks(data, name, before, after),
-        data.scope.money,
+        Money.of(data.scope),
         is_reviewed,
         notes,
     )
     return Impact(text, growth > GATED_RISE and not is_reviewed)
 
 
-def _successes(data: Data, name: str) -> pd.DataFrame:
+def _successes(data: Dataset, name: str) -> pd.DataFrame:
     runs = data.runs[data.runs.status == "success"] if not data.runs.empty else pd.DataFrame({"pipeline": []})
     own = runs[runs.pipeline.str.lower() == name.lower()] if len(runs) else runs
     if own.empty:
@@ -116,7 +118,7 @@ def _typical(runs: pd.DataFrame, own_cost: bool) -> RunCost:
     return RunCost(*(None if pd.isna(value) else float(value) for value in medians))
 
 
-def _billed_bytes(data: Data, name: str, runs: pd.DataFrame) -> float | None:
+def _billed_bytes(data: Dataset, name: str, runs: pd.DataFrame) -> float | None:
     """From the job history, else from dbt's own figures, which count only each model's last statement."""
     of_pipeline, days = f"lower(pipeline) = lower({literal(name)})", []
     if Queries(data).study:
@@ -139,7 +141,7 @@ def _runs_per_year(runs: pd.DataFrame) -> float | None:
     return round(pd.Timedelta(days=365) / gap) if pd.notna(gap) and gap >= pd.Timedelta(minutes=1) else None
 
 
-def _outlooks(data: Data, name: str, before: RunCost, after: RunCost) -> tuple[Outlook, Outlook] | None:
+def _outlooks(data: Dataset, name: str, before: RunCost, after: RunCost) -> tuple[Outlook, Outlook] | None:
     """The same history, as if each run had taken as much longer."""
     margins = Deadlines(data).margins
     margin = None if isinstance(margins, str) else next((m for m in margins if m.pipeline == name), None)

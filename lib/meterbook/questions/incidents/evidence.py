@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from meterbook.dataset.dataset import Data
+from meterbook.database import literal
+from meterbook.dataset.dataset import Dataset
 from meterbook.dataset.watching import Watched
 from meterbook.questions.incidents.causes import Cause, Window, bill_cause, run_cause, warehouse_cause
 from meterbook.questions.incidents.compute import Incident
-from meterbook.reading.database import literal
 
 BEFORE, DURING = "day >= w.before AND day < w.started", "day BETWEEN w.first AND w.last"
 
 
-def _windows(incidents: Sequence[Incident], data: Data) -> str:
+def _windows(incidents: Sequence[Incident], data: Dataset) -> str:
     rows = []
     for number, incident in enumerate(incidents):
         window, name = Window.of(incident, data.scope.as_of), incident.cost_name
@@ -21,7 +21,7 @@ def _windows(incidents: Sequence[Incident], data: Data) -> str:
     return f"(VALUES {', '.join(rows)}) w(number, series, before, started, first, last)"
 
 
-def _daily_means(data: Data) -> dict[str, str]:
+def _daily_means(data: Dataset) -> dict[str, str]:
     """SQL for the number of days in each part of a window."""
     assert data.ledger
     return {
@@ -30,7 +30,7 @@ def _daily_means(data: Data) -> dict[str, str]:
     }
 
 
-def causes_of(incidents: Sequence[Incident], data: Data) -> list[list[Cause]]:
+def causes_of(incidents: Sequence[Incident], data: Dataset) -> list[list[Cause]]:
     """For each incident, what its runs and its bill show."""
     items: dict[int, list] = {}
     resized: dict[int, Cause | None] = {}
@@ -65,7 +65,7 @@ def causes_of(incidents: Sequence[Incident], data: Data) -> list[list[Cause]]:
     return found
 
 
-def resources_of(incidents: Sequence[Incident], data: Data, watched: Watched | None) -> dict[int, str]:
+def resources_of(incidents: Sequence[Incident], data: Dataset, watched: Watched | None) -> dict[int, str]:
     """By position, the resource behind most of an incident's change, from the bill's line items."""
     if not incidents or not data.ledger or not watched or data.is_estimate:
         return {}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from meterbook.analysis.detector import Episode, detect, plain_rule
-from meterbook.dataset.dataset import Data
+from meterbook.dataset.dataset import Dataset
 from meterbook.dataset.watching import Watched
 from meterbook.display.blocks import Section, absent
 from meterbook.model.coverage import Coverage
@@ -29,12 +29,12 @@ TOO_SHORT = f"Too little history to judge anomalies. Add at least {LEAST_DAYS} d
 
 
 class Anomalies:
-    def __init__(self, data: Data, spend: float) -> None:
+    def __init__(self, data: Dataset, spend: float) -> None:
         self.data, self.scope, self.spend = data, data.scope, spend
 
     @cached_property
     def watched(self) -> Watched | None:
-        return Watched(self.data.ledger, self.scope.month) if self.data.ledger else None
+        return Watched(self.data.ledger, self.scope.period) if self.data.ledger else None
 
     @cached_property
     def series(self) -> list[Series]:
@@ -93,8 +93,8 @@ class Anomalies:
     @cached_property
     def months(self) -> list[Month]:
         first = Month.of(min(series.first_day for series in self.series))
-        wanted = min(self.scope.month - (COUNTED_MONTHS - 1), Month.of(self.scope.since))
-        return Month.between(max(first, wanted), self.scope.month)
+        wanted = min(self.scope.period - (COUNTED_MONTHS - 1), Month.of(self.scope.since))
+        return Month.between(max(first, wanted), self.scope.period)
 
     @cached_property
     def counts(self) -> pd.DataFrame:

@@ -6,10 +6,12 @@ from decimal import Decimal
 import pandas as pd
 
 from meterbook.display import words
-from meterbook.display.blocks import Block, Column, Item, Items, Scope, Section, Table, Text, folded, words_column
+from meterbook.display.blocks import Block, Column, Item, Items, Section, Table, Text, folded, words_column
+from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.money import ZERO, cents
 from meterbook.model.periods import DAYS_PER_MONTH, Month
+from meterbook.model.scope import Scope
 from meterbook.questions.incidents.compute import KINDS, Incident
 from meterbook.questions.incidents.wording import details, likely_cause, money_so_far, what_happened
 
@@ -45,7 +47,7 @@ def _finding(incident: Incident, scope: Scope, spend: float) -> Finding:
         headline,
         incident.owner,
         incident.started_on,
-        cents(pace * scope.month.length) if is_decision else incident.excess_since(scope.month.first_day),
+        cents(pace * scope.period.length) if is_decision else incident.excess_since(scope.period.first_day),
         incident.yearly_cost,
         action if is_decision else None,
         "Stopping it gives up the extra work" if is_decision else None,
@@ -67,8 +69,8 @@ def table(listed: list[Incident], scope: Scope) -> pd.DataFrame:
 
 
 def period(scope: Scope) -> str:
-    is_month = scope.since == scope.month.first_day
-    return f"in {scope.month.name}" if is_month else f"since {words.day(scope.since, year=True)}"
+    is_month = scope.since == scope.period.first_day
+    return f"in {scope.period.name}" if is_month else f"since {words.day(scope.since, year=True)}"
 
 
 def excess(listed: Sequence[Incident], scope: Scope) -> Decimal:
@@ -91,7 +93,7 @@ def conclusion(listed: list[Incident], scope: Scope) -> str:
     if earlier := len(unexplained) - raised:
         text += f", and {earlier} carried over"
     amount = excess(unexplained, scope)
-    return f"{text}: {scope.money.exact(amount)} in excess." if amount else f"{text}."
+    return f"{text}: {Money.of(scope).exact(amount)} in excess." if amount else f"{text}."
 
 
 def section(listed: list[Incident], counts: pd.DataFrame, scope: Scope, spend: float) -> Section:
@@ -114,7 +116,7 @@ def section(listed: list[Incident], counts: pd.DataFrame, scope: Scope, spend: f
 
 def _amount(listed: list[Incident], scope: Scope) -> str:
     amounts = [amount for incident in listed if (amount := incident.excess_since(scope.since)) is not None]
-    return scope.money.signed(sum(amounts, ZERO)) if amounts else ""
+    return Money.of(scope).signed(sum(amounts, ZERO)) if amounts else ""
 
 
 def counts_title(counts: pd.DataFrame) -> str:
@@ -131,7 +133,7 @@ def counts_table(counts: pd.DataFrame, scope: Scope) -> Table:
             label,
             *(f"{numbers[k]:,}" if numbers[k] else "" for k in kinds),
             f"{numbers.sum():,}",
-            scope.money.rough(rows.excess_cost.sum()),
+            Money.of(scope).rough(rows.excess_cost.sum()),
         ]
 
     months = [(Month.parse(str(month)), rows) for month, rows in counts.groupby("month") if rows.incidents.sum()]

@@ -12,7 +12,6 @@ from meterbook.display.blocks import (
     Block,
     Chart,
     Columns,
-    Scope,
     Section,
     Stat,
     Stats,
@@ -24,8 +23,10 @@ from meterbook.display.blocks import (
     text_field,
 )
 from meterbook.display.trust import Trust
+from meterbook.display.words import Money
 from meterbook.model.findings import ranked
 from meterbook.model.money import ZERO
+from meterbook.model.scope import Scope
 from meterbook.model.verdicts import Verdict
 from meterbook.questions.incidents import show as incidents
 from meterbook.questions.incidents import wording as incident_words
@@ -41,12 +42,12 @@ def opening(
     """`listed` is None where the history is too short to judge."""
     unexplained = [incident for incident in listed or [] if not incident.verdict]
     excess = incidents.excess(unexplained, scope)
-    when = scope.month.name if scope.since == scope.month.first_day else f"Since {words.day(scope.since, year=True)}"
+    when = scope.period.name if scope.since == scope.period.first_day else f"Since {words.day(scope.since, year=True)}"
     title = f"{when}: " + ("too little history to judge" if listed is None else "no unexplained incident")
     if unexplained:
         title = f"{when}: {words.count(len(unexplained), 'incident')}"
         if excess:
-            title += f", {scope.money.rough(excess)} in excess" + f"; {unexplained[0].name} costs most" * (
+            title += f", {Money.of(scope).rough(excess)} in excess" + f"; {unexplained[0].name} costs most" * (
                 len(unexplained) > 1
             )
     blocks = masthead("Anomalies report", title, scope, trust.warning(assurance, comparable=False))
@@ -59,8 +60,8 @@ def opening(
             Stat("Explained", f"{len(listed) - len(unexplained):,}", "have a verdict"),
         ]
         if any(incident.cost_trace for incident in unexplained):
-            stats.append(Stat("Excess cost", scope.money.exact(excess), incidents.period(scope)))
-            stats.append(Stat("If nobody acts", scope.money.rough(yearly), "a year"))
+            stats.append(Stat("Excess cost", Money.of(scope).exact(excess), incidents.period(scope)))
+            stats.append(Stat("If nobody acts", Money.of(scope).rough(yearly), "a year"))
         blocks += [Stats(stats), *decisions(findings, scope, "")]
     if unmatched:
         names = folded([verdict.id or f"{verdict.name} on {verdict.started_on}" for verdict in unmatched], 5)
@@ -111,7 +112,7 @@ def chart(incident: Incident, scope: Scope) -> Chart:
         x = charts.time_axis(frame.day, width)
         unit = "Minutes" if incident.signal == "duration" else "Rows"
         axis = (
-            charts.money_axis(scope.money)
+            charts.money_axis(Money.of(scope))
             if "cost" in incident.signal
             else alt.Axis(format="~s", tickCount=4, title=unit)
         )
@@ -164,7 +165,7 @@ def statistics(counted: list[Incident], counts: pd.DataFrame, scope: Scope) -> S
             text_field(f"By {by}", "group"),
             number_field("Incidents", "incidents", words.number),
             number_field("Days to detect", "median_days_to_detect", words.number),
-            number_field("Excess", "excess_cost", scope.money.rough),
+            number_field("Excess", "excess_cost", Money.of(scope).rough),
         ]
         blocks.append(table_of(frame, fields, 12, ["incidents", "excess_cost"]))
     table = pd.concat([frame.assign(by=by)[["by", *frame.columns]] for by, frame in tallies.items()])

@@ -1,8 +1,9 @@
 """An incident in words: what happened, why, and what it has cost."""
 
 from meterbook.display import words
-from meterbook.display.blocks import Scope
+from meterbook.display.words import Money
 from meterbook.model.money import ZERO
+from meterbook.model.scope import Scope
 from meterbook.questions.incidents.causes import Cause
 from meterbook.questions.incidents.compute import Incident
 
@@ -20,7 +21,7 @@ def what_happened(incident: Incident, scope: Scope) -> str:
     measure = MEASURES[incident.signal]
     subject = name if incident.signal == "cost" else f"The {measure} of {name}"
     usual = "its usual cost" if incident.signal == "cost" else "the usual"
-    when = words.day(incident.started_on, year=incident.started_on.year != scope.month.year)
+    when = words.day(incident.started_on, year=incident.started_on.year != scope.period.year)
     if incident.kind == "new":
         return f"{name} began to spend on {when}"
     if incident.kind == "drop":
@@ -39,8 +40,8 @@ def what_happened(incident: Incident, scope: Scope) -> str:
 def money_so_far(incident: Incident, scope: Scope) -> str:
     excess, so_far = incident.excess_cost or ZERO, "" if incident.ended_on else " so far"
     if incident.kind == "new":
-        return f"{scope.money.exact(excess)}{so_far}"
-    return f"{scope.money.exact(abs(excess))} {'in excess' if excess >= 0 else 'less than expected'}{so_far}"
+        return f"{Money.of(scope).exact(excess)}{so_far}"
+    return f"{Money.of(scope).exact(abs(excess))} {'in excess' if excess >= 0 else 'less than expected'}{so_far}"
 
 
 def _cause(cause: Cause, scope: Scope) -> str:
@@ -57,7 +58,7 @@ def _cause(cause: Cause, scope: Scope) -> str:
         "input": f"it reads {ratio} the rows for the same output",
         "machines": f"its machines went from {span}",
         "warehouse": f"a larger warehouse, {cause.item} went from {span} credits an hour",
-        "price": f"the price of {cause.item} went from {scope.money.price(before)} to {scope.money.price(after)}",
+        "price": f"the price of {cause.item} went from {Money.of(scope).price(before)} to {Money.of(scope).price(after)}",
         "quantity": f"{ratio} the quantity of {cause.item}" if after else f"{cause.item} is no longer used",
     }[cause.kind]
 
@@ -83,10 +84,10 @@ def details(incident: Incident, scope: Scope) -> str:
         standing(incident),
         f"{incident.kind.capitalize()}, {state}",
         cause and f"Likely cause: {cause}",
-        yearly > 0 and f"{scope.money.rough(yearly)} a year if it goes on",
+        yearly > 0 and f"{Money.of(scope).rough(yearly)} a year if it goes on",
         incident.started_on < scope.since
         and incident.excess_cost
-        and f"{scope.money.signed(incident.excess_cost)} since it began",
+        and f"{Money.of(scope).signed(incident.excess_cost)} since it began",
         incident.owner and f"Owner: {incident.owner}",
     ]
     return " ".join(words.sentence(part) for part in parts if isinstance(part, str) and part)

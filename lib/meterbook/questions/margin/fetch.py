@@ -5,23 +5,24 @@ from functools import cached_property
 
 from meterbook.analysis.margin import Margin, margins
 from meterbook.analysis.nights import lacks_times
-from meterbook.dataset.dataset import Data
+from meterbook.dataset.dataset import Dataset
 from meterbook.display import words
-from meterbook.display.blocks import Scope, Section, Text, absent
+from meterbook.display.blocks import Section, Text, absent
 from meterbook.model.errors import suggest
+from meterbook.model.scope import Scope
 from meterbook.questions.margin import show as margin
 from meterbook.questions.margin import show_report as margin_report
 from meterbook.questions.margin.causes import earlier_forecasts, explain
 
 
 class Deadlines:
-    def __init__(self, data: Data) -> None:
+    def __init__(self, data: Dataset) -> None:
         self.data = data
 
     @cached_property
     def margins(self) -> list[Margin] | str:
         """Or, where there are none, a sentence that says what would give some."""
-        data, month = self.data, self.data.scope.month
+        data, month = self.data, self.data.scope.period
         if not data.has_runs:
             return "No runs. Add an orchestrator's export or a table with pipeline and finished_at, and set a deadline."
         if data.runs.empty or data.runs_as_of < month.first_day:
@@ -53,7 +54,7 @@ class Deadlines:
             tasks = dict(list(spans.groupby("pipeline")))
         erosions = {m.pipeline: explain(m, tasks.get(m.pipeline), data.parameters.changes) for m in known}
         notable = [m for m in known if m.breach_date or m.is_tight or erosions[m.pipeline].steps] or known[:1]
-        histories = {m.pipeline: earlier_forecasts(m, data.scope.month) for m in notable[: margin_report.DETAILED]}
+        histories = {m.pipeline: earlier_forecasts(m, data.scope.period) for m in notable[: margin_report.DETAILED]}
         return margin_report.erosion_section(known, erosions, histories, self._scope)
 
     @property

@@ -7,8 +7,9 @@ import pandas as pd
 
 from meterbook.analysis.margin import LOW_SLACK_MINUTES, Margin
 from meterbook.display import charts, words
-from meterbook.display.blocks import Block, Chart, Column, Scope, Section, Table, Text, words_column
+from meterbook.display.blocks import Block, Chart, Column, Section, Table, Text, words_column
 from meterbook.model.findings import Finding
+from meterbook.model.scope import Scope
 
 SHOWN_PIPELINES = 15
 CHARTED_NIGHTS = 730
@@ -49,7 +50,7 @@ def finding(margin: Margin, scope: Scope) -> Finding | None:
     if outlook is None:
         if not margin.due:
             return None
-        headline, action = f"{name} had no successful run in {scope.month.name}", f"Repair or retire {name}"
+        headline, action = f"{name} had no successful run in {scope.period.name}", f"Repair or retire {name}"
     elif margin.down_since:
         headline, action = (
             f"{name} has had no successful run from {words.day(margin.down_since)} on",

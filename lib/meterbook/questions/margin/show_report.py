@@ -13,19 +13,19 @@ from meterbook.display.blocks import (
     Columns,
     Item,
     Items,
-    Scope,
     Section,
     Stat,
     Stats,
     Table,
     Text,
     absent,
+    masthead,
     words_column,
 )
 from meterbook.model.periods import Month
+from meterbook.model.scope import Scope
 from meterbook.questions.margin import show as margin_view
 from meterbook.questions.margin.causes import Erosion, ExplainedStep
-from meterbook.questions.overview.show import masthead
 
 DETAILED = 6
 History = Sequence[tuple[Month, str, date | None]]
@@ -33,14 +33,14 @@ History = Sequence[tuple[Month, str, date | None]]
 
 def opening(margins: list[Margin] | str, gaps: Sequence[str], scope: Scope) -> Section:
     if isinstance(margins, str):
-        title = f"{scope.month.name}: margins are not known"
+        title = f"{scope.period.name}: margins are not known"
         return Section([*masthead("Margin report", title, scope), Text(margins)], {"title": title})
     title, detail = margin_view.conclusions(margins, scope)[0]
     blocks = masthead("Margin report", title, scope, " ".join(gaps) or None) + [Text(detail)] * bool(detail)
     due, met = sum(m.due for m in margins), sum(m.met for m in margins)
     at_risk = [m for m in margins if m.breach_date or m.down_since or (m.outlook is None and m.due)]
     stats = [
-        Stat("Deadlines met", words.percent(met / due if due else None), f"{met:,} of {due:,} in {scope.month.name}"),
+        Stat("Deadlines met", words.percent(met / due if due else None), f"{met:,} of {due:,} in {scope.period.name}"),
         Stat("At risk", f"{len(at_risk):,} of {len(margins):,}", "pipelines, within a year"),
     ]
     if slacks := [(m.outlook.margin_minutes, m.pipeline) for m in margins if m.outlook]:
@@ -92,7 +92,7 @@ def _history(margin: Margin, history: History, scope: Scope) -> list[Block]:
         [month.title, words.short_day(day) if day and status == "eroding" else margin_view.without_date(status)]
         for month, status, day in [
             *history,
-            (scope.month, "not running" if margin.down_since else margin.outlook.status, margin.breach_date),
+            (scope.period, "not running" if margin.down_since else margin.outlook.status, margin.breach_date),
         ]
     ]
     heading = "How the date has moved"

@@ -7,9 +7,11 @@ import pandas as pd
 
 from meterbook.analysis.outlook import Estimate, SpendOutlook
 from meterbook.display import words
-from meterbook.display.blocks import Block, Scope, Section, Stat, Stats, Text, number_field, table_of, text_field
+from meterbook.display.blocks import Block, Section, Stat, Stats, Text, number_field, table_of, text_field
+from meterbook.display.words import Money
 from meterbook.model.money import cents
 from meterbook.model.periods import Month
+from meterbook.model.scope import Scope
 
 METHOD = (
     "The last four weeks' cost by weekday, carried forward. The range holds four in five of the method's "
@@ -22,16 +24,16 @@ def stat(estimate: Estimate, scope: Scope) -> Stat:
     label = f"Outlook for {first.name}"
     if Month.of(estimate.last_day) != first:
         label = f"Outlook for {first.year}" + (f", from {first.name}" if first.number > 1 else "")
-    span = f"{scope.money.about(estimate.low)} to {scope.money.about(estimate.high)}"
-    return Stat(label, scope.money.about(estimate.amount), f"likely {span}")
+    span = f"{Money.of(scope).about(estimate.low)} to {Money.of(scope).about(estimate.high)}"
+    return Stat(label, Money.of(scope).about(estimate.amount), f"likely {span}")
 
 
 def budget_stat(spent: Decimal, budget: Decimal, scope: Scope, is_complete: bool) -> Stat:
     if not is_complete:
         return Stat(
-            "Budget", scope.money.rough(budget), f"{words.percent(spent / budget if budget else None)} used so far"
+            "Budget", Money.of(scope).rough(budget), f"{words.percent(spent / budget if budget else None)} used so far"
         )
-    return Stat("Against budget", scope.money.signed(spent - budget), f"of {scope.money.rough(budget)}")
+    return Stat("Against budget", Money.of(scope).signed(spent - budget), f"of {Money.of(scope).rough(budget)}")
 
 
 def section(outlook: SpendOutlook, scope: Scope) -> Section:
@@ -39,7 +41,7 @@ def section(outlook: SpendOutlook, scope: Scope) -> Section:
     given = {name: estimate for name, estimate in estimates.items() if estimate}
     nearest = outlook.month_end or outlook.next_month
     headline = (
-        f"At today's rate, {Month.of(nearest.first_day).name} will cost about {scope.money.about(nearest.amount)}."
+        f"At today's rate, {Month.of(nearest.first_day).name} will cost about {Money.of(scope).about(nearest.amount)}."
     )
     stats = {(e.first_day, e.last_day): stat(e, scope) for e in given.values()}
     blocks: list[Block] = [Text(headline, "lead"), Stats(list(stats.values()))]
@@ -51,8 +53,8 @@ def section(outlook: SpendOutlook, scope: Scope) -> Section:
         held = f"The range held in {record.within_range.sum()} of {words.count(len(record), 'past month')}"
         fields = [
             text_field("Month", "month", lambda month: Month.parse(month).title),
-            number_field("Forecast", "forecast", scope.money.rough),
-            number_field("Outcome", "actual", scope.money.rough),
+            number_field("Forecast", "forecast", Money.of(scope).rough),
+            number_field("Outcome", "actual", Money.of(scope).rough),
             text_field("In range", "within_range", lambda within: "Yes" if within else "No"),
         ]
         blocks += [

@@ -3,30 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from meterbook.display.answer import Answer
 from meterbook.display.blocks import Section
 from meterbook.model.findings import Finding, ranked
+from meterbook.questions import incidents, margin
 from meterbook.questions.bridges import show as bridges
-from meterbook.questions.incidents.fetch import Anomalies
-from meterbook.questions.margin.fetch import Deadlines
 from meterbook.questions.outlook import show as outlook
 from meterbook.questions.overview import show as opening
 from meterbook.questions.overview.follow_up import LastReport
 from meterbook.questions.owners.fetch import Owners
 
 
-def monthly(
-    answers: Sequence[Answer], owners: Owners, anomalies: Anomalies, deadlines: Deadlines, last_report: LastReport
-) -> Section:
-    data, findings, margins = anomalies.data, _findings(answers, owners), deadlines.margins
-    unseen = ["anomalies"] * (not anomalies.series) + ["deadlines"] * isinstance(margins, str)
+def monthly(answers: Sequence[Section], owners: Owners, last_report: LastReport) -> Section:
+    data, findings = owners.data, _findings(answers, owners)
+    unseen = ["anomalies"] * (not incidents.can_judge(data)) + ["deadlines"] * (not margin.can_judge(data))
     blind_spot = f"There is too little data to judge {' or '.join(unseen)}." if unseen else ""
-    sides = [*opening.what_breaks(margins, data.scope), *opening.decisions(findings, data.scope, blind_spot)]
-    trust = replace(data.trust, alerts=data.trust.alerts + deadlines.gaps + last_report.restatements()[:1])
+    sides = [*opening.what_breaks(margin.what_breaks(data)), *opening.decisions(findings, data.scope, blind_spot)]
+    trust = replace(data.trust, alerts=data.trust.alerts + margin.gaps(data) + last_report.restatements()[:1])
     return opening.section("Monthly report", _spend(owners), sides, findings, data.scope, trust)
 
 
-def attribution(answers: Sequence[Answer], owners: Owners) -> Section:
+def attribution(answers: Sequence[Section], owners: Owners) -> Section:
     data, findings = owners.explanation.data, _findings(answers, owners)
     sides = opening.worth_knowing(findings)
     if any(finding.action for finding in findings) or not sides:
@@ -34,7 +30,7 @@ def attribution(answers: Sequence[Answer], owners: Owners) -> Section:
     return opening.section("Attribution report", _spend(owners), sides, findings, data.scope, data.trust)
 
 
-def _findings(answers: Sequence[Answer], owners: Owners) -> list[Finding]:
+def _findings(answers: Sequence[Section], owners: Owners) -> list[Finding]:
     findings = [finding for answer in answers for finding in answer.findings]
     return ranked(findings + owners.findings() + owners.explanation.commitment_findings())
 

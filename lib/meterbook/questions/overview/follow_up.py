@@ -9,33 +9,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from meterbook.analysis.margin import Margin
-from meterbook.dataset.dataset import Data
+from meterbook.dataset.dataset import Dataset
 from meterbook.display.blocks import Section, absent
 from meterbook.model import handover
 from meterbook.model.money import cents
-from meterbook.questions.margin.fetch import Deadlines
+from meterbook.questions.margin import breach_dates
 from meterbook.questions.overview.show_follow_up import FollowUp, restatements, section
 
 
-def published_before(data: Data) -> dict[str, Any] | None:
+def published_before(data: Dataset) -> dict[str, Any] | None:
     """The runner passes on what earlier reports of the same team said."""
     if not (folder := os.environ.get(handover.FOLDER_VARIABLE)):
         return None
-    earlier = json.loads((Path(folder) / handover.PUBLISHED).read_text()).get(str(data.scope.month - 1))
+    earlier = json.loads((Path(folder) / handover.PUBLISHED).read_text()).get(str(data.scope.against))
     return earlier if earlier and earlier.get("currency") == data.currency else None
 
 
-def breach_dates(margins: list[Margin] | str) -> dict[str, date | None]:
-    return (
-        {}
-        if isinstance(margins, str)
-        else {margin.pipeline: margin.breach_date for margin in margins if margin.outlook}
-    )
-
-
-def follow_up(data: Data, earlier: dict[str, Any], margins: list[Margin] | str) -> FollowUp:
-    ledger, month, totals = data.ledger, data.scope.month, {}
+def follow_up(data: Dataset, earlier: dict[str, Any]) -> FollowUp:
+    ledger, month, totals = data.ledger, data.scope.period, {}
     if ledger and ledger.coverage.is_complete(month - 1):
         for name, key, now in (
             ("spend", "effective_cost", ledger.effective(month - 1)),
@@ -50,15 +41,15 @@ def follow_up(data: Data, earlier: dict[str, Any], margins: list[Margin] | str) 
     then = earlier.get("breach_dates") or {}
     breaches = {
         name: (then[name] and date.fromisoformat(then[name]), now)
-        for name, now in breach_dates(margins).items()
+        for name, now in breach_dates(data).items()
         if name in then
     }
     return FollowUp(totals, forecast, outcome, breaches)
 
 
 class LastReport:
-    def __init__(self, data: Data, deadlines: Deadlines) -> None:
-        self.data, self.deadlines = data, deadlines
+    def __init__(self, data: Dataset) -> None:
+        self.data = data
 
     @cached_property
     def earlier(self) -> dict[str, Any] | None:
@@ -66,14 +57,14 @@ class LastReport:
 
     @cached_property
     def compared(self) -> FollowUp | None:
-        return follow_up(self.data, self.earlier, self.deadlines.margins) if self.earlier else None
+        return follow_up(self.data, self.earlier) if self.earlier else None
 
     def restatements(self) -> list[str]:
         return restatements(self.compared, self.data.scope) if self.compared else []
 
     def section(self, outlook: Section) -> Section:
         """Its summary holds what the next report will check."""
-        scope, kept = self.data.scope, {**outlook.summary, "breach_dates": breach_dates(self.deadlines.margins)}
+        scope, kept = self.data.scope, {**outlook.summary, "breach_dates": breach_dates(self.data)}
         if not self.compared:
-            return replace(absent(f"No report of {(scope.month - 1).title} lies beside this one."), summary=kept)
+            return replace(absent(f"No report of {scope.against.title} lies beside this one."), summary=kept)
         return replace(section(self.compared, scope), summary={**kept, "compared_with": self.earlier})

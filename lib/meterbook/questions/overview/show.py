@@ -1,50 +1,38 @@
 """The first screen: spend, why it moved, what breaks next, what to decide, and whether to trust it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 
 import pandas as pd
 
 from meterbook.analysis.attribution import Attribution, Line
-from meterbook.analysis.margin import Margin
 from meterbook.display import charts, trust, words
-from meterbook.display.blocks import Block, Chart, Columns, Item, Items, Scope, Section, Stat, Stats, Text
+from meterbook.display.blocks import Block, Chart, Columns, Item, Items, Section, Stat, Stats, Text, masthead
 from meterbook.display.trust import Trust
+from meterbook.display.words import Money
 from meterbook.model.findings import Finding
-from meterbook.questions.margin import show as margin
+from meterbook.model.scope import Scope
 from meterbook.questions.spend import show as attribution
+from meterbook.questions.spend.fetch import Spend
 
 MAX_DECISIONS = 3
 REST = "Everything else"
 
 
-@dataclass(frozen=True)
-class Spend:
-    """`daily` has day, name and cost for the chart, where name is the largest cause or None."""
-
-    attribution: Attribution | None
-    billed: Decimal | None
-    daily: pd.DataFrame | None = None
-    owned_share: float | None = None
-    invoice_differs_by: str = ""
-    outlook: Sequence[Stat] = ()
-
-
 def title(spend: Spend, scope: Scope, assurance: Trust, findings: Sequence[Finding]) -> str:
-    month, result = scope.month.name, spend.attribution
+    month, result = scope.period.name, spend.attribution
     if result is None:
         if spend.billed is not None:
-            return f"{month}: {scope.money.rough(spend.billed)} billed, for usage in other months"
+            return f"{month}: {Money.of(scope).rough(spend.billed)} billed, for usage in other months"
         return f"{month}: {findings[0].headline if findings else 'no cost data'}"
-    total = ("about " if assurance.is_estimate else "") + scope.money.rough(result.total.current)
+    total = ("about " if assurance.is_estimate else "") + Money.of(scope).rough(result.total.current)
     opening = f"{month}: {total}" + ("" if assurance.is_complete else " so far")
     change = result.total.change
     if change is None:
         return opening + (f"; {line.name} is the largest cost" if (line := _largest(result)) else "")
     if not change:
-        return f"{opening}, the same as {(scope.month - 1).name}" + " on the same days" * assurance.like_for_like
-    moved = f"{'up' if change > 0 else 'down'} {scope.money.rough(abs(change))}"
+        return f"{opening}, the same as {scope.against.name}" + " on the same days" * assurance.like_for_like
+    moved = f"{'up' if change > 0 else 'down'} {Money.of(scope).rough(abs(change))}"
     if assurance.like_for_like:
         return f"{opening}, {moved} on the same days; {attribution.explanation(result) or 'no one cause'}"
     reason = (assurance.is_daily and _calendar_reason(result, scope)) or attribution.explanation(result)
@@ -58,8 +46,8 @@ def _largest(result: Attribution) -> Line | None:
 
 def day_count_effect(result: Attribution, scope: Scope) -> Decimal:
     """What last month's daily rate makes of this month's extra or fewer days."""
-    before = (scope.month - 1).length
-    return (result.total.previous or Decimal(0)) * (scope.month.length - before) / before
+    before = scope.against.length
+    return (result.total.previous or Decimal(0)) * (scope.period.length - before) / before
 
 
 def _calendar_reason(result: Attribution, scope: Scope) -> str | None:
@@ -71,23 +59,23 @@ def _calendar_reason(result: Attribution, scope: Scope) -> str | None:
 
 
 def stats(spend: Spend, scope: Scope, assurance: Trust) -> list[Stat]:
-    money, found = scope.money, []
+    money, found = Money.of(scope), []
     if result := spend.attribution:
         label = "Estimated spend" if assurance.is_estimate else "Spend"
-        found.append(Stat(label, money.exact(result.total.current), f"used in {scope.month.name}"))
+        found.append(Stat(label, money.exact(result.total.current), f"used in {scope.period.name}"))
         previous, compared = result.total.previous, result.total.compared
-        against = f"Against {(scope.month - 1).name}"
+        against = f"Against {scope.against.name}"
         if previous is None or compared is None:
             found.append(Stat(against, words.UNKNOWN, "no data to compare"))
         else:
             note = "on the same days" if assurance.like_for_like else f"from {money.rough(previous)}"
             if assurance.is_daily and not assurance.like_for_like and previous > 0 and compared >= 0:
-                rate = compared / scope.month.length / (previous / (scope.month - 1).length) - 1
+                rate = compared / scope.period.length / (previous / scope.against.length) - 1
                 note = f"{words.percent(abs(rate))} {'more' if rate > 0 else 'less'} a day"
                 note = note if abs(rate) >= Decimal("0.001") else "the same a day"
             found.append(Stat(against, money.signed(result.total.change), note))
     if spend.billed is not None and assurance.has_vendors_bill:
-        note = f"differs through {spend.invoice_differs_by}" if spend.invoice_differs_by else f"for {scope.month.name}"
+        note = f"differs through {spend.invoice_differs_by}" if spend.invoice_differs_by else f"for {scope.period.name}"
         found.append(Stat(_billed_label(scope, assurance), money.exact(spend.billed), note))
     return [*found, *spend.outlook]
 
@@ -103,7 +91,7 @@ def _billed_label(scope: Scope, assurance: Trust) -> str:
 
 
 def why(result: Attribution, scope: Scope, assurance: Trust) -> list[Block]:
-    money = scope.money
+    money = Money.of(scope)
 
     if result.total.change is None:
         top = result.lines[:3]
@@ -125,8 +113,8 @@ def why(result: Attribution, scope: Scope, assurance: Trust) -> list[Block]:
                 money.signed(line.change),
             )
         )
-    days = scope.month.length - (scope.month - 1).length
-    note = f"{scope.month.name} is {words.count(abs(days), 'day')} {'longer' if days > 0 else 'shorter'}."
+    days = scope.period.length - scope.against.length
+    note = f"{scope.period.name} is {words.count(abs(days), 'day')} {'longer' if days > 0 else 'shorter'}."
     explains = days * (result.remainder or 0) > 0 and assurance.is_daily and not assurance.like_for_like
     if result.remainder or not items:
         items.append(Item(REST, note if explains else "", money.signed(result.remainder)))
@@ -144,21 +132,21 @@ def chart(spend: Spend, scope: Scope, assurance: Trust) -> list[Block]:
     names = [*daily.name.dropna().unique(), REST]
     frame = daily.assign(name=daily.name.astype(object).fillna(REST))
     totals = frame.groupby("day").cost.sum()
-    in_month = totals.index >= pd.Timestamp(scope.month.first_day)
-    before = totals[~in_month & (totals.index >= pd.Timestamp((scope.month - 1).first_day))]
+    in_month = totals.index >= pd.Timestamp(scope.period.first_day)
+    before = totals[~in_month & (totals.index >= pd.Timestamp(scope.against.first_day))]
     if not in_month.any():
         return []
-    days = len(totals[in_month]) if assurance.missing else scope.month.length
-    text = f"A day cost {scope.money.rough(totals[in_month].sum() / days)} in {scope.month.name}"
+    days = len(totals[in_month]) if assurance.missing else scope.period.length
+    text = f"A day cost {Money.of(scope).rough(totals[in_month].sum() / days)} in {scope.period.name}"
     if len(before) and not assurance.like_for_like:
-        text += f", against {scope.money.rough(before.sum() / (scope.month - 1).length)} in {(scope.month - 1).name}"
+        text += f", against {Money.of(scope).rough(before.sum() / scope.against.length)} in {scope.against.name}"
     alt_text = f"Bar chart of daily cost since {words.day(totals.index[0])}. {text}."
     palette = [charts.ORANGE, charts.GREY]
     return [
         Chart(
             text,
             alt_text,
-            lambda width: charts.stacked_days(frame, names, palette, scope.money, width).properties(height=190),
+            lambda width: charts.stacked_days(frame, names, palette, Money.of(scope), width).properties(height=190),
             half=True,
         )
     ]
@@ -170,7 +158,7 @@ def decisions(findings: Sequence[Finding], scope: Scope, blind_spot: str) -> lis
     for finding in wanted[:MAX_DECISIONS]:
         parts = [finding.headline] if finding.kind != "margin" else []
         parts += [f"Owner: {finding.owner}" if finding.owner else "No owner", finding.tradeoff or ""]
-        value = f"{scope.money.rough(finding.monthly_cost)}/month" if finding.monthly_cost else ""
+        value = f"{Money.of(scope).rough(finding.monthly_cost)}/month" if finding.monthly_cost else ""
         items.append(Item(finding.action or "", " ".join(words.sentence(p) for p in parts if p), value))
     label = f"Decisions: the top {len(items)} of {len(wanted):,}" if len(wanted) > len(items) else "Decisions"
     return [Text(label, "label"), Items(items or [Item("Nothing here needs a decision", blind_spot)])]
@@ -197,17 +185,10 @@ def section(
     return Section(blocks, summary, findings=findings)
 
 
-def what_breaks(margins: list[Margin] | str, scope: Scope) -> list[Block]:
-    """`margins` is a sentence where there are none."""
-    breaks = [("Not known", margins)] if isinstance(margins, str) else margin.conclusions(margins, scope)
+def what_breaks(breaks: Sequence[tuple[str, str]]) -> list[Block]:
     return [Text("What breaks next", "label"), Items([Item(*pair) for pair in breaks[:2]])]
 
 
 def worth_knowing(findings: Sequence[Finding]) -> list[Block]:
     items = [Item(finding.headline) for finding in findings if not finding.action and finding.kind != "change"]
     return [Text("Worth knowing", "label"), Items(items[:5])] if items else []
-
-
-def masthead(report: str, headline: str, scope: Scope, warning: str | None = None) -> list[Block]:
-    eyebrow = " · ".join(filter(None, [report, scope.team, scope.month.title]))
-    return [Text(eyebrow, "eyebrow"), Text(headline, "title"), *([Text(warning, "warning")] if warning else [])]

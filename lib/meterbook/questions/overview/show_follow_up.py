@@ -8,8 +8,10 @@ from decimal import Decimal
 import pandas as pd
 
 from meterbook.display import words
-from meterbook.display.blocks import Item, Items, Scope, Section, Text
+from meterbook.display.blocks import Item, Items, Section, Text
+from meterbook.display.words import Money
 from meterbook.model.findings import Finding
+from meterbook.model.scope import Scope
 
 SHOWN_DATES = 8
 
@@ -25,9 +27,9 @@ class FollowUp:
 
 
 def restatements(found: FollowUp, scope: Scope) -> list[str]:
-    money = scope.money
+    money = Money.of(scope)
     return [
-        f"{(scope.month - 1).name}'s {name} was published as {money.exact(then)}, and is now {money.exact(now)}."
+        f"{scope.against.name}'s {name} was published as {money.exact(then)}, and is now {money.exact(now)}."
         for name, (then, now) in found.totals.items()
         if then != now
     ]
@@ -50,7 +52,7 @@ def _moved(name: str, then: date | None, now: date | None) -> Item:
 
 
 def section(found: FollowUp, scope: Scope) -> Section:
-    money, before, restated = scope.money, (scope.month - 1).name, restatements(found, scope)
+    money, before, restated = Money.of(scope), scope.against.name, restatements(found, scope)
     headline = (
         f"{before}'s totals stand as published."
         if found.totals
@@ -66,7 +68,7 @@ def section(found: FollowUp, scope: Scope) -> Section:
         )
         items.append(
             Item(
-                f"{scope.month.name} came in {verdict} last month's forecast",
+                f"{scope.period.name} came in {verdict} last month's forecast",
                 detail,
                 money.signed(found.outcome - amount),
             )

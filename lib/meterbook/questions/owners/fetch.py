@@ -5,6 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from meterbook.database import literal, literals
 from meterbook.dataset.ledger.ledger import within
 from meterbook.dataset.ledger.tags import survey
 from meterbook.display.blocks import Section, absent
@@ -14,7 +15,6 @@ from meterbook.questions.bridges.fetch import Explanation
 from meterbook.questions.owners import show as owners
 from meterbook.questions.owners.compute import TeamCost, team_costs
 from meterbook.questions.spend.fetch import NO_BILL
-from meterbook.reading.database import literal, literals
 
 SPLITS = {
     "even": "evenly",
@@ -44,7 +44,7 @@ class Owners:
         if not self.data.trust.has_every_day:
             outlooks = {team: self.explanation.outlook_of(f"team = {literal(team)}") for team in self.budgets}
             month_end = {team: cents(o.month_end.amount) for team, o in outlooks.items() if o and o.month_end}
-        movement = self.explanation.ledger.movement(["team", "pool IS NOT NULL AS is_shared"], self.month)
+        movement = self.explanation.ledger.movement(["team", "pool IS NOT NULL AS is_shared"], self.scope)
         return team_costs(by_team, movement, self.budgets, month_end)
 
     def teams_section(self) -> Section:

@@ -8,9 +8,11 @@ import altair as alt
 import pandas as pd
 
 from meterbook.display import charts, words
-from meterbook.display.blocks import Block, Chart, Scope, Section, Text, folded, number_field, table_of, text_field
+from meterbook.display.blocks import Block, Chart, Section, Text, folded, number_field, table_of, text_field
+from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.money import ZERO
+from meterbook.model.scope import Scope
 from meterbook.questions.owners.compute import TeamCost
 
 UNOWNED = "(unowned)"
@@ -31,8 +33,8 @@ def budget_findings(teams: Sequence[TeamCost], scope: Scope, is_complete: bool) 
         Finding(
             "budget",
             team.team or "",
-            f"{team.team} {'is' if is_complete else 'is on course to be'} {scope.money.rough(team.over_budget)} "
-            f"over its budget of {scope.money.rough(team.budget)}",
+            f"{team.team} {'is' if is_complete else 'is on course to be'} {Money.of(scope).rough(team.over_budget)} "
+            f"over its budget of {Money.of(scope).rough(team.budget)}",
             team.team,
             monthly_cost=team.over_budget,
         )
@@ -44,9 +46,9 @@ def _teams_conclusion(teams: Sequence[TeamCost], scope: Scope, is_complete: bool
     """Where no team is over its budget."""
     first, budgeted = teams[0], [team for team in teams if team.budget is not None]
     is_judged = bool(budgeted) and all(team.over_budget is not None for team in budgeted)
-    state, spent = "is" if is_complete else "is on course to stay", scope.money.exact(first.total)
+    state, spent = "is" if is_complete else "is on course to stay", Money.of(scope).exact(first.total)
     if scope.team:
-        verdict = f", and {state} within its budget of {scope.money.rough(first.budget)}" if is_judged else ""
+        verdict = f", and {state} within its budget of {Money.of(scope).rough(first.budget)}" if is_judged else ""
         return f"{first.team} spent {spent}{verdict}"
     if not is_judged:
         return f"{first.team} spent the most: {spent}"
@@ -58,7 +60,7 @@ def teams_section(teams: Sequence[TeamCost], scope: Scope, is_complete: bool) ->
     names = ["team", "direct", "shared", "total", "direct_change", "shared_change", "budget", "expected", "over_budget"]
     frame = pd.DataFrame([[getattr(team, name) for name in names] for team in teams], columns=names, dtype=object)
     frame["team"] = [team.team or UNOWNED for team in teams]
-    money, findings = scope.money, budget_findings(teams, scope, is_complete)
+    money, findings = Money.of(scope), budget_findings(teams, scope, is_complete)
     has_shared, has_budgets = any(t.shared for t in teams), any(t.budget is not None for t in teams)
     has_change = any(t.direct_change is not None for t in teams)
     fields = [text_field("Team", "team")]
@@ -99,15 +101,15 @@ def rules_section(placed: pd.DataFrame, unused: Sequence[str], splits: dict[str,
         sum((row.amount for row in placed.itertuples() if (row.rule or "").startswith(start)), ZERO)
         for start in ("Rule", "Tag", FOLLOWS)
     )
-    headline = f"Tags placed {scope.money.rough(by_tag)}, and rules {scope.money.rough(by_rule)}."
+    headline = f"Tags placed {Money.of(scope).rough(by_tag)}, and rules {Money.of(scope).rough(by_rule)}."
     if followed:
         verb = "added" if followed > 0 else "took off"
-        headline += f" The discounts, credits and tax that follow usage {verb} {scope.money.rough(abs(followed))}."
+        headline += f" The discounts, credits and tax that follow usage {verb} {Money.of(scope).rough(abs(followed))}."
     fields = [
         text_field("Team", "team"),
         text_field("Pipeline", "pipeline", minor=True),
         text_field("Placed by", "how"),
-        number_field("Amount", "amount", scope.money.exact),
+        number_field("Amount", "amount", Money.of(scope).exact),
     ]
     blocks: list[Block] = [Text(headline, "lead"), table_of(shown, fields, 25, ["amount"])]
     if unused:
@@ -123,7 +125,7 @@ def rules_section(placed: pd.DataFrame, unused: Sequence[str], splits: dict[str,
 def unowned_finding(share: float | None, amount: Decimal, scope: Scope) -> list[Finding]:
     if share is None or share >= 1:
         return []
-    headline = f"{words.percent(1 - share).capitalize()} of spend, {scope.money.rough(amount)}, has no owner"
+    headline = f"{words.percent(1 - share).capitalize()} of spend, {Money.of(scope).rough(amount)}, has no owner"
     return [Finding("unowned", UNOWNED, headline)]
 
 
@@ -145,7 +147,7 @@ def coverage_section(
         fields = [
             text_field("Largest unowned items", "item"),
             text_field("Service", "service", minor=True),
-            number_field("Amount", "amount", scope.money.exact),
+            number_field("Amount", "amount", Money.of(scope).exact),
         ]
         blocks.append(table_of(shown, fields, SHOWN_ROWS, ["amount"]))
     if noisy_keys:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from meterbook.analysis.nights import to_local
 from meterbook.analysis.sql_shapes import shape_of
-from meterbook.dataset.dataset import Data
+from meterbook.dataset.dataset import Dataset
 from meterbook.dataset.queries.costs import QueryCosts
 from meterbook.dataset.queries.groups import QueryGroups
 from meterbook.dataset.queries.owners import find_payers, settle_teams
@@ -38,11 +38,11 @@ FALL_SHARE = 0.01
 
 
 class QueryStudy:
-    def __init__(self, data: Data) -> None:
+    def __init__(self, data: Dataset) -> None:
         self.data, self.scope, self.db = data, data.scope, data.db
         scope = self.scope
         self.limit_bytes = data.parameters.queries.byte_limit_gb * 1e9
-        first = min(scope.since, (scope.month - 2).first_day)
+        first = min(scope.since, (scope.period - 2).first_day)
         ledger = None if data.is_estimate else data.ledger
         self.costs = QueryCosts(
             self.db,
@@ -53,7 +53,7 @@ class QueryStudy:
             data.currency,
             first,
             scope.since,
-            scope.month.last_day,
+            scope.period.last_day,
         )
         settle_teams(self.db, data.names)
         payers = find_payers(self.db, ledger, self.costs.period)

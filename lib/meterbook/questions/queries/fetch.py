@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from meterbook.dataset.dataset import Data
+from meterbook.dataset.dataset import Dataset
 from meterbook.display import words
-from meterbook.display.blocks import Section, absent
+from meterbook.display.blocks import Section, absent, masthead
+from meterbook.display.words import Money
 from meterbook.model.money import apportion, cents, in_cents
-from meterbook.questions.overview.show import masthead
 from meterbook.questions.queries import show as queries
 
 if TYPE_CHECKING:
@@ -31,10 +31,10 @@ GROUP_COLUMNS = [
 
 
 class Queries:
-    def __init__(self, data: Data) -> None:
+    def __init__(self, data: Dataset) -> None:
         self.data, self.scope = data, data.scope
         self.lack = (
-            f"No queries for {data.scope.month.title}. Add BigQuery's JOBS, "
+            f"No queries for {data.scope.period.title}. Add BigQuery's JOBS, "
             f"or Snowflake's or Databricks' query history."
         )
 
@@ -62,7 +62,7 @@ class Queries:
 
     def overview(self) -> Section:
         if not (study := self.study):
-            title = f"{self.scope.month.name}: no queries"
+            title = f"{self.scope.period.name}: no queries"
             return Section(
                 [*masthead("Queries report", title, self.scope), *absent(self.lack).blocks], {"title": title}
             )
@@ -93,7 +93,7 @@ class Queries:
                     if (scale := study.costs.scales[model]) < 1
                     else ""
                 )
-                basis = f"at {'the list' if is_list else 'your'} price, {self.scope.money.price(price)}{lowered}"
+                basis = f"at {'the list' if is_list else 'your'} price, {Money.of(self.scope).price(price)}{lowered}"
                 notes.append(f"Set prices.{name} to price a {unit}." if price is None else f"A {unit} is {basis}.")
         return notes + self.data.trust.notes
 

@@ -14,20 +14,21 @@ from meterbook.display.blocks import (
     Columns,
     Item,
     Items,
-    Scope,
     Section,
     Stat,
     Stats,
     Text,
     absent,
+    masthead,
     number_field,
     table_of,
     text_field,
 )
+from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.money import ZERO
+from meterbook.model.scope import Scope
 from meterbook.questions.incidents import show as incidents
-from meterbook.questions.overview.show import masthead
 from meterbook.questions.queries.wording import every, size
 
 SHOWN = 12
@@ -48,18 +49,18 @@ def savings_list(findings: Sequence[Finding], scope: Scope, most: int) -> Items:
     for finding in findings[:most]:
         parts = [
             finding.headline,
-            finding.yearly_cost and f"{scope.money.rough(finding.yearly_cost)} a year",
+            finding.yearly_cost and f"{Money.of(scope).rough(finding.yearly_cost)} a year",
             finding.tradeoff,
         ]
         parts.append(f"Owner: {finding.owner}" if finding.owner else "No owner")
-        value = f"{scope.money.rough(finding.monthly_cost)}/month" if finding.monthly_cost else "Not priced"
+        value = f"{Money.of(scope).rough(finding.monthly_cost)}/month" if finding.monthly_cost else "Not priced"
         items.append(Item(finding.action or "", " ".join(words.sentence(str(part)) for part in parts if part), value))
     if rest := findings[most:]:
         items.append(
             Item(
                 f"{len(rest):,} more",
                 "All are in savings.csv.",
-                f"{scope.money.rough(total_saving(rest))}/month" * bool(total_saving(rest)),
+                f"{Money.of(scope).rough(total_saving(rest))}/month" * bool(total_saving(rest)),
             )
         )
     return Items(items or [Item("No saving was found")])
@@ -80,7 +81,7 @@ def conclusion(groups: pd.DataFrame, scope: Scope) -> str:
     if top.cost is None:
         return "No query could be priced"
     rhythm = f" runs {every(top.cadence_seconds)} and" if pd.notna(top.cadence_seconds) else ""
-    return f"{top.label[0].upper()}{top.label[1:]}{rhythm} cost {scope.money.rough(top.cost)}"
+    return f"{top.label[0].upper()}{top.label[1:]}{rhythm} cost {Money.of(scope).rough(top.cost)}"
 
 
 def summary_section(
@@ -104,12 +105,14 @@ def opening(
         f"{words.count(unpriced, 'query', 'queries')} could not be priced, and are in no total." if unpriced else None
     )
     stats = [
-        Stat("Query cost", scope.money.exact(total if groups.cost.notna().any() else None), incidents.period(scope)),
+        Stat(
+            "Query cost", Money.of(scope).exact(total if groups.cost.notna().any() else None), incidents.period(scope)
+        ),
         Stat("Queries", f"{groups.executions.sum():,}", f"of {words.count(len(groups), 'kind')}"),
         Stat(
             "Could be saved",
-            scope.money.rough(total_saving(findings) if total else None),
-            f"a month; {scope.money.rough(total_saving(findings, 'yearly_cost'))} a year",
+            Money.of(scope).rough(total_saving(findings) if total else None),
+            f"a month; {Money.of(scope).rough(total_saving(findings, 'yearly_cost'))} a year",
         ),
         Stat("Tagged", words.percent(tagged_share), "of cost names its origin"),
     ]
@@ -134,7 +137,7 @@ def groups_section(groups: pd.DataFrame, hourly: pd.DataFrame, suspects: Sequenc
         number_field("Runs", "executions", words.number, minor=True),
         number_field("Reads", "mean_bytes", size, minor=True),
         text_field("Schedule", "cadence_seconds", every),
-        number_field("Cost", "cost", scope.money.exact),
+        number_field("Cost", "cost", Money.of(scope).exact),
     ]
     blocks: list[Block] = [
         Text(
@@ -185,7 +188,9 @@ def senders_section(origins: pd.DataFrame, accounts: pd.DataFrame, tables: pd.Da
 
     def ranking(label: str, frame: pd.DataFrame, column: str) -> list[Block]:
         return [
-            table_of(frame, [text_field(label, column), number_field("Cost", "cost", scope.money.exact)], 8, ["cost"])
+            table_of(
+                frame, [text_field(label, column), number_field("Cost", "cost", Money.of(scope).exact)], 8, ["cost"]
+            )
         ]
 
     blocks: list[Block] = [
@@ -195,7 +200,7 @@ def senders_section(origins: pd.DataFrame, accounts: pd.DataFrame, tables: pd.Da
     fields = [
         text_field("Account", "account"),
         number_field("Tagged", "tagged_share", words.percent),
-        number_field("Cost", "cost", scope.money.exact),
+        number_field("Cost", "cost", Money.of(scope).exact),
     ]
     blocks.append(table_of(accounts, fields, 8, ["cost"]))
     untagged = accounts.cost.astype(float) * (1 - accounts.tagged_share.astype(float))
@@ -206,7 +211,7 @@ def senders_section(origins: pd.DataFrame, accounts: pd.DataFrame, tables: pd.Da
         advice = TAGGING[worst.model.split()[0]].replace("`", "")
         blocks.append(
             Text(
-                f"The largest untagged account is {worst.account}, at {scope.money.rough(untagged.max())}. {advice}.",
+                f"The largest untagged account is {worst.account}, at {Money.of(scope).rough(untagged.max())}. {advice}.",
                 "warning",
             )
         )
@@ -230,13 +235,13 @@ def limits_section(accounts: pd.DataFrame, limit_bytes: float, scope: Scope) -> 
     stopped, cost = int(frame.oversized.sum()), frame.oversized_cost.sum()
     headline = f"A limit of {size(limit_bytes)} a query would have stopped "
     headline += (
-        f"{words.count(stopped, 'query', 'queries')}, costing {scope.money.rough(cost)}." if stopped else "nothing."
+        f"{words.count(stopped, 'query', 'queries')}, costing {Money.of(scope).rough(cost)}." if stopped else "nothing."
     )
     fields = [
         text_field("Account", "account"),
         number_field("Largest", "most_bytes", size, minor=True),
         number_field("Stopped", "oversized", words.number),
-        number_field("Their cost", "oversized_cost", scope.money.exact),
+        number_field("Their cost", "oversized_cost", Money.of(scope).exact),
     ]
     setting = f"maximum_bytes_billed = {limit_bytes:.0f}"
     method = (
@@ -251,7 +256,7 @@ def limits_section(accounts: pd.DataFrame, limit_bytes: float, scope: Scope) -> 
 
 
 def falls_section(falls: pd.DataFrame, scope: Scope) -> Section:
-    money = scope.money
+    money = Money.of(scope)
     items = [
         Item(
             f"{row.query[0].upper()}{row.query[1:]} fell on {words.day(row.since)}",
@@ -271,14 +276,14 @@ def reconciliation_section(frame: pd.DataFrame, scope: Scope) -> Section:
     headline = "No bill covers these queries, so their costs are estimates."
     if len(known):
         headline = (
-            f"Queries account for {scope.money.rough(known.queries.sum())} of the "
-            f"{scope.money.rough(known.billed.sum())} billed for them."
+            f"Queries account for {Money.of(scope).rough(known.queries.sum())} of the "
+            f"{Money.of(scope).rough(known.billed.sum())} billed for them."
         )
     fields = [
         text_field("Billing model", "label"),
-        number_field("Queries", "queries", scope.money.exact),
-        number_field("Idle or unlisted", "remainder", scope.money.exact),
-        number_field("Bill", "billed", scope.money.exact, minor=True),
+        number_field("Queries", "queries", Money.of(scope).exact),
+        number_field("Idle or unlisted", "remainder", Money.of(scope).exact),
+        number_field("Bill", "billed", Money.of(scope).exact, minor=True),
     ]
     shown = frame.assign(label=[row.model + " (estimate)" * (row.billed is None) for row in frame.itertuples()])
     method = (

@@ -1,9 +1,10 @@
 """A query group and its savings in words. No query text is ever shown."""
 
 from meterbook.display import words
-from meterbook.display.blocks import Scope
+from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.money import cents
+from meterbook.model.scope import Scope
 from meterbook.questions.queries.savings import QueryGroup, Saving
 
 UNITS = ((604_800, "week"), (86_400, "day"), (3_600, "hour"), (60, "minute"), (1, "second"))
@@ -55,7 +56,7 @@ def suspicions(group: QueryGroup) -> str:
 
 def finding(saving: Saving, scope: Scope, daily_total: float, limit_bytes: float) -> Finding:
     group, subject = saving.group, name_of(saving.group)
-    monthly = scope.money.rough(group.daily_cost * scope.month.length)
+    monthly = Money.of(scope).rough(group.daily_cost * scope.period.length)
     if saving.kind == "refresh":
         headline = (
             f"It runs {every(group.cadence_seconds)} on data that changes "
@@ -76,7 +77,7 @@ def finding(saving: Saving, scope: Scope, daily_total: float, limit_bytes: float
         action, tradeoff = f"Limit queries by {subject} to {size(limit_bytes)}", "These fail until they are narrowed"
     if not group.is_on_demand and saving.daily:
         tradeoff += ". The bill falls only as capacity is freed"
-    amounts = (cents(saving.daily * days) if saving.daily else None for days in (scope.month.length, 365))
+    amounts = (cents(saving.daily * days) if saving.daily else None for days in (scope.period.length, 365))
     monthly_cost, yearly_cost = amounts
     is_large = saving.kind == "refresh" and (saving.daily or 0) >= DECISION_SHARE * daily_total
     owner = group.owner or (None if group.account.startswith("(") else group.account)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from meterbook.dataset.dataset import Data
+from meterbook.dataset.dataset import Dataset
 from meterbook.dataset.run_costs import model_efforts
 from meterbook.display.blocks import Section, absent
 from meterbook.model.periods import Month
@@ -21,8 +21,8 @@ def quarter_name(month: Month) -> str:
     return f"Q{(month.number + 2) // 3} {month.year}" + " so far" * bool(month.number % 3)
 
 
-def alerts_section(data: Data) -> Section:
-    month = data.scope.month
+def alerts_section(data: Dataset) -> Section:
+    month = data.scope.period
     if not data.db.has("alerts"):
         return absent("No alert log. Add a table with rule, fired_at, acknowledged and acted_on.")
     first_day = quarter_start(month).first_day
@@ -34,8 +34,8 @@ def alerts_section(data: Data) -> Section:
     )
 
 
-def models_section(data: Data) -> Section:
-    graphs, logs, month = data.inputs.of("models"), data.inputs.of("reads"), data.scope.month
+def models_section(data: Dataset) -> Section:
+    graphs, logs, month = data.inputs.of("models"), data.inputs.of("reads"), data.scope.period
     if not graphs or not logs:
         return absent("To find unread models, add dbt's manifest.json and a table with table and read_at.")
     reads = f"{each_once(data.db, logs)} WHERE read_at::DATE <= '{month.last_day}'"

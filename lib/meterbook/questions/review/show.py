@@ -10,7 +10,6 @@ from meterbook.display.blocks import (
     Block,
     Item,
     Items,
-    Scope,
     Section,
     Stat,
     Stats,
@@ -19,8 +18,10 @@ from meterbook.display.blocks import (
     table_of,
     text_field,
 )
+from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.money import cents
+from meterbook.model.scope import Scope
 from meterbook.questions.review.compute import JUDGED_DAYS, LEAST_ALERTS, RECENT_DAYS, RuleRecord
 
 ACTIONS = {"remove": "Remove the rule {}", "demote": "Make {} a dashboard row"}
@@ -42,7 +43,7 @@ def opening(quarter: str, parts: Sequence[Section], scope: Scope) -> Section:
         part.summary.get("alerts_fired") or part.summary.get("read_history_days", 0) >= JUDGED_DAYS for part in parts
     )
     title = f"{quarter}: {', and '.join(claims) or ('nothing to retire' if is_judged else 'too little data to review')}"
-    eyebrow = " · ".join(filter(None, ["Quarterly review", scope.team, f"through {scope.month.title}"]))
+    eyebrow = " · ".join(filter(None, ["Quarterly review", scope.team, f"through {scope.period.title}"]))
     return Section([Text(eyebrow, "eyebrow"), Text(title, "title")], {"title": title}, findings=findings)
 
 
@@ -96,7 +97,7 @@ def alerts_section(records: list[RuleRecord]) -> Section:
 
 def models_section(models: pd.DataFrame, history_days: int, scope: Scope) -> Section:
     """`models` has table, owner, last_read, is_unread, minutes (a run) and monthly_cost."""
-    unread, rare, money = models[models.is_unread], models[~models.is_unread], scope.money
+    unread, rare, money = models[models.is_unread], models[~models.is_unread], Money.of(scope)
     is_sure = history_days >= JUDGED_DAYS
     headline = f"Every model, or something built from it, was read within {min(history_days, JUDGED_DAYS)} days"
     if len(unread) and is_sure:

@@ -1,23 +1,37 @@
 """What was spent, from the ledger."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 
+import pandas as pd
+
 from meterbook.analysis.attribution import Attribution, attribute
-from meterbook.dataset.dataset import Data
+from meterbook.database import literal
+from meterbook.dataset.dataset import Dataset
 from meterbook.dataset.watching import present_teams
-from meterbook.display.blocks import Section, absent
-from meterbook.questions.overview.show import Spend
+from meterbook.display.blocks import Section, Stat, absent
 from meterbook.questions.spend import show as attribution
-from meterbook.reading.database import literal
 
 NO_BILL = "No costs for this month. Add a cloud bill, or a table with date, pipeline and cost."
 
 
+@dataclass(frozen=True)
+class Spend:
+    """`daily` has day, name and cost for the chart, where name is the largest cause or None."""
+
+    attribution: Attribution | None
+    billed: Decimal | None
+    daily: pd.DataFrame | None = None
+    owned_share: float | None = None
+    invoice_differs_by: str = ""
+    outlook: Sequence[Stat] = ()
+
+
 class Spending:
-    def __init__(self, data: Data) -> None:
-        self.data, self.ledger, self.month = data, data.ledger, data.scope.month
+    def __init__(self, data: Dataset) -> None:
+        self.data, self.ledger, self.month = data, data.ledger, data.scope.period
 
     @cached_property
     def billed(self) -> Decimal | None:
@@ -43,14 +57,14 @@ class Spending:
             return None
         column = by.partition(":")[0]
         columns = [f"{column} AS name", "team", f"CASE WHEN {column} IS NULL THEN service END AS service"]
-        movement = self.ledger.movement(columns, self.month)
+        movement = self.ledger.movement(columns, self.data.scope)
         if movement.empty:
             return None
         # Usage that lost its price would read as a saving.
         is_priced = not any(
             usage.day in self.month or usage.day in self.month - 1 for usage in self.data.priced.unpriced
         )
-        comparable = is_priced and any(self.ledger.coverage.comparable(self.month).values())
+        comparable = is_priced and any(self.ledger.coverage.comparable(self.month, self.month - 1).values())
         previous = None if self.data.trust.like_for_like else self.ledger.effective(self.month - 1)
         teams = self.data.db.rows(present_teams("pipeline", "ledger", self.month)) if by == "pipeline" else []
         result = attribute(movement, by, self.effective, previous, comparable, present_teams=dict(teams))

@@ -7,11 +7,13 @@ import pandas as pd
 
 from meterbook.analysis.attribution import Attribution, Line
 from meterbook.display import basis, words
-from meterbook.display.blocks import Block, Chart, Column, Scope, Section, Table, Text, words_column
+from meterbook.display.blocks import Block, Chart, Column, Section, Table, Text, words_column
 from meterbook.display.charts import ranked_bars
+from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.money import ZERO
 from meterbook.model.prices import Unpriced
+from meterbook.model.scope import Scope
 
 SHOWN_LINES = 12
 SHOWN_BARS = 8
@@ -52,11 +54,11 @@ def whose(line: Line, result: Attribution) -> str:
 
 def moved(line: Line, scope: Scope) -> str:
     """What happened to a line, to follow its name."""
-    amount = scope.money.exact(abs(line.change or ZERO))
+    amount = Money.of(scope).exact(abs(line.change or ZERO))
     if line.is_gone and (line.change or 0) < 0:
         return f"disappeared, a fall of {amount}"
     return (
-        f"is new, at {scope.money.exact(line.change)}"
+        f"is new, at {Money.of(scope).exact(line.change)}"
         if line.is_new
         else f"{'rose' if (line.change or 0) > 0 else 'fell'} by {amount}"
     )
@@ -121,12 +123,14 @@ def _conclusion(result: Attribution, scope: Scope, owned_share: float | None) ->
     first = result.lines[0]
     name = name_of(first, result.by)
     if len(result.lines) == 1:
-        text = f"{name} {moved(first, scope)}." if first.change else f"{name} cost {scope.money.exact(first.current)}."
+        text = (
+            f"{name} {moved(first, scope)}." if first.change else f"{name} cost {Money.of(scope).exact(first.current)}."
+        )
     elif first.change:
         groups = f"the {noun(result.by)}s of {scope.team}" if scope.team else f"all {noun(result.by)}s"
         text = f"Of {groups}, {name} changed most: it {moved(first, scope)}."
     else:
-        text = f"{name} cost the most, at {scope.money.exact(first.current)}."
+        text = f"{name} cost the most, at {Money.of(scope).exact(first.current)}."
     if owned_share is not None and owned_share < 1 and result.by != "team":
         text += f" Spend without an owner: {words.percent(1 - owned_share)}."
     return text
@@ -135,17 +139,17 @@ def _conclusion(result: Attribution, scope: Scope, owned_share: float | None) ->
 def _chart(movers: list[Line], by: str, scope: Scope) -> Chart:
     names = [name_of(line, by) for line in movers]
     changes = [float(line.change or 0) for line in movers]
-    labels = [("+" if change > 0 else "") + scope.money.rough(change) for change in changes]
+    labels = [("+" if change > 0 else "") + Money.of(scope).rough(change) for change in changes]
     lead = abs(changes[0] / changes[1])
     verdict = f"{words.times(lead)} as much as" if lead >= 1.5 else "a little more than"
-    alt = f"Bar chart of the change since {(scope.month - 1).name}: "
+    alt = f"Bar chart of the change since {scope.against.name}: "
     alt += "; ".join(f"{name} {label}" for name, label in zip(names, labels, strict=True))
     title = f"{names[0]} moved {verdict if lead > 1 else 'as much as'} {names[1]}, the next"
     return Chart(title, alt, lambda width: ranked_bars(names, changes, labels, width))
 
 
 def _table(result: Attribution, scope: Scope, like_for_like: bool) -> Table:
-    money, comparable = scope.money, result.total.change is not None
+    money, comparable = Money.of(scope), result.total.change is not None
     lines = [line for line in result.lines if line.current or line.previous] or result.lines
     shown = [line for i, line in enumerate(lines) if i < SHOWN_LINES or line.name is None]
     rest = [line for line in lines[SHOWN_LINES:] if line.name is not None]
@@ -161,12 +165,12 @@ def _table(result: Attribution, scope: Scope, like_for_like: bool) -> Table:
     columns = [
         (words_column(noun(result.by).capitalize()), True),
         (words_column("Owner", minor=True), has_owners),
-        (Column((scope.month - 1).name + same_days, minor=True), comparable),
+        (Column(scope.against.name + same_days, minor=True), comparable),
         (
-            Column(scope.month.name + same_days, minor=True),
+            Column(scope.period.name + same_days, minor=True),
             comparable and result.total.compared != result.total.current,
         ),
-        (Column(scope.month.name), True),
+        (Column(scope.period.name), True),
         (Column("Change"), comparable),
     ]
 

@@ -1,16 +1,16 @@
 """Cost for each run and each business unit."""
 
-from meterbook.dataset.dataset import Data
+from meterbook.database import literal
+from meterbook.dataset.dataset import Dataset
 from meterbook.dataset.ledger.ledger import Ledger
 from meterbook.display.blocks import Section, absent
 from meterbook.model.periods import Month
 from meterbook.questions.spend.fetch import NO_BILL
 from meterbook.questions.unit_costs import show as efficiency
 from meterbook.questions.unit_costs.compute import UnitCost
-from meterbook.reading.database import literal
 
 
-def unit_cost_section(data: Data) -> Section:
+def unit_cost_section(data: Dataset) -> Section:
     if not (ledger := data.ledger):
         return absent(NO_BILL)
     db, found = data.db, []
@@ -28,18 +28,18 @@ def unit_cost_section(data: Data) -> Section:
     return efficiency.unit_cost_section(found, data.scope)
 
 
-def _unit_costs(data: Data, ledger: Ledger, counted: str) -> list[UnitCost]:
+def _unit_costs(data: Dataset, ledger: Ledger, counted: str) -> list[UnitCost]:
     """Cost and count cover the same days, unless a month has a single count, which stands for all of it."""
     counts = f"""SELECT unit, team, pipeline, last_day(day) AS month, sum(quantity) AS quantity,
             count(DISTINCT day) = 1 AND min(unit) <> 'run' AS is_monthly, max(day) AS through
-        FROM ({counted}) WHERE day BETWEEN '{(data.scope.month - 1).first_day}' AND '{data.scope.month.last_day}'
+        FROM ({counted}) WHERE day BETWEEN '{data.scope.against.first_day}' AND '{data.scope.period.last_day}'
             AND (day IN (SELECT day FROM company_ledger) OR unit <> 'run' AND day <= '{data.scope.as_of}')
                 GROUP BY ALL"""
-    whole = [literal(m.last_day) for m in (data.scope.month - 1, data.scope.month) if ledger.coverage.is_complete(m)]
+    whole = [literal(m.last_day) for m in (data.scope.against, data.scope.period) if ledger.coverage.is_complete(m)]
     rows = data.db.rows(f"""
         WITH counts AS (SELECT *, max(through) OVER (PARTITION BY unit, month) AS counted_through FROM ({counts})),
         costs AS (SELECT day, team, pipeline, sum(effective) AS cost FROM ledger
-                  WHERE day >= '{(data.scope.month - 1).first_day}' GROUP BY ALL),
+                  WHERE day >= '{data.scope.against.first_day}' GROUP BY ALL),
         scoped AS (SELECT day, team, pipeline, sum(cost) AS cost FROM costs
                    GROUP BY GROUPING SETS ((day), (day, team), (day, pipeline))
                    HAVING grouping(team, pipeline) = 3 OR coalesce(team, pipeline) IS NOT NULL)
@@ -53,5 +53,5 @@ def _unit_costs(data: Data, ledger: Ledger, counted: str) -> list[UnitCost]:
     return [
         UnitCost(unit, subject, *now, *sums.get((unit, subject, month - 1), (None, None)))
         for (unit, subject, month), now in sums.items()
-        if month == data.scope.month
+        if month == data.scope.period
     ]

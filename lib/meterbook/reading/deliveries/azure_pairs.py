@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from meterbook.reading.database import Database, literals
+from meterbook.database import Database, literals
 from meterbook.reading.scan import Export
 
 MONTH = "concat(billing_account, ' ', invoice_month)"

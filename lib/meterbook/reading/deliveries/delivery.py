@@ -7,7 +7,7 @@ from datetime import date
 from functools import cache, partial
 from pathlib import Path
 
-from meterbook.reading.database import Database, literals
+from meterbook.database import Database, literals
 from meterbook.reading.deliveries.azure_pairs import kinds_of
 from meterbook.reading.deliveries.manifests import Origin
 from meterbook.reading.scan import Export

@@ -11,8 +11,8 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from statistics import median_low
 
+from meterbook.database import Database, literal
 from meterbook.model.coverage import Coverage, Feed
-from meterbook.reading.database import Database, literal
 from meterbook.reading.deliveries.delivery import IS_USAGE
 from meterbook.reading.scan import Export
 

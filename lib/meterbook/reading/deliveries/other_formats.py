@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from meterbook.database import Database
 from meterbook.model.errors import InputError
-from meterbook.reading.database import Database
 from meterbook.reading.deliveries.spend import ACCOUNT
 from meterbook.reading.scan import Export
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from meterbook.database import Database
 from meterbook.model.errors import InputError
-from meterbook.reading.database import Database
 from meterbook.reading.deliveries.delivery import MONTH, Delivery, Facts, Loss, fresh_deliveries
 from meterbook.reading.deliveries.manifests import Origin
 from meterbook.reading.deliveries.spend import Spend

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import combinations_with_replacement
 
-from meterbook.reading.database import Database, literals, trimmed
+from meterbook.database import Database, literals, trimmed
 from meterbook.reading.deliveries.delivery import IS_USAGE, Delivery
 from meterbook.reading.reductions import LABELS, cleaned
 from meterbook.sources.source import Source

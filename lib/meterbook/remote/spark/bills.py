@@ -13,11 +13,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from meterbook.database import Database, read_parquet, typed_columns
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
 from meterbook.reading.cache import cached, is_cached
-from meterbook.reading.database import Database, read_parquet, typed_columns
 from meterbook.reading.recognition import Header
 from meterbook.reading.reductions import LABELS, daily_charges, daily_lines
 from meterbook.reading.scan import (

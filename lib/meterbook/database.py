@@ -6,8 +6,9 @@ import tempfile
 import weakref
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NewType
 
 import duckdb
 
@@ -16,12 +17,16 @@ from meterbook.model.tables import SUMMED_AWAY, TABLES
 BASE_MEMORY_MB = 256
 MEMORY_PER_THREAD_MB = 128
 
+Table = NewType("Table", str)
+"""A table or view, as SQL names it after FROM."""
+
 
 class Database:
     """An in-memory database that spills to a private folder."""
 
     def __init__(self) -> None:
         self.scratch = Path(tempfile.mkdtemp(prefix="meterbook-"))
+        self._numbers = count(1)
         threads = min(os.cpu_count() or 1, 16)
         self.connection = duckdb.connect(
             config={
@@ -75,6 +80,19 @@ class Database:
         values = self.array(sql)
         values.sort()
         return bool((values[1:] == values[:-1]).any())
+
+    def table(self, name: str, sql: str) -> Table:
+        """Keep the rows of `sql`. `name` only helps whoever reads a query: each call gives another table."""
+        return self._created("TABLE", name, sql)
+
+    def view(self, name: str, sql: str) -> Table:
+        """Like `table`, for rows that are worked out each time that they are read."""
+        return self._created("VIEW", name, sql)
+
+    def _created(self, kind: str, name: str, sql: str) -> Table:
+        table = Table(f"{name}_{next(self._numbers)}")
+        self.run(f"CREATE {kind} {table} AS {sql}")
+        return table
 
     def has(self, table: str) -> bool:
         return bool(self.rows(f"FROM duckdb_tables() WHERE table_name = '{table}'"))

@@ -1,0 +1,1 @@
+"""Bills as one table of daily amounts, each with its owner."""

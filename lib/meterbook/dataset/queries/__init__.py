@@ -1,0 +1,1 @@
+"""Queries, priced and owned."""

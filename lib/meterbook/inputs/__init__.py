@@ -1,0 +1,1 @@
+"""Every file, bucket and service that the parameters name, as exports."""

@@ -1,0 +1,1 @@
+"""A module or package for each question. Only `overview` may import another."""

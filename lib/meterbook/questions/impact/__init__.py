@@ -1,0 +1,1 @@
+"""What would a change to a pipeline cost?"""

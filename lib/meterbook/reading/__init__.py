@@ -1,0 +1,1 @@
+"""Files to cached reductions: paths, archives, sheets, spellings, records and deliveries."""

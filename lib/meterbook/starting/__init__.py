@@ -1,0 +1,1 @@
+"""What `meterbook check` and `meterbook init` say."""
