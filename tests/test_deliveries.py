@@ -7,6 +7,7 @@ from datetime import date
 from pathlib import Path
 
 import pytest
+import xlsxwriter
 from support import ROOT, command, costs, cur, days, focus, totals, write
 
 import meterbook
@@ -40,6 +41,10 @@ def stored():
     return {path.name: path.read_bytes() for path in Path("history").iterdir() if path.suffix != ".lock"}
 
 
+def google(day, exported):
+    return {"usage_start_time": f"2026-06-{day:02} 03:00", "export_time": f"2026-06-{exported:02} 09:00", "cost": 10}
+
+
 TAX = [focus("2026-06-30", 300, BillingAccountId="payer", SubAccountId="A", ServiceName="Tax", ChargeCategory="Tax")]
 DECIDED = {
     "other accounts": (june() + june(account="B"), june(cost=10, account="C") + june(cost=10, account="D"), 6600),
@@ -62,6 +67,9 @@ DECIDED = {
         97,
     ),
     "plain windows": (costs("2026-06-01", "2026-06-07"), costs("2026-06-05", "2026-06-11", cost=12), 124),
+    "plain regions": (*(costs("2026-06-01", "2026-06-07", region=name) for name in ("us", "eu")), 140),
+    "Google's late row": ([google(1, 2), google(15, 16)], [google(15, 18), google(16, 17)], 40),
+    "a copy with a column less": (june(RegionId="eu", AvailabilityZone="eu-1"), june(RegionId="eu"), 3000),
     "plain pipelines": (costs("2026-06-01", "2026-06-07"), costs("2026-06-01", "2026-06-07", "ml"), 140),
 }
 
@@ -91,6 +99,9 @@ OPEN = {
         [focus("2026-06-01", 3000, ChargePeriodEnd="2026-07-01T00:00:00Z", SubAccountId="A")],
         june(first=10, last=20),
     ),
+    "other tags on the same amounts": (june(last=20, tags={"team": "a"}), june(tags={"team": "b"})),
+    "another team on the same amounts": tuple(costs("2026-06-01", "2026-06-07", team=name) for name in "ab"),
+    "a renamed service": (june(last=20, ResourceId="x"), june(service="Machines", ResourceId="x")),
     "another format": (june(account="001"), [cur(100)]),
 }
 
@@ -166,6 +177,41 @@ def test_pieces_of_one_hour_in_two_parts_add_up_but_a_repriced_line_in_both_is_r
     assert total(part("a", 0.75, 3), part("b", 0.25, 2)) == 29
     with pytest.raises(InputError, match="each also has lines that the other lacks"):
         total("a.csv", part("b", 0.75, 2))
+
+
+def test_replace_settles_a_bill_that_was_tagged_anew():
+    collect(write("old.csv", june(last=20, tags={"team": "a"}) + june(account="B")))
+    collect(write("new.csv", june(cost=90, tags={"team": "b"})), force=True)
+    assert total("history") == 5700
+
+
+def test_the_last_run_folder_holds_unless_it_may_be_half_written():
+    write("in/20260601-20260701/20260701T0000/bill-1.csv", june(tags={"team": "a"}))
+    last = write("in/20260601-20260701/20260705T0000/bill-1.csv", june(cost=90, tags={"team": "b"}))
+    assert total("in") == 2700
+    write(last, june(last=20))
+    with pytest.raises(InputError, match="fewer rows"):
+        total("in")
+
+
+def test_two_sheets_of_a_workbook_are_never_versions_of_each_other():
+    with xlsxwriter.Workbook("costs.xlsx") as workbook:
+        for name, last, cost in (("Prod", 30, 20), ("Dev", 20, 15)):
+            sheet = workbook.add_worksheet(name)
+            sheet.write_row(0, 0, ["date", "pipeline", "cost"])
+            for day in range(1, last + 1):
+                sheet.write_row(day, 0, [f"2026-06-{day:02}", "etl", cost])
+    with pytest.raises(InputError, match="lie in one file"):
+        total("costs.xlsx")
+    assert total("costs.xlsx", parts="costs.xlsx") == 900
+
+
+def test_a_service_whose_own_file_stops_makes_the_month_provisional():
+    storage = june(last=15, service="Storage", cost=10)
+    book = meterbook.load(write("compute.csv", june()), write("storage.csv", storage))
+    assert "16–30 June (AWS account A, Storage)" in book.overview().html
+    halves = write("first.csv", june(last=15) + storage), write("second.csv", june(first=16))
+    assert not meterbook.load(*halves, write("b.csv", june(account="B"))).totals["provisional"]
 
 
 def test_a_manifests_next_version_replaces_the_last_whatever_it_lacks():

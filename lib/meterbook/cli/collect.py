@@ -22,7 +22,7 @@ def collect(
         str | None, typer.Option(metavar="DIR", help="The folder. Default: the `history` parameter, else history.")
     ] = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Let these bills replace stored ones that they share spend with.")
+        bool, typer.Option("--replace", help="Replace what is stored for these bills' accounts and days.")
     ] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Take back the last collect.")] = False,
 ) -> None:

@@ -49,12 +49,12 @@ def day_keys(starts: str, ends: str) -> list[str]:
     return [midnight, *(f"CASE WHEN {is_long} THEN {time} END" for time in (starts, ends))]
 
 
-def daily_lines(lines: str, by_resource: bool = True, also: Sequence[str] = ()) -> str:
+def daily_lines(lines: str, by_resource: bool = True, also: Sequence[str] = (), apart: Sequence[str] = ()) -> str:
     """Canonical charges summed by day, which every report takes as it takes the lines themselves.
 
-    `also` holds further aggregates.
+    `also` holds further aggregates, and `apart` further columns to group by.
     """
-    labels = ", ".join(["invoice_month", *LABELS, "tags"])
+    labels = ", ".join(["invoice_month", *LABELS, "tags", *apart])
     # Floats would add up differently from one run to the next.
     sums = [f"sum(TRY_CAST({c} AS {SQL_DECIMAL}))::{SQL_DECIMAL} AS {c}" for c in ("billed", "effective", "quantity")]
     return f"""SELECT min(line.starts) AS starts, max(line.ends) AS ends, {labels}, {", ".join([*sums, *also])},

@@ -5,6 +5,10 @@ INVOICE_STATE = "CASE WHEN invoice_id NOT IN ('', ' ', 'NULL') THEN 'closed' WHE
 
 
 def variant(*fields: str) -> str:
-    """SQL that joins text fields, or gives NULL where all are blank."""
-    cells = ", ".join(f"coalesce({name}, '')" for name in fields)
-    return f"nullif(concat_ws('|', {cells}), '{'|' * (len(fields) - 1)}')"
+    """SQL that joins fields, or gives NULL where all are blank.
+
+    It opens with a digit for whether the file has each, since only files with the same columns can be compared by it.
+    """
+    present = ", ".join(f"has_{name}::INT" for name in fields)
+    cells = ", ".join(f"coalesce({name}::VARCHAR, '')" for name in fields)
+    return f"concat({present}) || ':' || nullif(concat_ws('|', {cells}), '{'|' * (len(fields) - 1)}')"

@@ -117,7 +117,7 @@ BILLED = "bill_billing_period_start_date >= {since}"
 # Other forms of Google's export have these.
 FLATTENED: dict[str, str | None] = {"credit_total": None, "expanded": None}
 # These only tell apart the lines of two files, and would multiply the rows that a warehouse sends.
-GOOGLE_VARIANTS: dict[str, str | None] = {"location": None, "zone": None}
+GOOGLE_VARIANTS: dict[str, str | None] = dict.fromkeys(("location", "region", "zone", "exported_at"))
 AWS_VARIANTS: dict[str, str | None] = {"operation": None, "zone": None}
 # The map of discounts cannot be summed, and its total has a column.
 CUR_LEFT_OUT = AWS_VARIANTS | {"discounts": None}

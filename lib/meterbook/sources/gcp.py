@@ -39,6 +39,8 @@ BILLING = Source(
         "quantity": field("number", "usage.amount_in_pricing_units"),
         "resource": field("text", "resource.global_name", "resource.name"),
         "location": field("text", "location.location"),
+        "region": field("text", "location.region"),
+        "exported_at": field("time", "export_time"),
         "zone": field("text", "location.zone"),
         "labels": field("json", "labels"),
         "project_labels": field("json", "project.labels"),
@@ -54,7 +56,8 @@ BILLING = Source(
             error('invoice.month is ''' || left(invoice, 60) || '''. Write it as 202611')) END""",
         "category": """CASE lower(coalesce(cost_type, 'regular'))
             WHEN 'regular' THEN 'Usage' WHEN 'tax' THEN 'Tax' ELSE 'Adjustment' END""",
-        "variant": variant("location", "zone"),
+        # Google never rewrites a row. Late usage and corrections are further rows, with a later export time.
+        "variant": variant("location", "region", "zone", "exported_at"),
         # The first of two equal keys is the one that is read.
         "tags": "CASE WHEN labels LIKE '{%' THEN labels ELSE concat('[', labels, resource_tags, project_labels) END",
     },

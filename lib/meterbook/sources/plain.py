@@ -1,5 +1,6 @@
 """Formats that anyone can keep in a spreadsheet."""
 
+from meterbook.sources.bill_lines import variant
 from meterbook.sources.source import Source, field
 
 # Patterns for one lower-case word. The loose ones are also names, so alone they never get a row refused.
@@ -10,6 +11,14 @@ TOTAL_WORDS = (
 LOOSE_TOTAL_WORDS = (
     "all|overall|everything|combined|altogether|together|aggregate|summary|summed|tot|ttl"
     "|alle|ergebnis|somme|suma|soma|summa"
+)
+# Columns that no report uses, but that tell one file's rows from another's.
+DETAILS = (
+    ("account", "account_id", "subscription", "project", "workspace"),
+    ("region", "location"),
+    ("environment", "env", "stage"),
+    ("provider", "vendor", "cloud"),
+    ("resource", "sku", "warehouse", "cluster"),
 )
 
 COSTS = Source(
@@ -23,8 +32,13 @@ COSTS = Source(
         "team": field("text", "team"),
         "service": field("text", "service"),
         "currency": field("text", "currency"),
+        **{f"own_{names[0]}": field("text", *names) for names in DETAILS},
     },
-    mapping={"effective": "billed", "tags": "{'pipeline': pipeline, 'team': team}"},
+    mapping={
+        "effective": "billed",
+        "tags": "{'pipeline': pipeline, 'team': team}",
+        "variant": variant(*(f"own_{names[0]}" for names in DETAILS)),
+    },
     may_hold_totals=True,
 )
 

@@ -65,7 +65,9 @@ class Delivery:
     summed: str
     lines: Callable[[], str]
     bills: Sequence[Export] = ()
+    line_count: int = 0
     version: str | None = None
+    runs_in: Path | None = None
     id: str | None = None
     losses: list[Loss] = field(default_factory=list)
 
@@ -98,8 +100,8 @@ def fresh_deliveries(db: Database, bills: Sequence[Export], origins: Mapping[Pat
     for (origin, source, kind), own in parts.items():
         label = own[0].label if len(own) == 1 else f"{own[0].label} and {len(own) - 1} more parts"
         summed = _together(f"FROM {bill.sql}" for bill in own)
-        months = db.rows(f"SELECT {MONTH}, {REACH}, {IS_FINAL} FROM {summed} GROUP BY 1 ORDER BY 1")
-        for month, first, last, is_final in months:
+        months = db.rows(f"SELECT {MONTH}, {REACH}, {IS_FINAL}, sum(line_count) FROM {summed} GROUP BY 1 ORDER BY 1")
+        for month, first, last, is_final, line_count in months:
             found.append(
                 Delivery(
                     Facts(source, month, label, first, last, origin.series, origin.written, is_final),
@@ -108,7 +110,9 @@ def fresh_deliveries(db: Database, bills: Sequence[Export], origins: Mapping[Pat
                     summed=f"(FROM {summed} WHERE {MONTH} = '{month}')",
                     lines=partial(_lines_in, month, [lines_of[bill.label] for bill in own]),
                     bills=own,
+                    line_count=line_count,
                     version=origin.version,
+                    runs_in=origin.runs_in,
                 )
             )
     return found

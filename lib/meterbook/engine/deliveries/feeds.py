@@ -11,7 +11,7 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from statistics import median_low
 
-from meterbook.engine.database import Database, literal
+from meterbook.engine.database import Database, literal, literals
 from meterbook.engine.deliveries.delivery import IS_USAGE
 from meterbook.engine.scan import Export
 from meterbook.model.coverage import Coverage, Feed
@@ -78,9 +78,13 @@ def find_feeds(db: Database, rows: str) -> Feeds:
     closing: dict[Arrival, Closing] = defaultdict(dict)
     for delivery, month, day, ends in db.rows(USAGE_DAYS.format(rows=rows)):
         closing[delivery, month][day] = ends or closing[delivery, month].get(day)
+    has_rivals = len({month for _, month in closing}) < len(closing)
+    service = _stopped_service(db, rows) if has_rivals else "NULL::VARCHAR"
+    whose = f"concat({KEY}, {service})"
     arrivals: dict[Account, set[Arrival]] = defaultdict(set)
-    held = f"""SELECT key, vendor, min(min(holder)) OVER (PARTITION BY key), delivery, invoice_month
-        FROM (SELECT *, {KEY} AS key FROM {rows}) GROUP BY key, vendor, delivery, invoice_month ORDER BY ALL"""
+    held = f"""SELECT key, vendor, min(min(name)) OVER (PARTITION BY key), delivery, invoice_month
+        FROM (SELECT *, {whose} AS key, coalesce(holder || {service}, holder, {service}) AS name FROM {rows})
+        GROUP BY key, vendor, delivery, invoice_month ORDER BY ALL"""
     for key, vendor, name, delivery, month in db.rows(held):
         arrivals[Account(key, vendor, name)].add((delivery, month))
     speaking_for = _speaking_for(arrivals, closing)
@@ -88,7 +92,23 @@ def find_feeds(db: Database, rows: str) -> Feeds:
     feeds: dict[frozenset[date], list[Account]] = defaultdict(list)
     for account, own in speaking_for.items():
         feeds[known[own]].append(account)
-    return _named(feeds, arrivals)
+    return _named(feeds, arrivals, whose)
+
+
+def _stopped_service(db: Database, rows: str) -> str:
+    """SQL for the service of a row, if it had cost nearly every day and stopped before its account did.
+
+    It is then followed like an account, since it may have come in a file of its own.
+    """
+    stopped = db.values(f"""SELECT concat(key, service) FROM (SELECT *, {KEY} AS key FROM {rows})
+        WHERE {IS_USAGE} AND vendor IS NOT NULL GROUP BY key, service
+        QUALIFY max(day) < max(max(day)) OVER (PARTITION BY key) - 2
+            AND count(DISTINCT day) > greatest(6, 0.9 * (max(day) - min(day)))""")
+    return (
+        f"CASE WHEN concat({KEY}, service) IN ({literals(stopped)}) THEN ', ' || service END"
+        if stopped
+        else "NULL::VARCHAR"
+    )
 
 
 def _groups(links: Iterable[Iterable[Hashable]]) -> dict[Hashable, frozenset]:
@@ -148,7 +168,9 @@ def _unfinished_day(closing: Closing) -> date | None:
     return last if hours[last] < usual - timedelta(hours=2) else None
 
 
-def _named(by_days: Mapping[frozenset[date], list[Account]], arrivals: Mapping[Account, set[Arrival]]) -> Feeds:
+def _named(
+    by_days: Mapping[frozenset[date], list[Account]], arrivals: Mapping[Account, set[Arrival]], key: str
+) -> Feeds:
     """A feed is a provider's accounts with the same known days. It names them only where the provider has others."""
     feeds: dict[tuple[str | None, frozenset[date]], list[Account]] = defaultdict(list)
     for days, accounts in by_days.items():
@@ -170,4 +192,4 @@ def _named(by_days: Mapping[frozenset[date], list[Account]], arrivals: Mapping[A
     if len(set(names.values())) == 1:
         return Feeds(Coverage(coverage), literal(next(iter(names.values()))))
     pairs = ", ".join(f"{literal(key)}: {literal(name)}" for key, name in names.items())
-    return Feeds(Coverage(coverage), f"MAP {{{pairs}}}[{KEY}]")
+    return Feeds(Coverage(coverage), f"MAP {{{pairs}}}[{key}]")

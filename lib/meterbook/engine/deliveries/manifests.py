@@ -22,6 +22,7 @@ class Origin:
 
     Deliveries of one `series` are whole versions of the same export and month, wherever they were copied to.
     `version` is the vendor's id of this one, and `written` its time as digits. `kind` is actual or amortized.
+    `runs_in` is the month's folder, for a run that has no manifest.
     """
 
     name: str | None
@@ -29,6 +30,7 @@ class Origin:
     version: str | None = None
     written: str | None = None
     kind: str | None = None
+    runs_in: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,8 @@ def current_files(files: Sequence[Path], part_patterns: Sequence[str]) -> Curren
 def _unlisted_origin(file: Path, part_patterns: Sequence[str]) -> Origin | None:
     """Without a manifest, files are parts where they share a vendor's run folder, or where the user says so."""
     if run := period_of(file)[1]:
-        return Origin(str(file.parent), written=_digits(run))
+        folder = next(parent for parent in file.absolute().parents if parent.name == run)
+        return Origin(str(folder), written=_digits(run), runs_in=folder.parent)
     for pattern in part_patterns:
         if file.absolute().match(pattern):
             return Origin(str(file.parent / PurePosixPath(pattern).name))

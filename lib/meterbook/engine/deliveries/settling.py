@@ -3,15 +3,19 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import date
+from itertools import product
 from pathlib import Path
+from typing import NoReturn
 
-from meterbook.engine.database import Database
-from meterbook.engine.deliveries.delivery import MONTH, Delivery, Facts, Loss, fresh_deliveries
+from meterbook.engine.database import Database, literals
+from meterbook.engine.deliveries.delivery import IS_USAGE, MONTH, Delivery, Facts, Loss, fresh_deliveries
 from meterbook.engine.deliveries.manifests import Origin
-from meterbook.engine.deliveries.spend import Spend
+from meterbook.engine.deliveries.spend import Spend, names_in
 from meterbook.engine.deliveries.verdict import Undecided, common_days, decide, reaches_further, stated_later
 from meterbook.engine.scan import Export, PassedOver
 from meterbook.model.errors import InputError
+from meterbook.model.periods import days_between
 
 AMONG_FILES = (
     "If they are versions of one export, keep only the current one. If they are parts of one export, put them in one "
@@ -31,9 +35,15 @@ def settle(db: Database, fresh: Sequence[Delivery], stored: Sequence[Delivery] =
         months[delivery.facts.source, delivery.facts.month].append(delivery)
     for deliveries in months.values():
         _by_series(deliveries, force)
+        _by_run_folder(deliveries)
         left = [delivery for delivery in deliveries if not delivery.is_gone]
+        if force:
+            for old, new in product(left, left):
+                if old.is_stored and not new.is_stored and old.is_rival_of(new):
+                    _by_force(db, old, new)
+            left = [delivery for delivery in left if not delivery.is_stored]
         if len(left) > 1 and not all(delivery.is_stored for delivery in left):
-            _by_lines(Spend(db, left), force)
+            _by_lines(Spend(db, left))
 
 
 def _by_series(deliveries: Sequence[Delivery], force: bool) -> None:
@@ -50,24 +60,49 @@ def _by_series(deliveries: Sequence[Delivery], force: bool) -> None:
                 new.losses.append(Loss(old.facts.label))
 
 
-def _by_lines(spend: Spend, force: bool) -> None:
+def _by_force(db: Database, old: Delivery, new: Delivery) -> None:
+    """A stored delivery loses its rows for the fresh one's accounts, or pipelines, and days."""
+    account = f"coalesce({names_in(new.source)['account']}, '')"
+    held, fresh = (set(db.values(f"SELECT DISTINCT {account} FROM {side.summed}")) for side in (old, new))
+    is_theirs = "true" if {""} in (held, fresh) and new.source.name != "costs" else f"{account} IN ({literals(fresh)})"
+    days = {
+        *days_between(new.facts.first_day, new.facts.last_day),
+        *db.values(f"SELECT DISTINCT day FROM {new.summed}"),
+    }
+    # Usage that is summed over many days goes by its first.
+    longer = f"SELECT day FROM {old.summed} WHERE {IS_USAGE} AND day < '{min(days)}' AND last_day >= '{min(days)}'"
+    old.losses.append(Loss(new.facts.label, frozenset({*days, *db.values(longer)}), among=is_theirs))
+
+
+def _by_run_folder(deliveries: Sequence[Delivery]) -> None:
+    """A vendor writes the whole month into each run's folder. Without a manifest, the last may be half written."""
+    runs: dict[Path, list[Delivery]] = defaultdict(list)
+    for delivery in deliveries:
+        if delivery.runs_in:
+            runs[delivery.runs_in].append(delivery)
+    for *earlier, last in (sorted(own, key=lambda run: run.facts.written or "") for own in runs.values()):
+        for run in filter(last.is_rival_of, earlier):
+            if last.line_count < run.line_count:
+                why = "the later run has fewer rows, and no manifest says that it is whole"
+                _refuse(run, last.facts, run.facts.first_day, why)
+            run.losses.append(Loss(last.facts.label))
+
+
+def _by_lines(spend: Spend) -> None:
     """Fresh deliveries are settled among themselves, and then meet each stored one together."""
-    for old, new, day in spend.renamed:
-        if not new.is_stored:
-            raise InputError(
-                f"{old.facts.label} and {new.facts.label} cover the same spend (on {day}, for one): the same "
-                "resources and amounts, under other account ids. Keep the one whose ids are right."
-            )
     sharers = spend.sharers()
+    for old, new, day in spend.renamed:
+        if not new.is_stored and old.is_rival_of(new) and old not in sharers.get(new, ()):
+            _refuse(old, new.facts, day, "only the amounts agree, and the tags or ids differ")
     # With the likeliest to be current first, older versions give way to it before they meet each other.
     fresh = sorted((delivery for delivery in sharers if not delivery.is_stored), key=_recency, reverse=True)
     for position, new in enumerate(fresh):
         for old in fresh[:position]:
             if old in sharers[new]:
-                _contest(spend, old, [new], force=False)
+                _contest(spend, old, [new])
     for old in spend.numbers:
         if old.is_stored and (rivals := [delivery for delivery in fresh if delivery in sharers[old]]):
-            _contest(spend, old, rivals, force)
+            _contest(spend, old, rivals)
 
 
 def _recency(delivery: Delivery) -> tuple[object, ...]:
@@ -75,29 +110,29 @@ def _recency(delivery: Delivery) -> tuple[object, ...]:
     return bool(facts.is_final), facts.written or "", facts.last_day, -facts.first_day.toordinal(), facts.label
 
 
-def _contest(spend: Spend, old: Delivery, new: Sequence[Delivery], force: bool) -> None:
+def _contest(spend: Spend, old: Delivery, new: Sequence[Delivery]) -> None:
     facts = _joined([delivery.facts for delivery in new])
     days = common_days(old.facts, facts, spend.compare(old, new))
     if not (shared := [day.day for day in days if day.shared]):
         return
-    if force:
-        # A line that spans days goes by its first, which may lie before the common days.
-        spanned = spend.first_days(old, shared[0])
-        lost = frozenset(day.day for day in days)
-        old.losses.append(Loss(facts.label, lost | spanned, among=spend.accounts_of(new, old)))
-        return
     try:
+        if {bill.path for bill in old.bills} & {bill.path for delivery in new for bill in delivery.bills}:
+            raise Undecided("they lie in one file, so neither is the later")
         verdict = decide(old.facts, facts, days, old.is_stored)
     except Undecided as why:
-        raise InputError(
-            f"{old.facts.label} and {facts.label} cover the same spend (on {shared[0]}, for one), but {why}. "
-            f"{AGAINST_HISTORY if old.is_stored else AMONG_FILES}"
-        ) from None
+        _refuse(old, facts, shared[0], str(why))
     if verdict.lost["old"]:
         old.losses.append(Loss(facts.label, verdict.lost["old"], verdict.is_repeat))
     if verdict.lost["new"]:
         for delivery in new:
             delivery.losses.append(Loss(old.facts.label, verdict.lost["new"], verdict.is_repeat))
+
+
+def _refuse(old: Delivery, new: Facts, day: date, why: str) -> NoReturn:
+    raise InputError(
+        f"{old.facts.label} and {new.label} cover the same spend (on {day}, for one), but {why}. "
+        f"{AGAINST_HISTORY if old.is_stored else AMONG_FILES}"
+    ) from None
 
 
 def _joined(several: Sequence[Facts]) -> Facts:

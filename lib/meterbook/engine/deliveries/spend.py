@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import combinations_with_replacement
 
-from meterbook.engine.database import Database, literals, trimmed
+from meterbook.engine.database import Database, trimmed
 from meterbook.engine.deliveries.delivery import IS_USAGE, Delivery
 from meterbook.engine.reductions import LABELS, cleaned
 from meterbook.sources.source import Source
@@ -83,7 +83,9 @@ def _line(names: frozenset[str]) -> str:
     def first(*choices: str) -> str:
         return f"coalesce({', '.join([*(name for name in choices if name in names), '0::UBIGINT'])})"
 
-    singles = ", ".join(first(name) for name in ("service", "sku", "currency", "variant"))
+    singles = ", ".join(first(name) for name in ("service", "sku", "currency"))
+    if any(name.startswith("variant") for name in names):
+        singles += ", variant"
     return f"hash({first('account', 'payer', 'provider')}, {first('resource', 'tags')}, category, {singles})"
 
 
@@ -101,9 +103,10 @@ class Spend:
             db.run(f"{create} {self._lines(delivery, number)}")
         if self.numbers:
             counts = ", ".join(f"count({name})" for name in self.names)
-            rows = db.rows(f"SELECT {counts} FROM delivered GROUP BY number ORDER BY number")
-            for delivery, row in zip(self.numbers, rows, strict=True):
-                self.given[delivery] = frozenset(name for name, count in zip(self.names, row, strict=True) if count)
+            rows = db.rows(f"SELECT min(variant_columns), {counts} FROM delivered GROUP BY number ORDER BY number")
+            for delivery, (columns, *row) in zip(self.numbers, rows, strict=True):
+                given = (name for name, count in zip(self.names, row, strict=True) if count)
+                self.given[delivery] = frozenset(name + columns if name == "variant" else name for name in given)
 
     def _lines(self, delivery: Delivery, number: int) -> str:
         hours = f"coalesce(hours, {HOURS})" if delivery.is_stored else HOURS
@@ -117,7 +120,7 @@ class Spend:
             f"CASE WHEN ({sql}) IS NOT NULL THEN hash({sql}) END AS {name}" for name, sql in self.names.items()
         )
         return f"""SELECT {number} AS number, starts, {_each_day("starts")} AS day, {hashed},
-                {self.names["account"]} AS owner,
+                split_part(variant, ':', 1) AS variant_columns,
                 hash(coalesce(lower(category), 'usage'), (discounting = 'row' OR billed < 0) IS true) AS category,
                 CASE WHEN last_day IS NULL THEN hours ELSE {WHOLE_DAY} END AS hours, line_count, quantity,
                 billed, effective, coalesce(billed <> 0 OR effective <> 0, false) AS has_money
@@ -169,19 +172,6 @@ class Spend:
             FROM {lines([old])} a FULL JOIN {lines(new)} b USING (day, line) GROUP BY day ORDER BY day""")
         return [Day(row[0], Side(*row[1:6]), Side(*row[6:11]), *row[11:]) for row in rows]
 
-    def first_days(self, delivery: Delivery, day: date) -> frozenset[date]:
-        """The days on which a delivery's lines for this day begin."""
-        rows = f"number = {self.numbers[delivery]} AND day = '{day}'"
-        return frozenset(self.db.values(f"SELECT DISTINCT starts FROM delivered WHERE {rows}"))
-
-    def accounts_of(self, new: Sequence[Delivery], old: Delivery) -> str:
-        """SQL that is true on a stored delivery's rows for the accounts, or pipelines, that fresh ones hold."""
-        if not all("account" in self.given[delivery] for delivery in (old, *new)):
-            return "true"
-        numbers = [self.numbers[delivery] for delivery in new]
-        owners = self.db.values(f"SELECT DISTINCT coalesce(owner, '') FROM delivered WHERE number IN {numbers}")
-        return f"coalesce({self.names['account']}, '') IN ({literals(owners)})"
-
 
 def _each_day(day: str) -> str:
     """Usage that is summed over many days meets a daily export on each of them."""
@@ -194,23 +184,29 @@ def _load_reductions(db: Database, deliveries: Sequence[Delivery]) -> None:
     rows = " UNION ALL ".join(
         f"""SELECT {number} AS number, day, last_day, category, {names["account"]} AS account,
             lower(service) AS service, hash(account, service, sku, category, tags) AS labels,
-            resource_sample, line_sample, line_count, billed FROM {delivery.summed}"""
+            hash(service, sku, category) AS item, resource_sample, line_sample, line_count, billed
+            FROM {delivery.summed}"""
         for number, delivery in enumerate(deliveries)
     )
     db.run(f"CREATE OR REPLACE TABLE delivered AS {rows}")
 
 
 def _renamed(db: Database, deliveries: Sequence[Delivery]) -> list[tuple[Delivery, Delivery, date]]:
-    """Pairs with no account in common, in which most of one's money is on the other's resources, to the cent."""
+    """Pairs in which most of one's money on their common days is the other's, to the cent, under other names:
+    a resource's under another account or service, or a service's, where no resource is named, under other tags."""
     pairs = db.rows("""
-        WITH sizes AS (SELECT number, sum(abs(billed)) AS money, list(DISTINCT account) AS accounts
-            FROM delivered GROUP BY number),
-        twins AS (SELECT min(number) AS first, max(number) AS second, day, billed FROM delivered
-            WHERE resource_sample IS NOT NULL AND account IS NOT NULL GROUP BY day, service, resource_sample, billed
-            HAVING first < second AND min(account) <> max(account))
-        SELECT first, second, min(day) FROM twins JOIN sizes a ON a.number = first JOIN sizes b ON b.number = second
-        WHERE NOT list_has_any(a.accounts, b.accounts)
-        GROUP BY first, second HAVING 2 * sum(abs(billed)) > least(min(a.money), min(b.money))""")
+        WITH sums AS (
+            SELECT number, day, resource_sample, CASE WHEN resource_sample IS NULL THEN (account, item) END AS whose,
+                sum(billed) AS billed, bit_xor(DISTINCT labels) AS labels FROM delivered GROUP BY ALL),
+        days AS (SELECT number, day, sum(abs(billed)) AS money FROM sums GROUP BY ALL),
+        twins AS (
+            SELECT first, second, day, sum(abs(billed)) AS money FROM (
+                SELECT min(number) AS first, max(number) AS second, day, billed FROM sums WHERE billed <> 0
+                GROUP BY day, resource_sample, whose, billed HAVING min(labels) <> max(labels)) GROUP BY ALL)
+        SELECT first, second, min(day) FROM (SELECT DISTINCT first, second FROM twins) JOIN days a ON a.number = first
+            JOIN (SELECT number AS second, day, money AS other FROM days) USING (second, day)
+            LEFT JOIN twins USING (first, second, day)
+        GROUP BY first, second HAVING 2 * sum(twins.money) > least(sum(a.money), sum(other))""")
     return [(deliveries[first], deliveries[second], day) for first, second, day in pairs]
 
 

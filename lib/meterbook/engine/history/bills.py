@@ -14,11 +14,14 @@ from meterbook.engine.deliveries.spend import HOURS, names_in
 from meterbook.engine.history.index import Index, Part, stored_source
 from meterbook.engine.reductions import cleaned, daily_charges, daily_lines
 from meterbook.engine.scan import Export
+from meterbook.model.tables import TABLES
 from meterbook.sources.source import Source
 
 # Version 1 has `feed`, the accounts that arrived together, where version 2 has `delivery` and `hours`.
 OWN_COLUMNS = "NULL::VARCHAR AS feed, NULL::VARCHAR AS delivery, NULL::INT AS hours"
 ARRIVAL = f"coalesce(delivery, concat({MONTH}, ' ', feed))"
+# Small bills of flat fees can agree in every sum, and differ only in a detail such as the region.
+FEW_LINES = 50_000
 
 
 def stored_rows(index: Index, parts: Sequence[Part]) -> str:
@@ -27,9 +30,11 @@ def stored_rows(index: Index, parts: Sequence[Part]) -> str:
 
 def stored_form(delivery: Delivery) -> str:
     """SQL for what counts of a fresh delivery, as a row for each day, resource and kind of charge."""
-    days = daily_lines(f"FROM ({delivery.lines()}) WHERE {delivery.kept}", also=[f"bit_or({HOURS}) AS hours"])
-    return f"""SELECT {typed_columns("charges")}, NULL::VARCHAR AS feed, {literal(delivery.id)} AS delivery, hours,
-        {literal(delivery.kind)}::VARCHAR AS cost_view FROM ({cleaned(days, delivery.source)})"""
+    lines = f"FROM ({delivery.lines()}) WHERE {delivery.kept}"
+    days = daily_lines(lines, also=[f"bit_or({HOURS}) AS hours"], apart=["variant"])
+    return f"""SELECT {typed_columns("charges", TABLES["charges"])}, NULL::VARCHAR AS feed, hours,
+        {literal(delivery.id)} AS delivery, {literal(delivery.kind)}::VARCHAR AS cost_view
+        FROM ({cleaned(days, delivery.source)})"""
 
 
 def delivery_of_row(source: Source) -> str:
@@ -59,11 +64,14 @@ def meet_history(db: Database, index: Index, fresh: Sequence[Delivery], force: b
 
 def _fingerprint(db: Database, delivery: Delivery) -> str:
     """The same for every copy of a delivery, whatever its name, and whichever rules split its reduction."""
+    names = "day, billing_account, account, service, sku, category, invoice_state, tags"
     [content] = db.values(f"""SELECT sum(md5_number_lower(cell)) FROM (
-        SELECT concat_ws('|', day, billing_account, account, service, sku, category, invoice_state, tags, sum(billed),
-            sum(effective), sum(line_count), min(line_sample)) AS cell
-        FROM {delivery.summed} GROUP BY day, billing_account, account, service, sku, category, invoice_state, tags)""")
-    return digest(delivery.facts.source, delivery.facts.month, delivery.kind, delivery.version, content)
+        SELECT concat_ws('|', {names}, sum(billed), sum(effective), sum(line_count), min(line_sample)) AS cell
+        FROM {delivery.summed} GROUP BY {names})""")
+    details = []
+    if delivery.line_count < FEW_LINES:
+        details = db.values(f"SELECT DISTINCT variant FROM ({delivery.lines()}) ORDER BY 1")
+    return digest(delivery.facts.source, delivery.facts.month, delivery.kind, delivery.version, content, details)
 
 
 def _was_collected(index: Index, delivery: Delivery) -> bool:

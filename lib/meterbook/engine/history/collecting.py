@@ -42,7 +42,7 @@ class Collected:
 def collect(
     parameters: Parameters, history: str | Path, progress: Progress = lambda _: None, force: bool = False
 ) -> Collected:
-    """With `force`, bills replace the stored ones that they share spend with, whatever each covers."""
+    """With `force`, bills replace whatever is stored for their accounts and days."""
     with _database(history) as db:
         inputs = scan_exports(db, parameters, progress, keep_lines=True, keep_detail=True).checked()
         if runs := inputs.of("runs"):
