@@ -84,3 +84,21 @@ def test_an_export_that_can_never_be_the_invoice_says_so_and_is_not_held(rows, l
     assert not book.totals["provisional"]
     assert "Invoiced" not in page
     assert "complete" not in page
+
+
+@pytest.mark.parametrize("kind", ["Edp", "PrivateRate", "Bundled", "Spp"])
+def test_a_discounts_own_column_counts_once_without_a_total(kind):
+    line = cur(50, **{f"discount/{kind}Discount": -5})
+    assert totals(write("a.csv", [line])) == totals(write("b.csv", [line, cur(-5, f"{kind}Discount")])) == (45, 45)
+
+
+@pytest.mark.parametrize("columns", [{}, {"discount/BundledDiscount": -1}])
+def test_one_lines_discount_leaves_an_unrelated_row_standing(columns):
+    rows = [cur(290, **{NET: 290}), cur(10, **{NET: 9}, **columns), cur(-30, "EdpDiscount", **{NET: -30})]
+    assert totals(write("a.csv", rows)) == (269, 269)
+
+
+def test_one_accounts_net_costs_leave_another_accounts_discount_standing():
+    other = {"lineItem/UsageAccountId": "002"}
+    rows = [cur(600, **other), cur(-60, "EdpDiscount", **other)]
+    assert totals(write("a.csv", [cur(300, **{NET: 270})]), write("b.csv", rows)) == (810, 810)

@@ -206,3 +206,24 @@ def test_a_damaged_cache_entry_is_rebuilt(left):
 
     entry().unlink() if left is None else entry().write_text(left)
     assert entry().read_text() == "whole"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "2026-05-02,Month to date,95,\n",
+        "2026-05-01,MTD,90,\n2026-05-02,MTD,95,\n",
+        "2026-05-31,May 2026,95,\n",
+        "2026-05,load,75,\n2026-05,train,20,\n",
+        "2026-05-01,All,90,\n2026-05-02,All,5,\n",
+        "2026-05-01,All pipelines,90.01,\n",
+    ],
+)
+def test_captioned_monthly_rounded_and_one_row_subtotals_are_passed_over(rows):
+    assert total(write("costs.csv", HEADER + PARTS + rows)) == 95
+
+
+@pytest.mark.parametrize("dates", [["2026-05-01"], ["2026-05-01", "2026-05-02"], ["2026-05"]])
+def test_a_pipeline_that_costs_as_much_as_two_others_is_a_cost(dates):
+    rows = [f"{date},Load {cost},{cost},\n" for date in dates for cost in (10, 20, 30)]
+    assert total(write("costs.csv", HEADER + "".join(rows))) == 60 * len(dates)

@@ -77,8 +77,12 @@ class Suspect:
         return stems
 
     @property
+    def hints(self) -> tuple[str, ...]:
+        return tuple(filter(_hints_at_total, self.labels))
+
+    @property
     def may_be_total(self) -> bool:
-        return self.pipeline is None or self.day is None or any(map(_hints_at_total, self.labels))
+        return self.pipeline is None or self.day is None or bool(self.hints)
 
 
 def _periods(day: str | None) -> list[str]:
@@ -124,9 +128,13 @@ def without_totals(db: Database, reader: Reader) -> tuple[Reader, PassedOver]:
     """A reader of the other rows. A row that calls itself a total and is none is refused."""
     reader = _numbered(db, reader)
     rows = _typed_rows(db, reader)
+    months = _monthly_totals(db, rows)
+    rows = _without(rows, set(months))
     suspects = _suspects(db, rows)
     totals = _totals(suspects, _sums(db, rows, suspects)) if suspects else set()
-    left = [row for row in suspects if row.number not in totals and row.total_label]
+    amounts = months | {row.number: row.amount for row in suspects if row.number in totals}
+    amounts |= _captioned_totals(db, _without(rows, totals))
+    left = [row for row in suspects if row.number not in amounts and row.total_label]
     # A column that says "sum" on every row describes the figures, and doubles nothing.
     if left and len(left) == db.values(f"SELECT count(*) FROM {rows}")[0]:
         left = [row for row in left if row.pipeline in (None, row.total_label)]
@@ -136,10 +144,48 @@ def without_totals(db: Database, reader: Reader) -> tuple[Reader, PassedOver]:
     )
     if left and not db.rows(f"{unreadable} LIMIT 1"):
         raise InputError("\n".join(_unexplained(reader, row) for row in left[:LISTED_FAULTS]))
-    kept = f"(FROM {reader.sheet.scan} WHERE number NOT IN (SELECT unnest({sorted(totals)}::BIGINT[])))"
-    amount = sum((row.amount for row in suspects if row.number in totals), ZERO)
+    kept = _without(reader.sheet.scan, set(amounts))
     reader = replace(reader, sheet=replace(reader.sheet, scan=kept), may_hold_totals=False)
-    return reader, PassedOver("rows of totals", len(totals), amount=amount)
+    return reader, PassedOver("rows of totals", len(amounts), amount=sum(amounts.values(), ZERO))
+
+
+def _without(rows: str, numbers: set[int]) -> str:
+    return f"(FROM {rows} WHERE number NOT IN (SELECT unnest({sorted(numbers)}::BIGINT[])))"
+
+
+def _monthly_totals(db: Database, rows: str) -> dict[int, Decimal]:
+    """The amounts, by number, of rows that are dated with a month and sum their pipeline's days in it."""
+    found = db.rows(f"""SELECT number, amount FROM {rows} WINDOW own AS (PARTITION BY left(day, 7), currency, pipeline)
+        QUALIFY is_monthly AND abs(amount - sum(amount) FILTER (NOT is_monthly) OVER own)
+            <= {HALF_CENT} * (2 * sqrt(count(*) OVER own))""")
+    return dict(found)
+
+
+def _captioned_totals(db: Database, rows: str) -> dict[int, Decimal]:
+    """The same for a caption whose every row sums the others of its file, its month, or its month so far.
+
+    The sum must span days, since one pipeline may well cost as much as two others.
+    """
+    spans = ["", ", left(day, 7)", ", left(day, 7) ORDER BY day"]
+    adds_up = " OR ".join(
+        f"""abs(amount - sum(amount) OVER (PARTITION BY currency{span})
+            + sum(amount) OVER (PARTITION BY currency, pipeline{span})) <= {2 * HALF_CENT}"""
+        for span in spans
+    )
+    found = db.rows(f"""
+        WITH days AS (
+            SELECT day, currency, CASE WHEN is_captioned THEN pipeline END AS pipeline, sum(amount) AS amount,
+                count(*) AS parts, min(number) AS number FROM {rows} GROUP BY ALL),
+        sums AS (
+            SELECT *, parts = 1 AND amount <> 0 AND ({adds_up}) AS adds_up,
+                sum(parts) OVER month - sum(parts) OVER own AS others,
+                count(DISTINCT day) OVER month AS month_days
+            FROM days WINDOW month AS (PARTITION BY currency, left(day, 7)),
+                own AS (PARTITION BY currency, pipeline, left(day, 7)))
+        SELECT number, amount FROM sums WHERE pipeline IS NOT NULL AND day IS NOT NULL
+        WINDOW caption AS (PARTITION BY pipeline)
+        QUALIFY bool_and(adds_up) OVER caption AND bool_or(others > 2 AND month_days > 1) OVER caption""")
+    return dict(found)
 
 
 def _numbered(db: Database, reader: Reader) -> Reader:
@@ -162,7 +208,8 @@ def _typed_rows(db: Database, reader: Reader) -> str:
             {reader.value("billed")} AS amount, coalesce({currency}, '') AS currency,
             {reader.text("pipeline")} AS pipeline,
             list_filter([{", ".join(labels)}], lambda label: label IS NOT NULL) AS labels,
-            {reader.hints_at_total} AS hints FROM {reader.sheet.scan}"""
+            {reader.hints_at_total} AS hints, {reader.is_captioned} AS is_captioned,
+            {reader.is_monthly} AS is_monthly FROM {reader.sheet.scan}"""
     db.write(f"FROM ({typed}) WHERE amount IS NOT NULL", copy)
     rows = read_parquet(copy)
     quiet_days = f"SELECT day FROM {rows} WHERE hints GROUP BY day HAVING count(*) <= {MOST_HINTS_A_DAY}"
@@ -237,11 +284,16 @@ def _adding_up(suspects: Sequence[Suspect], plain_sums: dict[Key, Sum], costs: s
             yield from (here - earlier for earlier in reversed(edges[:edge]))
             yield from (later - here for later in edges[edge + 2 :])
 
-    found, edge = [], 0
+    matches, edge = [], 0
     for row in suspects:
-        if row.may_be_total and any(_comes_to(row, parts) for parts in candidates(row, edge)):
-            found.append(row)
+        fitting = (parts for parts in candidates(row, edge) if _comes_to(row, parts))
+        if row.may_be_total and (first := next(fitting, None)):
+            is_sure = row.total_label or not row.day or first.rows > 1 or any(parts.rows > 1 for parts in fitting)
+            matches.append((row, is_sure))
         edge += row.number not in costs
+    # A group of one row has its subtotal too, where the same words sum several rows elsewhere.
+    proven = {row.hints for row, is_sure in matches if is_sure and row.hints}
+    found = [row for row, is_sure in matches if is_sure or row.hints in proven]
     # A row without a pipeline equals a day's other rows now and then by chance, which a real total does every time.
     alike, adding_up = Counter(row.labels for row in suspects), Counter(row.labels for row in found)
     return {
@@ -255,7 +307,7 @@ def _adding_up(suspects: Sequence[Suspect], plain_sums: dict[Key, Sum], costs: s
 
 
 def _comes_to(row: Suspect, parts: Sum) -> bool:
-    if not row.total_label and row.day:
+    if not row.total_label and row.day and not (row.hints and row.amount):
         return parts.rows > 1 and row.amount != 0 and abs(row.amount - parts.amount) <= HALF_CENT
     # Each part may have been rounded to a cent after the total was taken.
     allowance = HALF_CENT * min(parts.rows + 1, 2 * int(abs(parts.rows) ** 0.5) + 2)

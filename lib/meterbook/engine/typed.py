@@ -127,6 +127,18 @@ class Reader:
         hints = [f"coalesce(regexp_matches(lower({column}), {literal(words)}), false)" for column in self.label_columns]
         return "(" + " OR ".join([f"coalesce(trim({self.raw('pipeline')[0]}::VARCHAR), '') = ''", *hints]) + ")"
 
+    @property
+    def is_captioned(self) -> str:
+        """SQL that is true where the pipeline is a phrase or a period, and no name such as load_orders."""
+        pattern = r"^[^a-z]|\s|^([mqy]td|cumulative|balance|month|.*to.date)$"
+        return f"coalesce(regexp_matches({self.text('pipeline')}, {literal(pattern)}), false)"
+
+    @property
+    def is_monthly(self) -> str:
+        """SQL that is true where the date names a month and no day."""
+        pattern = r"\d{4}\D\d\d?|(\d\d?|\pL+)\W+\d{4}"
+        return f"coalesce(regexp_full_match({self.text('starts')}, {literal(pattern)}), false)"
+
     def count_rows(self, db: Database) -> RowCount:
         """A pass of its own over the sheet, so that what was read is no sum of what was kept."""
         is_left_out = f"CASE WHEN {self.filled} THEN NOT coalesce({self.source.where}, false) END"
@@ -160,7 +172,7 @@ class Reader:
         source = self.source
         faults = [fault for name in self.present if (fault := self.faulty(name, identifier(name)))]
         if self.may_hold_totals:
-            faults.append(self.hints_at_total)
+            faults += [self.hints_at_total, self.is_captioned, self.is_monthly]
         columns = []
         for name, sql_type in TABLES[source.table].items():
             mapped = source.mapping.get(name, identifier(name) if name in source.fields else "NULL")

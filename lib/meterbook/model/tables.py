@@ -17,8 +17,8 @@ SUMMED_AWAY = ("variant",)
 TABLES: dict[str, dict[str, str]] = {
     # A line of a bill. `category` and `commitment` take the values of FOCUS; `tags` is a JSON object.
     # `variant` tells apart lines of one resource, SKU and hour, and is the same in every version of an export.
-    # `seller` is whose product a marketplace resells. `discounting` is net where a column's discount has been taken
-    # off, and row on a discount's own row. `invoice_state` is open or closed, where the export shows it.
+    # `seller` is whose product a marketplace resells. `discounting` is net or bundled where a column's discount is
+    # off, and ends in row on a discount's own row. `invoice_state` is open or closed, where the export shows it.
     # Those three are evidence about a line, and no part of its identity.
     "charges": {
         **_typed("TIMESTAMP", "starts ends invoice_month"),

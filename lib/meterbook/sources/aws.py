@@ -6,14 +6,22 @@ from meterbook.sources.bill_lines import INVOICE_STATE, variant
 from meterbook.sources.source import PERIOD_START, Source, field
 
 # A negotiated discount is in each line's columns, in rows of its own, or in both. The columns are read, since they say
-# whose usage earned it, and `engine.discounts` drops the rows of a month that has both.
+# whose usage earned it, and `engine.discounts` drops the rows that repeat them.
+DISCOUNT_COLUMNS = {
+    f"{kind.lower()}_discount": field("number", f"discount/{kind}Discount")
+    for kind in ("Edp", "PrivateRate", "Bundled", "Spp", "Distributor", "RIVolume")
+}
 LISTED_DISCOUNTS = r"""list_sum(regexp_extract_all(discounts, '[:=]\s*"?(-?[0-9][-+0-9.eE]*)', 1)::DECIMAL(38, 12)[])"""
-DISCOUNT = f"abs(CASE WHEN has_discount OR has_net THEN discount ELSE {LISTED_DISCOUNTS} END)"
+DISCOUNT = f"""abs(coalesce(discount, {" + ".join(f"coalesce({name}, 0)" for name in DISCOUNT_COLUMNS)}
+    + CASE WHEN has_discount OR has_net THEN 0 ELSE coalesce({LISTED_DISCOUNTS}, 0) END))"""
 IS_DISCOUNT = "line_type LIKE '%Discount'"
 NET = f"""coalesce(net, CASE WHEN {IS_DISCOUNT} THEN billed
     WHEN billed > 0 THEN billed - {DISCOUNT} WHEN billed < 0 THEN billed + {DISCOUNT} END, billed)"""
 DISCOUNTING = f"""CASE
-    WHEN {IS_DISCOUNT} THEN CASE WHEN net IS NULL OR line_type IN ('EdpDiscount', 'PrivateRateDiscount') THEN 'row' END
+    WHEN {IS_DISCOUNT} THEN CASE WHEN net IS NULL AND line_type = 'BundledDiscount' THEN 'bundled row'
+        WHEN net IS NULL THEN 'row' WHEN line_type IN ('EdpDiscount', 'PrivateRateDiscount') THEN 'net row' END
+    WHEN bundled_discount <> 0 THEN CASE WHEN abs(billed - {NET}) > abs(bundled_discount) * 1.001
+        THEN 'net' ELSE 'bundled' END
     WHEN {NET} <> billed THEN 'net' END"""
 
 
@@ -105,6 +113,7 @@ CUR = Source(
         "unused_recurring": field("number", "reservation/UnusedRecurringFee"),
         "net": field("number", "lineItem/NetUnblendedCost"),
         "discount": field("number", "discount/TotalDiscount"),
+        **DISCOUNT_COLUMNS,
         "discounts": field("json", "discount"),
         "net_plan_effective": field("number", "savingsPlan/NetSavingsPlanEffectiveCost"),
         "net_plan_upfront": field("number", "savingsPlan/NetAmortizedUpfrontCommitmentForBillingPeriod"),

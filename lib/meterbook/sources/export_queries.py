@@ -122,7 +122,7 @@ AWS_VARIANTS: dict[str, str | None] = {"operation": None, "zone": None}
 # The map of discounts cannot be summed, and its total has a column.
 CUR_LEFT_OUT = AWS_VARIANTS | {"discounts": None}
 # CUR 2.0 keeps the product's name in a map, and has no total where discounts are rows. Net costs say as much.
-CUR2_LEFT_OUT = CUR_LEFT_OUT | {"product_name": None, "discount": None}
+CUR2_LEFT_OUT = CUR_LEFT_OUT | {"product_name": None, "discount": None} | dict.fromkeys(aws.DISCOUNT_COLUMNS)
 CREDIT_TOTAL = "(SELECT SUM(CAST(credit.amount AS NUMERIC)) FROM UNNEST(credits) AS credit)"
 
 

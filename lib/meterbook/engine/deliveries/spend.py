@@ -121,7 +121,7 @@ class Spend:
         )
         return f"""SELECT {number} AS number, starts, {_each_day("starts")} AS day, {hashed},
                 split_part(variant, ':', 1) AS variant_columns,
-                hash(coalesce(lower(category), 'usage'), (discounting = 'row' OR billed < 0) IS true) AS category,
+                hash(coalesce(lower(category), 'usage'), (discounting LIKE '%row' OR billed < 0) IS true) AS category,
                 CASE WHEN last_day IS NULL THEN hours ELSE {WHOLE_DAY} END AS hours, line_count, quantity,
                 billed, effective, coalesce(billed <> 0 OR effective <> 0, false) AS has_money
             FROM ({cleaned(days, delivery.source)})"""
