@@ -1,7 +1,7 @@
 """Each line, incident and finding has one answer to whose it is."""
 
 import pytest
-from support import costs, write
+from support import costs, days, write
 
 import meterbook
 from meterbook.book.starter import write_starter
@@ -70,3 +70,27 @@ def test_a_teams_report_speaks_of_that_team():
     page = meterbook.load("costs.csv", team="data", budgets={"data": 500, "ml": 100}).teams().html
     assert "data spent $300.00, and is within its budget of $500" in page
     assert "spent the most" not in meterbook.load("costs.csv", team="data").teams().html
+
+
+@pytest.mark.parametrize(
+    ("last_dear", "company", "old", "new"),
+    [("2026-06-08", [100, "old"], [[100, "old"]], []), (JUNE[1], [2300, "new"], [[800, "old"]], [[1500, "new"]])],
+)
+def test_each_team_has_the_excess_that_it_paid_around_a_handover(last_dear, company, old, new):
+    rows = costs("2026-04-01", "2026-06-15", cost=50, team="old") + costs("2026-06-16", JUNE[1], cost=50, team="new")
+    dear = days("2026-06-08", last_dear)
+    dates = days("2026-04-01", JUNE[1])
+    write("costs.csv", [row | {"cost": 150} if day in dear else row for day, row in zip(dates, rows, strict=True)])
+    found = [[row[2:4] for row in incidents(team=team)] for team in (None, "old", "new")]
+    assert found == [[company], old, new]
+
+
+@pytest.mark.parametrize(("split", "later", "excess"), [("even", 500, [[2250, "a"]]), ("direct", 50, [])])
+def test_a_pools_payer_sees_its_share_of_a_rise_but_no_move_of_the_split(split, later, excess):
+    rows = costs("2026-04-01", JUNE[1], "etl", 100, team="a", service="EC2")
+    for span, other, pooled in ((("2026-04-01", "2026-06-20"), 100, 50), (("2026-06-21", JUNE[1]), 900, later)):
+        rows += costs(*span, "ml", other, team="b", service="EC2") + costs(*span, "", pooled, team="", service="VPC")
+    write("costs.csv", rows)
+    pool = {"rules": [{"service": "VPC", "pool": "net"}], "shared": {"net": {"split": split}}}
+    assert [row[2:4] for row in incidents(team="a", **pool)] == excess
+    assert ("2 teams share it" in meterbook.load("costs.csv", **pool).incidents().html) == bool(excess)

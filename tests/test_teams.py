@@ -217,3 +217,23 @@ books[0].attribution()"""
     nbformat.write(new_notebook(cells=cells), "mine.ipynb")
     meterbook.run("mine.ipynb", "costs.csv", team="ml", out="out")
     assert "Teams: ml ml ml ml ml" in Path("out/report.ipynb").read_text(encoding="utf-8")
+
+
+def test_queries_and_unit_costs_are_split_at_a_handover():
+    spans = {"old": ("2026-05-01", "2026-06-15"), "new": ("2026-06-16", "2026-06-30")}
+    write("in/costs.csv", [row for team, span in spans.items() for row in costs(*span, cost=100, team=team)])
+    write("in/runs.csv", [row for team, span in spans.items() for row in runs(*span, team=team)])
+    write("in/jobs.csv", [job(n, "old", day=day, labels={"pipeline": "etl"}) for n, day in enumerate(JUNE)])
+    for team in spans:
+        book = meterbook.load("in", month="2026-06", team=team)
+        assert book.queries().tables["query_groups"].executions.tolist() == [15]
+    assert "$100" in book.unit_costs().html
+    assert "$50" not in book.unit_costs().html
+
+
+def test_a_rule_for_a_project_beats_a_querys_label():
+    line = {"ServiceName": "BigQuery", "SkuId": "Analysis", "SubAccountId": "bi"}
+    write("in/bill.csv", [focus(day, 100, {"team": "labelled"}, **line) for day in JUNE])
+    write("in/jobs.csv", [job(1, "labelled")])
+    book = meterbook.load("in", team="payer", rules=[{"account": "bi", "team": "payer"}])
+    assert book.queries().tables["query_groups"].executions.tolist() == [1]

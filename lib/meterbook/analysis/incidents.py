@@ -45,6 +45,11 @@ class Trace:
         judged = np.flatnonzero(self.expected > 0)[days]
         return float(np.median(self.actual[judged] / self.expected[judged])) if len(judged) else None
 
+    def part(self, shares: pd.Series) -> "Trace":
+        """One payer's part, by its share of each day. Days that it did not pay for are unknown."""
+        share = shares.where(shares > 0).reindex(self.frame().day).to_numpy()
+        return replace(self, actual=self.actual * share, own=self.own * share, expected=self.expected * share)
+
     def frame(self) -> pd.DataFrame:
         days = pd.date_range(self.first_day, periods=len(self.actual))
         return pd.DataFrame({"day": days, "actual": self.actual, "expected": self.expected})
@@ -57,7 +62,7 @@ class Trace:
 class Incident:
     """`expected` and `actual` are sums over the incident's days. It is open while `ended_on` is None.
 
-    `also` holds the same cause as other signals showed it.
+    `also` holds the same cause as other signals showed it. It `is_part` if its amounts are one team's share.
     """
 
     name: str
@@ -72,6 +77,8 @@ class Incident:
     also: tuple["Incident", ...] = ()
     verdict: Verdict | None = None
     causes: tuple[Any, ...] = ()
+    is_part: bool = False
+    sharing_teams: int = 0
 
     @property
     def cost_name(self) -> str | None:
@@ -165,6 +172,36 @@ def incidents_of(series: Series, episodes: list[Episode], owners: Mapping[str, s
             cost_trace = _in_money(series, row, trace)
             found.append(Incident(name, series.signal, episode.kind, *dates, trace, owners.get(name), cost_trace))
     return found
+
+
+def as_paid(incident: Incident, paid: pd.DataFrame | None, team: str | None) -> Incident | None:
+    """The incident with the owner that paid for it, or a team's part of it, if any. `paid` is cost by day and team."""
+    if paid is None or not (trace := incident.cost_trace):
+        return incident
+    days = trace.frame().day
+    paid = paid.fillna(0).clip(lower=0)
+    # A day without cost stays with those who paid last.
+    shares = paid.div(paid.sum(axis=1), axis=0).dropna().reindex(days, method="ffill").fillna(0)
+    during = shares[np.isfinite(trace.expected)]
+    if during.empty:
+        return None if team else incident
+    if not team:
+        payers = [name for name, share in during.iloc[-1].items() if share > 0]
+        if len(payers) > 1:
+            return replace(incident, owner=None, sharing_teams=len([name for name in payers if name]))
+        return replace(incident, owner=payers[0] or None) if payers else incident
+    if not (own_days := during.index[during[team] > 0]).size:
+        return None
+    if (shares[team] == shares.sum(axis=1)).all():
+        return replace(incident, owner=team)
+    ended_on = incident.ended_on if own_days[-1] == during.index[-1] else own_days[-1].date()
+
+    def part(one: Incident) -> Incident:
+        own = one.trace.part(shares[team]) if one.signal == "cost" else one.trace
+        money = one.cost_trace.part(shares[team]) if one.cost_trace else None
+        return replace(one, trace=own, cost_trace=money, owner=team, is_part=True, also=tuple(map(part, one.also)))
+
+    return replace(part(incident), ended_on=ended_on)
 
 
 def _in_money(series: Series, row: int, trace: Trace) -> Trace | None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from meterbook.analysis.detector import Episode, detect, plain_rule
-from meterbook.analysis.incidents import Incident, by_money, counts_by_month, incidents_of
+from meterbook.analysis.incidents import Incident, as_paid, by_money, counts_by_month, incidents_of
 from meterbook.analysis.series import Series, cost_series, run_series, scan_together
 from meterbook.analysis.triage import judged, matches, merge_signals
 from meterbook.book.causes import causes_of, resources_of
@@ -81,6 +81,8 @@ class Anomalies:
         ]
         on_bill = watched.series_of_pipelines() if watched and teams else {}
         merged = merge_signals(found, {pipeline: on_bill.get((pipeline, team)) for pipeline, team in teams.items()})
+        paid = watched.payments([i.cost_name for i in merged if i.cost_name]) if watched else {}
+        merged = [own for i in merged if (own := as_paid(i, paid.get(i.cost_name or ""), data.team))]
         return judged(merged, self.verdicts, self.scope.as_of)
 
     @cached_property

@@ -15,9 +15,10 @@ BEFORE, DURING = "day >= w.before AND day < w.started", "day BETWEEN w.first AND
 def _windows(incidents: Sequence[Incident], data: Data) -> str:
     rows = []
     for number, incident in enumerate(incidents):
-        window, name = Window.of(incident, data.scope.as_of), incident.cost_name
+        # The lines behind a team's part are also other teams' costs.
+        window, name = Window.of(incident, data.scope.as_of), None if incident.is_part else incident.cost_name
         days = ", ".join(f"DATE '{day}'" for day in (window.before, window.started, window.first, window.last))
-        rows.append(f"({number}, {literal(name)}, {days})")
+        rows.append(f"({number}, {literal(name)}::VARCHAR, {days})")
     return f"(VALUES {', '.join(rows)}) w(number, series, before, started, first, last)"
 
 

@@ -1,9 +1,11 @@
 """A report's inputs as canonical tables, with the month and team that it is about."""
 
+import json
 import os
 from datetime import date, datetime
 from difflib import get_close_matches
 from functools import cached_property
+from pathlib import Path
 
 import pandas as pd
 
@@ -61,18 +63,22 @@ class Data:
             self.ledger.coverage = self.priced.covering(self.ledger.coverage)
         self.currency = self.ledger.currency if self.ledger else parameters.currency
         narrowing.load_observations(self.db, self.inputs, self.names)
-        self.team = self._known_team(parameters.team) if parameters.team else None
-        self.scope = self._scope(latest)
+        self.team = self._known_team(parameters.team, latest) if parameters.team else None
+        self.scope = self._scope(latest, self.team)
         self.unpriced = [usage for usage in self.priced.unpriced if usage.day in self.scope.month]
         self._narrow()
 
-    def _known_team(self, given: str) -> str:
+    def _known_team(self, given: str, latest: bool) -> str:
         if not self.names.team(given) and (queries := self.inputs.of("queries")):
             from meterbook.engine.query_kinds import learn_labelled_teams  # SQLGlot loads only with queries.
 
             learn_labelled_teams(self.db, queries, self.names)
         if team := self.names.team(given):
             return team
+        if folder := os.environ.get(handover.FOLDER_VARIABLE):
+            mailed = Path(folder) / handover.MAILED_MONTHS
+            if mailed.exists() and str(self._scope(latest, None).month) in json.loads(mailed.read_text()):
+                return given
         # Whoever asked may be one team, so the others are not listed.
         close = get_close_matches(name_key(given), {name_key(team) for team in self.names.teams}, n=1, cutoff=0.75)
         hint = f"Did you mean {self.names.team(close[0])}?" if close else "Check its spelling, or add it to spellings."
@@ -112,7 +118,7 @@ class Data:
         exports = [export for table in tables for export in self.inputs.of(table)]
         return [day for export in exports for day in activity.days_of(self.db, export)]
 
-    def _scope(self, takes_latest: bool) -> Scope:
+    def _scope(self, takes_latest: bool, team: str | None) -> Scope:
         parameters = self.parameters
         days = self._run_days
         others = self._days_of("slot_usage", "queries") + [usage.day for usage in self.priced.unpriced]
@@ -142,7 +148,7 @@ class Data:
         latest = last if last >= month.first_day else max([last, *days, *others])
         as_of = max(min(latest, month.last_day), month.first_day)
         since = min(since, month.first_day)
-        return Scope(month, since, as_of, words.Money(self.currency), parameters.timezone, self.team)
+        return Scope(month, since, as_of, words.Money(self.currency), parameters.timezone, team)
 
     @property
     def files_read(self) -> list[dict[str, object]]:

@@ -22,6 +22,8 @@ class Deadlines:
         data, month = self.data, self.data.scope.month
         if not data.has_runs:
             return "No runs. Add an orchestrator's export or a table with pipeline and finished_at, and set a deadline."
+        if data.runs.empty and data.team and data.runs_as_of >= month.first_day:
+            return f"None of the pipelines that ran belongs to {data.team}."
         if data.runs.empty or data.runs_as_of < month.first_day:
             return f"No runs in {month.title}. Add a newer export of runs."
         if lacks_times(data.runs, data.parameters.timezone):

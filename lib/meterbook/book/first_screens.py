@@ -9,6 +9,7 @@ from meterbook.book.deadlines import Deadlines
 from meterbook.book.follow_up import LastReport
 from meterbook.book.owners import Owners
 from meterbook.model.findings import Finding, ranked
+from meterbook.model.money import cents
 from meterbook.views import bridges, opening, outlook
 from meterbook.views.blocks import Section
 
@@ -45,5 +46,7 @@ def _spend(owners: Owners) -> opening.Spend:
         stats.append(outlook.budget_stat(spending.effective, budget, data.scope, data.trust.has_every_day))
     if ahead := explanation.outlook:
         stats.append(outlook.stat(ahead.month_end or ahead.next_month, data.scope))
-    differs_by = bridges.invoice_note(explanation.invoice) if explanation.invoice else ""
-    return replace(spending.overview(), invoice_differs_by=differs_by, outlook=stats)
+    overview = spending.overview()
+    differs = cents(overview.billed or 0) != cents(spending.effective)
+    differs_by = bridges.invoice_note(explanation.invoice) if explanation.invoice and differs else ""
+    return replace(overview, invoice_differs_by=differs_by, outlook=stats)

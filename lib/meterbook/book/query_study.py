@@ -26,7 +26,7 @@ from meterbook.analysis.sql_shapes import shape_of
 from meterbook.book.data import Data
 from meterbook.engine.query_costs import QueryCosts
 from meterbook.engine.query_groups import QueryGroups
-from meterbook.engine.query_owners import find_payers, settle_teams
+from meterbook.engine.query_owners import find_overrulings, find_payers, settle_teams
 from meterbook.model.findings import Finding
 from meterbook.model.money import cents, in_cents
 from meterbook.views import query_words
@@ -57,7 +57,9 @@ class QueryStudy:
         )
         settle_teams(self.db, data.names)
         payers = find_payers(self.db, ledger, self.costs.period)
-        self.sums = QueryGroups(self.db, data.team, payers, scope.since, self.limit_bytes)
+        self.sums = QueryGroups(
+            self.db, data.team, payers, find_overrulings(self.db, ledger), scope.since, self.limit_bytes
+        )
         self.raw = self.sums.groups()
         self.days = pd.DatetimeIndex(self.db.values("SELECT DISTINCT day FROM company_query_days ORDER BY 1"))
 
@@ -150,18 +152,26 @@ class QueryStudy:
         costs = self._by_day(history.cost, 0)
         scanned = self._by_day(history.mean_bytes, np.nan)
         is_before = self.days < pd.Timestamp(self.scope.since)
+        handed = {row[0]: row[1:] for row in self.db.rows("SELECT pipeline, team, former, since FROM pipeline_owners")}
         for row in self.groups.head(STUDIED_GROUPS).dropna(subset="exact_cost").itertuples():
+            # What is yet to be saved is the present owner's, at the pace of the days that it has had the pipeline.
+            owner, former, since = handed.get(row.pipeline, (None, None, None))
+            team, days = owner if since and row.team in former else row.team, self.period_days
+            if self.data.team and team != self.data.team:
+                continue
+            if self.data.team and since and team == owner and since > self.scope.since:
+                days = max(int((self.days >= pd.Timestamp(since)).sum()), 1)
             fall = fall_in(costs[row.group_id], self.days.to_numpy(), 1e-9)
             group = QueryGroup(
                 row.fingerprint,
                 row.origin,
                 row.account,
-                row.team,
+                team,
                 row.pipeline,
                 row.tables,
                 row.is_write,
                 row.is_on_demand,
-                fall.after if fall else row.exact_cost / self.period_days,
+                fall.after if fall else row.exact_cost / days,
                 None if pd.isna(row.cadence_seconds) else row.cadence_seconds,
                 row.oversized_cost / row.exact_cost if row.exact_cost else 0,
                 self._shapes.get(row.group_id, Shape()),
@@ -208,7 +218,9 @@ class QueryStudy:
             FROM query_days JOIN (SELECT group_id, array_to_string(max(tables), ',') AS t FROM own_kinds
                 GROUP BY 1) USING (group_id)
             WHERE group_id IN (SELECT unnest({self._history.group_id.unique().tolist()}::INT[]))
-                AND cost IS NOT NULL GROUP BY 1""")
+                AND cost IS NOT NULL AND NOT EXISTS (FROM pipeline_owners o WHERE {bool(self.data.team)}
+                    AND o.pipeline = query_days.pipeline AND o.team <> query_days.team AND since IS NOT NULL)
+            GROUP BY 1""")
         labels = {
             row.group_id: query_words.name(row.origin or None, row.account, tuple(filter(None, row.tables.split(","))))
             for row in families.astype(object).fillna("").itertuples()

@@ -30,9 +30,13 @@ def unit_cost_section(data: Data) -> Section:
 
 def _unit_costs(data: Data, ledger: Ledger, counted: str) -> list[UnitCost]:
     """Cost and count cover the same days, unless a month has a single count, which stands for all of it."""
-    counts = f"""SELECT unit, team, pipeline, last_day(day) AS month, sum(quantity) AS quantity,
+    # A team that took a pipeline over paid only for the days since.
+    taken = f"(SELECT pipeline, since FROM pipeline_owners WHERE {bool(data.team)})"
+    counts = f"""SELECT unit, team, pipeline, last_day(day) AS month, any_value(since) AS since,
+            sum(quantity) FILTER (since IS NULL OR day >= since) AS quantity,
             count(DISTINCT day) = 1 AND min(unit) <> 'run' AS is_monthly, max(day) AS through
-        FROM ({counted}) WHERE day BETWEEN '{(data.scope.month - 1).first_day}' AND '{data.scope.month.last_day}'
+        FROM ({counted}) LEFT JOIN {taken} USING (pipeline)
+        WHERE day BETWEEN '{(data.scope.month - 1).first_day}' AND '{data.scope.month.last_day}'
             AND (day IN (SELECT day FROM company_ledger) OR unit <> 'run' AND day <= '{data.scope.as_of}')
                 GROUP BY ALL"""
     whole = [literal(m.last_day) for m in (data.scope.month - 1, data.scope.month) if ledger.coverage.is_complete(m)]
@@ -47,7 +51,8 @@ def _unit_costs(data: Data, ledger: Ledger, counted: str) -> list[UnitCost]:
         FROM counts c JOIN scoped s ON last_day(day) = month AND s.pipeline IS NOT DISTINCT FROM c.pipeline
             AND s.team IS NOT DISTINCT FROM (CASE WHEN c.pipeline IS NULL THEN c.team END)
         WHERE quantity > 0 AND CASE WHEN is_monthly THEN month IN ({", ".join(whole) or "NULL"})
-                                    ELSE day <= counted_through END
+                                        AND (since IS NULL OR since <= date_trunc('month', month))
+                                    ELSE day <= counted_through AND (since IS NULL OR day >= since) END
         GROUP BY ALL ORDER BY ALL""")
     sums = {(unit, subject, Month.of(month)): (cost, float(n)) for unit, subject, month, cost, n in rows}
     return [

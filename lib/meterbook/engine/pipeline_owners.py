@@ -9,7 +9,7 @@ DECIDING_DAYS = 7
 
 
 def find_pipeline_owners(db: Database, names: Names, month: Month, is_billed: bool) -> None:
-    """Builds `pipeline_owners`: pipeline, team, `former` teams, and `since`, the day of the last handover.
+    """Builds `pipeline_owners`: pipeline, team, `former` teams, `handovers`, and `since`, the day of the last.
 
     The parameters decide. Otherwise the bill and the runs do, and where they differ, the one that recorded a
     handover last. Where neither did, the owner is the team that pays.
@@ -32,15 +32,19 @@ def find_pipeline_owners(db: Database, names: Names, month: Month, is_billed: bo
     )
     db.run(f"""CREATE TABLE pipeline_owners AS
         WITH claims AS (
-            SELECT *, team <> lag(team) OVER (PARTITION BY pipeline, is_bill ORDER BY seen_at, team) AS is_handover
+            SELECT *, lag(team) OVER (PARTITION BY pipeline, is_bill ORDER BY seen_at, team) AS giver,
+                team <> giver AS is_handover
             FROM ({" UNION ALL ".join(claims)}) WHERE seen_at::DATE <= '{month.last_day}'
         ), latest AS (
             SELECT pipeline, is_bill, arg_max(team, (seen_at, team)) AS team, list(DISTINCT team) AS teams,
+                list({{day: seen_at::DATE, giver: giver}}) FILTER (is_handover) AS handovers,
                 max(seen_at::DATE) FILTER (is_handover) AS since FROM claims GROUP BY pipeline, is_bill
         ), seen AS (
             SELECT pipeline, first(team ORDER BY since DESC NULLS LAST, is_bill DESC) AS team, max(since) AS since,
+                first(handovers ORDER BY since DESC NULLS LAST, is_bill DESC) AS handovers,
                 flatten(list(teams) FILTER (since IS NOT NULL)) AS former FROM latest GROUP BY pipeline
         ), stated AS (SELECT DISTINCT ON (pipeline) * FROM (VALUES {stated or "('', NULL)"}) t(pipeline, team))
         SELECT pipeline, coalesce(stated.team, seen.team) AS team, former,
-            CASE WHEN stated.team IS NULL THEN since END AS since
+            CASE WHEN stated.team IS NULL THEN since END AS since,
+            CASE WHEN stated.team IS NULL THEN handovers END AS handovers
         FROM seen FULL JOIN stated USING (pipeline) WHERE coalesce(stated.team, seen.team) IS NOT NULL""")

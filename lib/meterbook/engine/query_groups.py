@@ -24,10 +24,16 @@ class QueryGroups:
     """
 
     def __init__(
-        self, db: Database, team: str | None, payers: Sequence[Payer], since: date, limit_bytes: float
+        self,
+        db: Database,
+        team: str | None,
+        payers: Sequence[Payer],
+        overrulings: Sequence[tuple[str, str]],
+        since: date,
+        limit_bytes: float,
     ) -> None:
         self.db, self.team, self.period = db, team, f"day >= '{since}'"
-        self._identify(payers)
+        self._identify(payers, overrulings)
         oversized = f"model = '{ON_DEMAND}' AND bytes / runs > {limit_bytes}"
         # Conditions are cheaper as keys of a first grouping than as filters on every execution.
         alike = f"""SELECT group_id, signer_id, model, day, cost IS NULL AS is_unpriced, bytes > 0 AS is_scan,
@@ -52,25 +58,33 @@ class QueryGroups:
         else:
             db.run("CREATE VIEW own_executions AS FROM identified; CREATE VIEW own_kinds AS FROM kinds")
 
-    def _identify(self, payers: Sequence[Payer]) -> None:
+    def _identify(self, payers: Sequence[Payer], overrulings: Sequence[tuple[str, str]]) -> None:
         """Small whole numbers stand for fingerprints and senders, since grouping by them is fast.
 
         A sender has one number for each owner that the bill can give its queries.
         """
         owners = list(dict.fromkeys([(None, None), *((payer.team, payer.pipeline) for payer in payers)]))
+        first_overruling, teams = len(owners), list(dict.fromkeys(team for _, team in overrulings))
+        owners += [(team, None) for team in teams]
         listed = ", ".join(f"({n}, {literal(team)}, {literal(pipeline)})" for n, (team, pipeline) in enumerate(owners))
         cases = " ".join(f"WHEN {payer.pays} THEN {owners.index((payer.team, payer.pipeline))}" for payer in payers)
         paid_by = f"CASE WHEN is_open THEN CASE {cases} ELSE 0 END ELSE 0 END" if payers else "0"
+        if overrulings:
+            cases = " ".join(f"WHEN {when} THEN {first_overruling + teams.index(team)}" for when, team in overrulings)
+            paid_by = f"CASE WHEN is_assigned THEN 0 {cases} ELSE {paid_by} END"
         self.db.run(f"""CREATE OR REPLACE TABLE kinds AS SELECT *, coalesce({WRITES}, false) AS is_write,
                 dense_rank() OVER (ORDER BY fingerprint)::INT AS group_id, team IS NULL AS is_open,
                 dense_rank() OVER (ORDER BY origin, account, team, pipeline, is_tagged) * {len(owners)} AS sender_id
             FROM kinds;
             CREATE TABLE signers AS SELECT DISTINCT sender_id + number AS signer_id, origin, account, is_tagged,
-                coalesce(team, paying_team) AS team, coalesce(pipeline, paying_pipeline) AS pipeline
-            FROM kinds JOIN (VALUES {listed}) owners(number, paying_team, paying_pipeline) ON is_open OR number = 0;
+                CASE WHEN number >= {first_overruling} THEN paying_team ELSE coalesce(team, paying_team) END AS team,
+                coalesce(pipeline, paying_pipeline) AS pipeline
+            FROM kinds JOIN (VALUES {listed}) owners(number, paying_team, paying_pipeline)
+                ON is_open OR number = 0 OR number >= {first_overruling};
             CREATE VIEW identified AS SELECT *, sender_id + {paid_by} AS signer_id
             FROM queries JOIN (SELECT kind, group_id, is_write FROM kinds) USING (kind)
-                JOIN (SELECT kind AS signed_as, sender_id, is_open FROM kinds) USING (signed_as)""")
+                JOIN (SELECT kind AS signed_as, sender_id, is_open, is_assigned, pipeline AS own_pipeline,
+                    team AS own_team FROM kinds) USING (signed_as)""")
 
     def groups(self) -> Any:
         """A row for each fingerprint of the period, dearest first, with the sender of most of its cost."""

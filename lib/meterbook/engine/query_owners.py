@@ -53,6 +53,33 @@ def settle_teams(db: Database, names: Names) -> None:
             AND (k.team IS NULL OR list_contains(former, k.team) OR k.pipeline IN ({literals(stated)}))""")
 
 
+def find_overrulings(db: Database, ledger: Ledger | None) -> list[tuple[str, str]]:
+    """SQL for executions whose cost is another team's than `kinds` says, with that team. The first that fits holds.
+
+    A rule that gives a team a whole project beats a label, and a pipeline's earlier queries stay with its earlier team.
+    """
+    found = []
+    if ledger and any(rule.team for rule in ledger.ownership.rules):
+        numbered = enumerate(ledger.ownership.rules, 1)
+        rules = literals([rule.label(n, with_patterns=True) for n, rule in numbered if rule.team])
+        ruled = db.rows(f"""SELECT account, team, list(day), bool_or(is_last), max(day) FROM (
+                SELECT account, day, min(team) AS team, day = max(day) OVER (PARTITION BY account) AS is_last,
+                    count(DISTINCT team) = 1 AND bool_and(team IS NOT NULL AND coalesce(rule IN ({rules}), false))
+                        AS is_ruled
+                FROM company_ledger WHERE service ILIKE '%bigquery%' AND ({BILL_LINES[ON_DEMAND]})
+                    AND charge IS NULL AND effective > 0 GROUP BY account, day)
+            WHERE is_ruled AND account IS NOT NULL GROUP BY ALL ORDER BY ALL""")
+        for account, team, days, is_current, last in ruled:
+            project = literal(account.removesuffix(")").rpartition("(")[2])
+            when = f"day IN ({literals(days)}) OR {is_current} AND day > '{last}'"
+            found.append((f"model = '{ON_DEMAND}' AND project = {project} AND ({when})", team))
+    handovers = db.rows("""SELECT pipeline, team, unnest(handovers, recursive := true) FROM pipeline_owners
+        WHERE pipeline IN (SELECT pipeline FROM kinds) ORDER BY ALL""")
+    for pipeline, team, day, giver in handovers:
+        found.append((f"own_pipeline = {literal(pipeline)} AND own_team = {literal(team)} AND day < '{day}'", giver))
+    return found
+
+
 def find_payers(db: Database, ledger: Ledger | None, period: str) -> list[Payer]:
     """The places whose cost in the period is one team's or one pipeline's. A reservation is shared, and has none."""
     if not ledger:

@@ -1,7 +1,10 @@
 """Which series the bill's cost is watched in, and whose each one is. Neither depends on how a report groups."""
 
-from meterbook.engine.database import literal
+import pandas as pd
+
+from meterbook.engine.database import literals
 from meterbook.engine.ledger import Ledger
+from meterbook.engine.narrowing import of_team
 from meterbook.model.periods import Month
 
 # Fees, taxes and credits land on one day or change with the month, which is no incident.
@@ -21,10 +24,11 @@ def present_teams(name: str, rows: str, month: Month) -> str:
 
 
 class Watched:
-    """Builds the view `watched`: the daily usage that the report may see, with its `series` and that one's `owner`.
+    """Builds the view `watched`: the daily usage of each `series` that the report pays into, and its `owner`.
 
     A series is a pool, else a pipeline, else a service. Where teams share a pipeline or service, each one's part
-    is a series, so that a team's report has the company's incidents. A pipeline's past goes with it to a new team.
+    is a series, so that a team's report has the company's incidents. A pool, or a pipeline that changed hands, is
+    watched whole, so `payments` must narrow its incidents before a team sees them.
     """
 
     def __init__(self, ledger: Ledger, month: Month) -> None:
@@ -34,14 +38,16 @@ class Watched:
         self.subject = f"coalesce(pool || ' (shared)', pipeline, {service}, '(no service)')"
         db.run(f"CREATE OR REPLACE TABLE subjects AS {present_teams(self.subject, 'company_ledger', month)}")
         rows = f"(FROM company_ledger WHERE {USAGE} AND day <= '{month.last_day}')"
-        visible = "true"
-        if ledger.team:
-            # A team's share of a pool moves with the other teams, so a pool is watched whole or not at all.
-            whole = "SELECT pool FROM company_ledger GROUP BY pool HAVING count(DISTINCT coalesce(team, '')) = 1"
-            team = literal(ledger.team)
-            visible = f"""owner = {team} AND CASE WHEN pool IS NULL THEN pipeline IS NOT NULL OR team = {team}
-                ELSE pool IN ({whole}) END"""
-        db.run(f"CREATE OR REPLACE VIEW watched AS FROM {self.named(rows)} WHERE {visible}")
+        own = of_team(ledger.team)
+        db.run(f"""CREATE OR REPLACE VIEW watched AS FROM {self.named(rows)}
+            WHERE {f"series IN (SELECT series FROM {self.named(rows)} WHERE {own})" if ledger.team else own}""")
+
+    def payments(self, names: list[str]) -> dict[str, pd.DataFrame]:
+        """For those series that had several payers, the cost by day and team. No team has an empty name."""
+        paid = self.db.frame(f"""SELECT series, day, coalesce(team, '') AS payer, sum(effective)::DOUBLE AS cost
+            FROM watched WHERE series IN ({literals(names or [""])}) GROUP BY 1, 2, 3
+            QUALIFY count(DISTINCT payer) OVER (PARTITION BY series) > 1""")
+        return {name: own.pivot(index="day", columns="payer", values="cost") for name, own in paid.groupby("series")}
 
     def named(self, rows: str) -> str:
         """SQL that adds `series` and `owner` to placed rows."""

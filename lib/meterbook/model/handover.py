@@ -12,6 +12,8 @@ SNAPSHOTS_VARIABLE = "METERBOOK_SNAPSHOTS"
 PRIVATE_PARAMETERS = "private.json"
 # The kernel lists here every team that it met, so that the runner can tell whether a webhook fits only one.
 TEAM_NAMES = "teams.json"
+# The months for which the team was mailed this report. It is owed a correction even if no input names it any more.
+MAILED_MONTHS = "mailed.json"
 PUBLISHED = "published.json"
 # Beside each table, the columns that are text however they look.
 TEXT_COLUMNS = ".json"

@@ -35,13 +35,16 @@ def make_edition(plan: Plan, kernel: Kernel, published: dict[str, Any], progress
     (kernel.folder / handover.TEAM_NAMES).write_text("[]")
     (kernel.folder / handover.PRIVATE_PARAMETERS).write_text(json.dumps(arguments.private))
     (kernel.folder / handover.PUBLISHED).write_text(json.dumps(published))
+    teams = Teams(arguments.parameters.spellings.values)
+    months = [month for team, month in plan.request.mailed if teams.same(team, arguments.parameters.team)]
+    (kernel.folder / handover.MAILED_MONTHS).write_text(json.dumps(months))
     with ThreadPoolExecutor(1) as aside:
         exporter = aside.submit(page_exporter)
         executed = execute(notebook.path, arguments.injected, kernel, plan.request.timeout_s, progress)
     progress("Writing the page")
     parameters = arguments.injected
     if team := arguments.parameters.team:
-        check_answers(answers_of(executed), team, Teams(arguments.parameters.spellings.values), notebook.path.name)
+        check_answers(answers_of(executed), team, teams, notebook.path.name)
         parameters = {name: value for name, value in parameters.items() if name in TEAM_VISIBLE}
         executed = team_copy(executed, parameters, keeps_code=notebook.is_built_in)
     tables = {table.stem: table.read_bytes() for table in folder.glob("*.csv")}

@@ -16,7 +16,7 @@ StrPath = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Request:
-    """`also` names further formats: xlsx, pdf."""
+    """`also` names further formats: xlsx, pdf. `mailed` has the team and month of each earlier mail."""
 
     report: str
     paths: Sequence[StrPath]
@@ -25,6 +25,7 @@ class Request:
     out: StrPath | None
     timeout_s: int = CELL_TIMEOUT_S
     also: Sequence[str] = ()
+    mailed: Sequence[tuple[str | None, str]] = ()
 
     @cached_property
     def given(self) -> dict[str, Any]:

@@ -88,5 +88,7 @@ def details(incident: Incident, scope: Scope) -> str:
         and incident.excess_cost
         and f"{scope.money.signed(incident.excess_cost)} since it began",
         incident.owner and f"Owner: {incident.owner}",
+        incident.sharing_teams > 1 and f"{incident.sharing_teams} teams share it",
+        incident.is_part and "The amounts are this team's part",
     ]
     return " ".join(words.sentence(part) for part in parts if isinstance(part, str) and part)

@@ -34,6 +34,8 @@ def _finding(incident: Incident, scope: Scope, spend: float) -> Finding:
     headline = what_happened(incident, scope) + (f": {money_so_far(incident, scope)}" if incident.cost_trace else "")
     if cause := likely_cause(incident, scope, most=1):
         headline += f". Likely cause: {cause}"
+    if incident.sharing_teams > 1:
+        headline += f". {incident.sharing_teams} teams share it"
     action = (
         f"Confirm that {incident.name} is meant to run"
         if incident.kind == "new"

@@ -167,7 +167,8 @@ def decisions(findings: Sequence[Finding], scope: Scope, blind_spot: str) -> lis
     items = []
     for finding in wanted[:MAX_DECISIONS]:
         parts = [finding.headline] if finding.kind != "margin" else []
-        parts += [f"Owner: {finding.owner}" if finding.owner else "No owner", finding.tradeoff or ""]
+        unowned = "" if finding.headline.endswith("teams share it") else "No owner"
+        parts += [f"Owner: {finding.owner}" if finding.owner else unowned, finding.tradeoff or ""]
         value = f"{scope.money.rough(finding.monthly_cost)}/month" if finding.monthly_cost else ""
         items.append(Item(finding.action or "", " ".join(words.sentence(p) for p in parts if p), value))
     label = f"Decisions: the top {len(items)} of {len(wanted):,}" if len(wanted) > len(items) else "Decisions"

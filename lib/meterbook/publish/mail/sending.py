@@ -127,7 +127,8 @@ def send(request: Request, mail: Mail, order: Order, progress: Progress) -> Resu
         )
     known = known_deliveries(sender)
     keep(sender, known)
-    request = replace(request, also=[name for name in mail.attach if name != "html"])
+    mailed = [(entry["team"], entry["month"]) for entry in known if entry["report"] == sender.notebook.name]
+    request = replace(request, also=[name for name in mail.attach if name != "html"], mailed=mailed)
     try:
         reports = build(request, progress, [] if only_team else list(mail.teams))
     except InputError as error:
