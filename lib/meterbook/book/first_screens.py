@@ -47,6 +47,6 @@ def _spend(owners: Owners) -> opening.Spend:
     if ahead := explanation.outlook:
         stats.append(outlook.stat(ahead.month_end or ahead.next_month, data.scope))
     overview = spending.overview()
-    differs = cents(overview.billed or 0) != cents(spending.effective)
+    differs = cents(overview.billed or 0) != cents(spending.effective or 0)
     differs_by = bridges.invoice_note(explanation.invoice) if explanation.invoice and differs else ""
     return replace(overview, invoice_differs_by=differs_by, outlook=stats)
