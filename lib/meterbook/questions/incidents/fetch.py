@@ -18,7 +18,7 @@ from meterbook.model.periods import Month
 from meterbook.model.verdicts import Verdict, Verdicts
 from meterbook.questions.incidents import show as incidents
 from meterbook.questions.incidents import show_report as incident_report
-from meterbook.questions.incidents.compute import Incident, by_money, counts_by_month, incidents_of
+from meterbook.questions.incidents.compute import Incident, as_paid, by_money, counts_by_month, incidents_of
 from meterbook.questions.incidents.evidence import causes_of, resources_of
 from meterbook.questions.incidents.series import Series, cost_series, run_series, scan_together
 from meterbook.questions.incidents.triage import judged, matches, merge_signals
@@ -82,6 +82,8 @@ class Anomalies:
         ]
         on_bill = watched.series_of_pipelines() if watched and teams else {}
         merged = merge_signals(found, {pipeline: on_bill.get((pipeline, team)) for pipeline, team in teams.items()})
+        paid = watched.payments([i.cost_name for i in merged if i.cost_name]) if watched else {}
+        merged = [own for i in merged if (own := as_paid(i, paid.get(i.cost_name or ""), data.team))]
         return judged(merged, self.verdicts, self.scope.as_of)
 
     @cached_property

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from meterbook.display.blocks import Section
 from meterbook.model.findings import Finding, ranked
+from meterbook.model.money import cents
 from meterbook.questions import incidents, margin
 from meterbook.questions.bridges import show as bridges
 from meterbook.questions.outlook import show as outlook
@@ -43,5 +44,7 @@ def _spend(owners: Owners) -> opening.Spend:
         stats.append(outlook.budget_stat(spending.effective, budget, data.scope, data.trust.has_every_day))
     if ahead := explanation.outlook:
         stats.append(outlook.stat(ahead.month_end or ahead.next_month, data.scope))
-    differs_by = bridges.invoice_note(explanation.invoice) if explanation.invoice else ""
-    return replace(spending.overview(), invoice_differs_by=differs_by, outlook=stats)
+    overview = spending.overview()
+    differs = cents(overview.billed or 0) != cents(spending.effective or 0)
+    differs_by = bridges.invoice_note(explanation.invoice) if explanation.invoice and differs else ""
+    return replace(overview, invoice_differs_by=differs_by, outlook=stats)
