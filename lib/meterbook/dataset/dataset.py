@@ -6,9 +6,8 @@ from collections.abc import Callable
 from datetime import date, datetime
 from difflib import get_close_matches
 from functools import cached_property, wraps
-from typing import TypeVar, cast
-from functools import cached_property
 from pathlib import Path
+from typing import TypeVar, cast
 
 import pandas as pd
 
@@ -70,15 +69,9 @@ class Dataset:
             self.ledger.coverage = self.priced.covering(self.ledger.coverage)
         self.currency = self.ledger.currency if self.ledger else parameters.currency
         narrowing.load_observations(self.db, self.inputs, self.names)
-<<<<<<< HEAD:lib/meterbook/dataset/dataset.py
-        self.team = self._known_team(parameters.team) if parameters.team else None
-        self.scope = self._scope(latest)
-        self.unpriced = [usage for usage in self.priced.unpriced if usage.day in self.scope.period]
-=======
         self.team = self._known_team(parameters.team, latest) if parameters.team else None
         self.scope = self._scope(latest, self.team)
-        self.unpriced = [usage for usage in self.priced.unpriced if usage.day in self.scope.month]
->>>>>>> main:lib/meterbook/book/data.py
+        self.unpriced = [usage for usage in self.priced.unpriced if usage.day in self.scope.period]
         self._narrow()
         self.results: dict[object, object] = {}
         self.pipeline_owners = Table("pipeline_owners")
@@ -100,7 +93,7 @@ class Dataset:
             return team
         if folder := os.environ.get(handover.FOLDER_VARIABLE):
             mailed = Path(folder) / handover.MAILED_MONTHS
-            if mailed.exists() and str(self._scope(latest, None).month) in json.loads(mailed.read_text()):
+            if mailed.exists() and str(self._scope(latest, None).period) in json.loads(mailed.read_text()):
                 return given
         # Whoever asked may be one team, so the others are not listed.
         close = get_close_matches(name_key(given), {name_key(team) for team in self.names.teams}, n=1, cutoff=0.75)
@@ -171,11 +164,7 @@ class Dataset:
         latest = last if last >= month.first_day else max([last, *days, *others])
         as_of = max(min(latest, month.last_day), month.first_day)
         since = min(since, month.first_day)
-<<<<<<< HEAD:lib/meterbook/dataset/dataset.py
-        return Scope(month, month.previous, since, as_of, self.currency, parameters.timezone, self.team)
-=======
-        return Scope(month, since, as_of, words.Money(self.currency), parameters.timezone, team)
->>>>>>> main:lib/meterbook/book/data.py
+        return Scope(month, month.previous, since, as_of, self.currency, parameters.timezone, team)
 
     @property
     def files_read(self) -> list[dict[str, object]]:

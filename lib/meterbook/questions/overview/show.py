@@ -157,14 +157,9 @@ def decisions(findings: Sequence[Finding], scope: Scope, blind_spot: str) -> lis
     items = []
     for finding in wanted[:MAX_DECISIONS]:
         parts = [finding.headline] if finding.kind != "margin" else []
-<<<<<<< HEAD:lib/meterbook/questions/overview/show.py
-        parts += [f"Owner: {finding.owner}" if finding.owner else "No owner", finding.tradeoff or ""]
-        value = f"{Money.of(scope).rough(finding.monthly_cost)}/month" if finding.monthly_cost else ""
-=======
         unowned = "" if finding.headline.endswith("teams share it") else "No owner"
         parts += [f"Owner: {finding.owner}" if finding.owner else unowned, finding.tradeoff or ""]
-        value = f"{scope.money.rough(finding.monthly_cost)}/month" if finding.monthly_cost else ""
->>>>>>> main:lib/meterbook/views/opening.py
+        value = f"{Money.of(scope).rough(finding.monthly_cost)}/month" if finding.monthly_cost else ""
         items.append(Item(finding.action or "", " ".join(words.sentence(p) for p in parts if p), value))
     label = f"Decisions: the top {len(items)} of {len(wanted):,}" if len(wanted) > len(items) else "Decisions"
     return [Text(label, "label"), Items(items or [Item("Nothing here needs a decision", blind_spot)])]

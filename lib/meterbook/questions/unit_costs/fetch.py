@@ -35,12 +35,8 @@ def _unit_costs(data: Dataset, ledger: Ledger, counted: str) -> list[UnitCost]:
     counts = f"""SELECT unit, team, pipeline, last_day(day) AS month, any_value(since) AS since,
             sum(quantity) FILTER (since IS NULL OR day >= since) AS quantity,
             count(DISTINCT day) = 1 AND min(unit) <> 'run' AS is_monthly, max(day) AS through
-<<<<<<< HEAD:lib/meterbook/questions/unit_costs/fetch.py
-        FROM ({counted}) WHERE day BETWEEN '{data.scope.against.first_day}' AND '{data.scope.period.last_day}'
-=======
         FROM ({counted}) LEFT JOIN {taken} USING (pipeline)
-        WHERE day BETWEEN '{(data.scope.month - 1).first_day}' AND '{data.scope.month.last_day}'
->>>>>>> main:lib/meterbook/book/unit_costs.py
+        WHERE day BETWEEN '{data.scope.against.first_day}' AND '{data.scope.period.last_day}'
             AND (day IN (SELECT day FROM company_ledger) OR unit <> 'run' AND day <= '{data.scope.as_of}')
                 GROUP BY ALL"""
     whole = [literal(m.last_day) for m in (data.scope.against, data.scope.period) if ledger.coverage.is_complete(m)]
