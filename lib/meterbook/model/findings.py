@@ -16,7 +16,10 @@ KINDS = (
 
 @dataclass(frozen=True)
 class Finding:
-    """Something that happened, and what to do about it. Amounts are None where they are unknown."""
+    """Something that happened, and what to do about it. Amounts are None where they are unknown.
+
+    It `is_shared` where it lacks an owner because several teams have a part in it.
+    """
 
     kind: str
     subject: str
@@ -29,6 +32,7 @@ class Finding:
     tradeoff: str | None = None
     urgent: bool = False
     link: str | None = None
+    is_shared: bool = False
 
     @property
     def importance(self) -> tuple[bool, bool, Decimal]:
@@ -52,7 +56,7 @@ def ranked(findings: list[Finding]) -> list[Finding]:
 
 
 def gates_from(options: list[str]) -> set[str]:
-    """A misspelt gate would never trip."""
+    """The kinds of finding that `--fail-on` names. A misspelt one is refused, since it would never trip."""
     gates = {name.strip().lower() for option in options for name in option.split(",")}
     for name in gates - {"alert", *KINDS}:
         raise InputError(
