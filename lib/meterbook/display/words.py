@@ -158,3 +158,19 @@ def sentence(text: str) -> str:
 
 def shortened(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def size(value: float | None) -> str:
+    """A number of bytes, in decimal units."""
+    if value is None:
+        return UNKNOWN
+    units = ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB"))
+    scale, unit = next(((scale, unit) for scale, unit in units if abs(value) >= scale), (1, "B"))
+    return f"{number(value / scale)}\N{NO-BREAK SPACE}{unit}"
+
+
+def since(scope: Scope) -> str:
+    """The days over which incidents and queries are counted, such as "in November"."""
+    if scope.since == scope.period.first_day:
+        return f"in {scope.period.name}"
+    return f"since {day(scope.since, year=True)}"
