@@ -17,7 +17,7 @@ from meterbook.history.index import Index, read_index
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
 from meterbook.model.tables import TABLES
-from meterbook.reading.records import RECORDS, each_once, repeats
+from meterbook.reading.records import each_once, repeats
 
 JUNE = datetime(2026, 6, 1)
 HISTORY = Path("history")
@@ -82,7 +82,7 @@ def second(name, number, slot_ms=1000):
 
 
 def test_every_table_but_bills_says_what_a_record_is():
-    assert set(RECORDS) == set(TABLES) - {"charges"}
+    assert [name for name, spec in TABLES.items() if not spec.identity] == ["charges"]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ JOB = """'j' || t AS job_id, 'p' AS project_id, 'bi@p.iam.gserviceaccount.com' A
 GOOGLE = """10.5 AS cost, t AS usage_start_time, t + INTERVAL 1 HOUR AS usage_end_time, [{amount: -0.5}] AS credits,
     {month: strftime(t, '%Y%m')} AS invoice, 'regular' AS cost_type, 'USD' AS currency, 'b' AS billing_account_id,
     {id: 'p', name: 'P', labels: [{key: 'team', value: 'core'}]} AS project, {description: 'Run'} AS service,
+    {location: 'us-east1', region: 'us-east1'} AS location,
     {description: 'CPU'} AS sku, {pricing_unit: 'h', amount_in_pricing_units: 1} AS usage,
     [{key: 'pipeline', value: 'etl'}] AS labels, [{key: 'env', value: 'live'}] AS tags"""
 AWS = """10 AS line_item_unblended_cost, t::TIMESTAMP AS line_item_usage_start_date,
@@ -66,6 +67,7 @@ TABLES = {
             "line_item_product_code",
             "line_item_usage_type",
             "pricing_unit",
+            "product_region_code",
             "line_item_usage_amount",
             "line_item_resource_id",
             "savings_plan_savings_plan_effective_cost",

@@ -12,7 +12,7 @@ from typing import Any, NewType
 
 import duckdb
 
-from meterbook.model.tables import SUMMED_AWAY, TABLES
+from meterbook.model.tables import TABLES
 
 BASE_MEMORY_MB = 256
 MEMORY_PER_THREAD_MB = 128
@@ -89,6 +89,13 @@ class Database:
         """Like `table`, for rows that are worked out each time that they are read."""
         return self._created("VIEW", name, sql)
 
+    @contextmanager
+    def temporary(self, name: str, sql: str) -> Iterator[Table]:
+        """Like `table`, for rows whose memory is given back after use."""
+        table = self.table(name, sql)
+        yield table
+        self.run(f"DROP TABLE {table}")
+
     def _created(self, kind: str, name: str, sql: str) -> Table:
         table = Table(f"{name}_{next(self._numbers)}")
         self.run(f"CREATE {kind} {table} AS {sql}")
@@ -153,14 +160,10 @@ def identifier(name: str) -> str:
 
 
 def typed_columns(table: str, present: Container[str] | None = None) -> str:
-    """SQL for a canonical table's columns, each cast to its type. Those not `present` are NULL.
-
-    By default, all are present that survive a sum by day.
-    """
-    present = TABLES[table].keys() - SUMMED_AWAY if present is None else present
+    """SQL for a canonical table's columns, each cast to its type. If some are named `present`, the rest are NULL."""
     return ", ".join(
-        f"{identifier(name) if name in present else 'NULL'}::{kind} AS {identifier(name)}"
-        for name, kind in TABLES[table].items()
+        f"{identifier(name) if present is None or name in present else 'NULL'}::{kind} AS {identifier(name)}"
+        for name, kind in TABLES[table].columns.items()
     )
 
 

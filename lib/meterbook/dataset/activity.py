@@ -5,19 +5,9 @@ from datetime import date
 
 from meterbook.database import Database
 from meterbook.dataset.names import Names
-from meterbook.model.errors import InputError, quoted
-from meterbook.model.tables import TIME_COLUMNS
-from meterbook.reading.records import each_once, without_repeats
+from meterbook.model.tables import TABLES
+from meterbook.reading.records import each_once, refuse_backwards_runs, without_repeats
 from meterbook.reading.scan import Export, union
-
-
-def refuse_backwards_runs(db: Database, exports: Sequence[Export]) -> None:
-    backwards = f"SELECT file, pipeline, started_at FROM {union(exports)} WHERE finished_at < started_at LIMIT 1"
-    for file, pipeline, started_at in db.rows(backwards):
-        raise InputError(
-            f"{exports[file].label}: finished_at is before started_at for the run of {quoted(pipeline)} "
-            f"that started at {started_at} UTC. Check the dates and their time zones."
-        )
 
 
 def load_runs(db: Database, exports: Sequence[Export], names: Names) -> None:
@@ -57,5 +47,5 @@ def _respelt(db: Database, exports: Sequence[Export], names: Names, kinds: Seque
 
 
 def days_of(db: Database, export: Export) -> list[date]:
-    time = TIME_COLUMNS[export.source.table]
+    time = TABLES[export.source.table].time
     return db.values(f"SELECT DISTINCT {time}::DATE FROM {export.sql} WHERE {time} IS NOT NULL")

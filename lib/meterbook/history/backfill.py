@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from meterbook.database import Database
 from meterbook.history.index import Index, Series
-from meterbook.history.summaries import IDS, SUMS
 from meterbook.model.errors import InputError
-from meterbook.model.tables import TIME_COLUMNS
-from meterbook.reading.records import RECORDS, conflict, stacked
+from meterbook.model.tables import TABLES
+from meterbook.reading.records import conflict, identity_of
+from meterbook.reading.scan import Export, union
 
 # What a summary of format version 1, which has no ids, can be compared by. It reads alike on detail.
 GROUPS = {
@@ -34,13 +34,12 @@ class Detail:
     """Extracts of queries or of a timeline, either as reports reduce them or as canonical rows."""
 
     series: Series
-    extracts: Sequence[str]
-    labels: Sequence[str]
+    exports: Sequence[Export]
     is_reduced: bool
 
     @property
     def rows(self) -> str:
-        return stacked(self.extracts)
+        return union(self.exports)
 
     @property
     def key(self) -> str:
@@ -49,28 +48,22 @@ class Detail:
         return "line.job" if self.is_reduced else "hash(line.project, line.job)"
 
 
-def summary_rows(index: Index, series: Series) -> str:
-    """SQL for a stored summary. `has_ids` is NULL in rows of format version 1."""
-    return f"(FROM {index.rows(index.of(series))} UNION ALL BY NAME SELECT NULL::BOOLEAN AS has_ids WHERE false)"
-
-
 def backfill(db: Database, index: Index, detail: Detail) -> Backfill:
     """The conditions name no table of `db`, since a report's inputs outlive the database that scanned them."""
-    source, table = detail.series.source, detail.series.table
-    sums = Series(source, SUMS[table])
-    if not detail.extracts or not index.of(sums):
+    table, sums = detail.series.table, detail.series.sums
+    if not detail.exports or not index.of(sums):
         return Backfill()
-    months = db.values(f"SELECT DISTINCT date_trunc('month', {TIME_COLUMNS[table]}) FROM {detail.rows}")
+    months = db.values(f"SELECT DISTINCT date_trunc('month', {TABLES[table].time}) FROM {detail.rows}")
     shared = {f"{month:%Y-%m}" for month in months} & {part.month for part in index.of(sums)}
     if not shared:
         return Backfill()
     is_new = "true"
-    if parts := [part for part in index.of(Series(source, IDS[table])) if part.month in shared]:
+    if parts := [part for part in index.of(detail.series.ids) if part.month in shared]:
         known = index.rows(parts)
         is_new = f"NOT EXISTS (FROM {known} known WHERE {_is_same(detail)})"
         if table == "queries":
             _refuse_conflicts(db, detail, known, str(index.folder))
-    unnamed = f"(FROM {summary_rows(index, sums)} WHERE has_ids IS NULL)"
+    unnamed = f"(FROM {index.rows(index.of(sums))} WHERE has_ids IS NULL)"
     if not db.rows(f"FROM {unnamed} LIMIT 1"):
         return Backfill(is_new)
     return _against_totals(db, detail, unnamed, is_new, str(index.folder))
@@ -86,18 +79,18 @@ def _is_same(detail: Detail) -> str:
 
 
 def _refuse_conflicts(db: Database, detail: Detail, known: str, history: str) -> None:
-    record = RECORDS["queries"]
+    record = identity_of("queries")
     for title, file, fresh, stored in db.rows(f"""SELECT title, file, line.bytes, min(known.bytes)
         FROM (SELECT *, {record.title} AS title FROM {detail.rows} WHERE provider = 'BigQuery') line
         JOIN {known} known ON {_is_same(detail)}
         GROUP BY title, file, line.id, line.bytes HAVING bool_and(known.bytes <> line.bytes) ORDER BY ALL LIMIT 1"""):
-        raise conflict(record, title, "bytes", (detail.labels[file], fresh), (history, stored))
+        raise conflict(record, title, "bytes", (detail.exports[file].label, fresh), (history, stored))
 
 
 def _against_totals(db: Database, detail: Detail, summary: str, is_new: str, history: str) -> Backfill:
     """Without ids, detail takes a group's place if it has the same totals, or more and surely all of the group."""
     table = detail.series.table
-    group, time = GROUPS[table], TIME_COLUMNS[table]
+    group, time = GROUPS[table], TABLES[table].time
     if table == "queries":
         is_counted = "NOT is_script" if detail.is_reduced else "statement IS DISTINCT FROM 'SCRIPT'"
         count, summed, amount, once = "count(*)", "sum(executions)", "bytes", f"{detail.key}, project, region"
@@ -122,9 +115,10 @@ def _against_totals(db: Database, detail: Detail, summary: str, is_new: str, his
               GROUP BY 1) new USING (key))"""
     undecided = f"SELECT moment, file, count, old_count FROM {judged} WHERE NOT is_less AND NOT replaces"
     for moment, file, fresh, stored in db.rows(f"{undecided} ORDER BY ALL LIMIT 1"):
+        label = detail.exports[file].label
         way_out = "Export that whole day from every region," if table == "queries" else "Use a new history,"
         raise InputError(
-            f"{detail.labels[file]} has {fresh:,} jobs for {moment:%Y-%m-%d}, where {history} has other totals from "
+            f"{label} has {fresh:,} jobs for {moment:%Y-%m-%d}, where {history} has other totals from "
             f"{stored:,}. An earlier release summarised those without their ids, so nothing tells which are the same. "
             f"{way_out} or leave the day out."
         )

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from meterbook.database import Database, literal, literals, read_parquet, typed_columns
 from meterbook.history.index import Index, Part, stored_source
-from meterbook.model.tables import TABLES
 from meterbook.reading.cache import cached, digest
 from meterbook.reading.deliveries.delivery import MONTH, REACH, Delivery, Facts, Loss
 from meterbook.reading.deliveries.settling import settle
@@ -17,22 +16,16 @@ from meterbook.reading.reductions import cleaned, daily_charges, daily_lines
 from meterbook.reading.scan import Export
 from meterbook.sources.source import Source
 
-# Version 1 has `feed`, the accounts that arrived together, where version 2 has `delivery` and `hours`.
-OWN_COLUMNS = "NULL::VARCHAR AS feed, NULL::VARCHAR AS delivery, NULL::INT AS hours"
 ARRIVAL = f"coalesce(delivery, concat({MONTH}, ' ', feed))"
 # Small bills of flat fees can agree in every sum, and differ only in a detail such as the region.
 FEW_LINES = 50_000
-
-
-def stored_rows(index: Index, parts: Sequence[Part]) -> str:
-    return f"(FROM {index.rows(list(parts))} UNION ALL BY NAME SELECT {OWN_COLUMNS} WHERE false)"
 
 
 def stored_form(delivery: Delivery) -> str:
     """SQL for what counts of a fresh delivery, as a row for each day, resource and kind of charge."""
     lines = f"FROM ({delivery.lines()}) WHERE {delivery.kept}"
     days = daily_lines(lines, also=[f"bit_or({HOURS}) AS hours"], apart=["variant"])
-    return f"""SELECT {typed_columns("charges", TABLES["charges"])}, NULL::VARCHAR AS feed, hours,
+    return f"""SELECT {typed_columns("charges")}, NULL::VARCHAR AS feed, hours,
         {literal(delivery.id)} AS delivery, {literal(delivery.kind)}::VARCHAR AS cost_view
         FROM ({cleaned(days, delivery.source)})"""
 
@@ -85,7 +78,7 @@ def _was_collected(index: Index, delivery: Delivery) -> bool:
 
 
 def _deliveries_in(db: Database, index: Index, part: Part, source: Source) -> list[Delivery]:
-    rows, whose, recorded = stored_rows(index, [part]), delivery_of_row(source), dict(index.deliveries)
+    rows, whose, recorded = index.rows([part]), delivery_of_row(source), dict(index.deliveries)
     found = []
     for id, kind, first, last in db.rows(f"SELECT {whose}, cost_view, {REACH} FROM {rows} GROUP BY ALL ORDER BY ALL"):
         facts = recorded.get(id) or Facts(source.name, part.month, f"the {part.month} bill", first, last)
@@ -107,9 +100,9 @@ def rows_kept(index: Index, parts: Sequence[Part], source: Source, stored: Seque
     """SQL for the parts' rows, without those that the stored deliveries have lost."""
     losing = [delivery for delivery in stored if delivery.losses and delivery.facts.source == source.name]
     if not losing:
-        return stored_rows(index, parts)
+        return index.rows(parts)
     cases = " ".join(f"WHEN {literal(delivery.id)} THEN {delivery.kept}" for delivery in losing)
-    return f"(FROM {stored_rows(index, parts)} WHERE CASE {delivery_of_row(source)} {cases} ELSE true END)"
+    return f"(FROM {index.rows(parts)} WHERE CASE {delivery_of_row(source)} {cases} ELSE true END)"
 
 
 def as_bills(

@@ -9,12 +9,11 @@ from pathlib import Path
 import duckdb
 
 from meterbook.database import Database
-from meterbook.dataset.activity import refuse_backwards_runs
-from meterbook.history.bills import as_bills, meet_history, rows_kept, stored_form, stored_rows
+from meterbook.history.bills import as_bills, meet_history, rows_kept, stored_form
 from meterbook.history.in_bucket import working_copy
 from meterbook.history.index import Series, stored_source
 from meterbook.history.movements import Movement, movements
-from meterbook.history.records import RecordCollection
+from meterbook.history.records import add_detail, add_records
 from meterbook.history.revising import Change, revise
 from meterbook.history.store import Store, opened
 from meterbook.inputs.exports import scan_exports
@@ -24,6 +23,7 @@ from meterbook.model.progress import Progress
 from meterbook.reading.deliveries.delivery import Delivery, fresh_deliveries
 from meterbook.reading.deliveries.other_formats import refuse_other_formats
 from meterbook.reading.paths import HISTORY_INDEX
+from meterbook.reading.records import refuse_backwards_runs
 from meterbook.reading.scan import Export
 from meterbook.remote.buckets import is_bucket, located
 
@@ -56,12 +56,12 @@ def collect(
         with _store(db, history) as store:
             _refuse_other_formats(store, inputs.of("charges"), {delivery.facts.month for delivery in deliveries})
             changes = _add_bills(store, deliveries, force)
-            records = RecordCollection(store, dict(others), parameters.timezone)
-            records.run()
+            changes += add_records(store, others, parameters.timezone)
+            detail, outdated = add_detail(store, others, parameters.timezone)
             moved = movements(db, store.committed, store.index)
             store.commit()
     older = [delivery for delivery in deliveries if any(not loss.is_repeat for loss in delivery.losses)]
-    return Collected(changes + records.changes, moved, older, records.outdated)
+    return Collected(changes + detail, moved, older, [f"{series.source} {series.table}" for series in outdated])
 
 
 def undo(history: str | Path) -> list[Movement]:
@@ -105,8 +105,8 @@ def _add_bills(store: Store, fresh: Sequence[Delivery], force: bool) -> list[Cha
         rows = [stored_form(delivery) for delivery in own]
         if before := [part for part in index.of(series) if part.month == month]:
             rows.append(f"FROM {rows_kept(index, before, stored_source(index, series), stored)}")
-        db.run(f"CREATE OR REPLACE TABLE revised AS {' UNION ALL BY NAME '.join(rows)}")
-        changes += revise(store, series, before, "revised")
+        with db.temporary("revised", " UNION ALL BY NAME ".join(rows)) as revised:
+            changes += revise(store, series, before, revised)
         index.deliveries.extend((str(delivery.id), delivery.facts) for delivery in own)
     return changes
 
@@ -118,6 +118,6 @@ def _refuse_other_formats(store: Store, fresh: Sequence[Export], months: set[str
     for series in index.series:
         parts = [part for part in index.of(series) if part.table == "charges" and part.month in months]
         if parts and formats - {series.source}:
-            stored = as_bills(store.db, index.folder, stored_source(index, series), stored_rows(index, parts), ())
+            stored = as_bills(store.db, index.folder, stored_source(index, series), index.rows(parts), ())
             others = [bill for bill in fresh if bill.source.name != series.source]
             refuse_other_formats(store.db, [*(bill for bill, _ in stored), *others])

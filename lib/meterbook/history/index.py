@@ -2,15 +2,16 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from meterbook.database import read_parquet, typed_columns
+from meterbook.database import identifier, read_parquet
 from meterbook.model.errors import InputError
-from meterbook.model.tables import TABLES
+from meterbook.model.tables import STORED_TABLES
 from meterbook.reading.deliveries.delivery import Facts
 from meterbook.reading.paths import HISTORY_INDEX, HISTORY_PART
 from meterbook.sources import DOCUMENTS, SOURCES
@@ -25,6 +26,16 @@ class Series:
 
     source: str
     table: str
+
+    @property
+    def sums(self) -> "Series":
+        """The series that holds the sums of its old detail."""
+        return Series(self.source, str(STORED_TABLES[self.table].sums))
+
+    @property
+    def ids(self) -> "Series":
+        """The series that holds the identities of what was summed."""
+        return Series(self.source, str(STORED_TABLES[self.table].ids))
 
 
 @dataclass(frozen=True, order=True)
@@ -79,12 +90,13 @@ class Index:
     def of(self, series: Series) -> list[Part]:
         return [part for part in self.parts if part.series == series]
 
-    def rows(self, parts: list[Part]) -> str:
+    def rows(self, parts: Sequence[Part]) -> str:
         """SQL for the parts' rows. A column that is newer than a part is unknown in it."""
+        spec = STORED_TABLES[parts[0].table]
+        columns = {**spec.columns, **spec.stored_columns}
+        unknown = ", ".join(f"NULL::{sql_type} AS {identifier(name)}" for name, sql_type in columns.items())
         reads = [f"FROM {read_parquet(self.folder.absolute() / part.file)}" for part in parts]
-        if parts[0].table in TABLES:
-            reads.insert(0, f"SELECT {typed_columns(parts[0].table, ())} WHERE false")
-        return f"({' UNION ALL BY NAME '.join(reads)})"
+        return f"(SELECT {unknown} WHERE false UNION ALL BY NAME {' UNION ALL BY NAME '.join(reads)})"
 
     def text(self) -> str:
         document = {
@@ -102,7 +114,8 @@ FACTS, STEPS = TypeAdapter(Facts), TypeAdapter(list[Step])
 
 def stored_source(index: Index, series: Series) -> Source:
     """The format of stored rows. They are canonical already, so its own conversions must not run again."""
-    if not (source := (SOURCES | DOCUMENTS).get(series.source)):
+    source = (SOURCES | DOCUMENTS).get(series.source)
+    if not source or series.table not in STORED_TABLES:
         raise InputError(f"{index.folder} holds {series.source}, which this release cannot read. Upgrade Meterbook.")
     return replace(source, title=f"history of {source.title}", tags_json="tags", table_names=None)
 

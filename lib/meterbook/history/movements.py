@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from meterbook.database import Database
-from meterbook.history.bills import delivery_of_row, stored_rows
+from meterbook.history.bills import delivery_of_row
 from meterbook.history.index import Index, Part, stored_source
 from meterbook.model.money import ZERO
 from meterbook.model.periods import Month
@@ -70,5 +70,5 @@ def _held(db: Database, index: Index, parts: list[Part]) -> dict[Key, Held]:
         return defaultdict(Held)
     rows = db.rows(f"""SELECT cost_view, upper(currency), {delivery_of_row(stored_source(index, parts[0].series))},
             count(*), coalesce(sum(CASE WHEN cost_view = 'amortized' THEN effective ELSE billed END), 0)
-        FROM {stored_rows(index, parts)} GROUP BY ALL""")
+        FROM {index.rows(parts)} GROUP BY ALL""")
     return defaultdict(Held, {row[:3]: Held(*row[3:]) for row in rows})

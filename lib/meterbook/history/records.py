@@ -1,117 +1,120 @@
 """Adding records that have identities to a history: all but bills."""
 
+from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 
-from meterbook.database import literal, typed_columns
-from meterbook.history.backfill import Detail, backfill, summary_rows
+from meterbook.database import Database, Table, literal, typed_columns
+from meterbook.history.backfill import Backfill, Detail, backfill
 from meterbook.history.index import Part, Series
 from meterbook.history.query_texts import stored_queries
 from meterbook.history.revising import Change, month_of, revise
 from meterbook.history.store import Store
-from meterbook.history.summaries import IDS, SUMS, added_up, identities, query_days, slot_seconds
+from meterbook.history.summaries import added_up, identities, query_days, slot_seconds
 from meterbook.history.zones import has_local_times, rezoned
-from meterbook.model.tables import TIME_COLUMNS
-from meterbook.reading.records import stacked, without_repeats
+from meterbook.model.tables import TABLES
+from meterbook.reading.records import without_repeats
 from meterbook.reading.reductions import with_open_hours
-from meterbook.reading.scan import Export
+from meterbook.reading.scan import Export, stacked
 
 DETAIL_DAYS = 35
-# Accesses come last, since the summary of queries takes its tables from them.
-DETAIL = ("queries", "slot_usage", "accesses")
+DETAIL = [name for name, spec in TABLES.items() if spec.is_detail]
+NO_ACCESSES = "(SELECT '' AS id, '' AS tables, '' AS written WHERE false)"
+Fresh = Mapping[Series, Sequence[Export]]
 
 
-class RecordCollection:
-    """`outdated` names what the history holds more fully than the exports, and so kept."""
+def add_records(store: Store, fresh: Fresh, timezone: str) -> list[Change]:
+    """Adds the records of the tables that are kept for good."""
+    changes = []
+    for series in sorted(fresh):
+        if series.table not in DETAIL:
+            parts = store.index.of(series)
+            changes += revise(store, series, parts, _merged(store, series, parts, fresh[series], timezone))
+    return changes
 
-    def __init__(self, store: Store, fresh: dict[Series, list[Export]], timezone: str) -> None:
-        self.store, self.db, self.index, self.fresh = store, store.db, store.index, fresh
-        self.timezone = timezone
-        self.changes: list[Change] = []
-        self.outdated: list[str] = []
 
-    def run(self) -> None:
-        for series in sorted(self.fresh):
-            if series.table not in DETAIL:
-                parts = self.index.of(series)
-                self._revise(series, parts, self._merged(series, parts))
-        self._add_detail()
+def add_detail(store: Store, fresh: Fresh, timezone: str) -> tuple[list[Change], list[Series]]:
+    """Adds queries and timelines, and summarises the old ones.
 
-    def _revise(self, series: Series, before: list[Part], rows: str) -> None:
-        self.db.run(f"CREATE OR REPLACE TABLE revised AS FROM {rows}")
-        self.changes += revise(self.store, series, before, "revised")
+    Gives the changes, and the summaries that stayed as they were where they hold more than the exports.
+    """
+    db, index = store.db, store.index
+    every = [series for series in sorted({*fresh, *index.series}) if series.table in DETAIL]
+    if not fresh.keys() & set(every):
+        return [], []
+    cutoff = _cutoff(store, every, fresh)
+    touched: dict[Series, tuple[list[Part], Table]] = {}
+    for series in every:
+        exports = fresh.get(series, [])
+        # A month that gets nothing new, and is not due to be summarised, is not even read.
+        months = {month for export in exports for month in _months(db, series, export.sql)}
+        parts = [part for part in index.of(series) if part.month < f"{cutoff:%Y-%m}" or part.month in months]
+        if parts or exports:
+            touched[series] = parts, _merged(store, series, parts, exports, timezone)
+    accesses = next((rows for series, (_, rows) in touched.items() if series.table == "accesses"), NO_ACCESSES)
+    changes, outdated = [], []
+    for series, (parts, rows) in touched.items():
+        is_old = f"{TABLES[series.table].time} < DATE '{cutoff}'"
+        if TABLES[series.table].sums:
+            added = backfill(db, index, Detail(series, fresh.get(series, []), is_reduced=False))
+            if added.unsure_rows:
+                outdated.append(series.sums)
+            aged = db.table("aged", f"FROM {rows} line WHERE {is_old} AND {added.is_new}")
+            changes += _summarise(store, series, aged, added, accesses)
+        changes += revise(store, series, parts, db.view("recent", f"FROM {rows} WHERE NOT {is_old}"))
+    return changes, outdated
 
-    def _merged(self, series: Series, parts: list[Part]) -> str:
-        """SQL for the stored and the fresh records, each once."""
-        exports = self.fresh.get(series, [])
-        extracts = [self._to_store(series, export, number) for number, export in enumerate(exports)]
-        labels = [export.label for export in exports]
-        if parts:
-            stored = self.index.rows(parts)
-            if series.table == "metering":
-                stored = with_open_hours(stored)
-            if exports and has_local_times(exports[0].source):
-                stored = rezoned(self.db, series.table, stored, extracts, self.timezone)
-            extracts, labels = [stored, *extracts], [str(self.index.folder), *labels]
-        return f"(SELECT * EXCLUDE (file) FROM {without_repeats(self.db, series.table, stacked(extracts), labels)})"
 
-    def _to_store(self, series: Series, export: Export, number: int) -> str:
-        if series.table == "queries":
-            return stored_queries(self.db, export, f"{series.source}_{number}")
-        columns = [typed_columns(series.table)]
+def _merged(store: Store, series: Series, parts: list[Part], exports: Sequence[Export], timezone: str) -> Table:
+    """The stored and the fresh records, each once."""
+    db = store.db
+    extracts = [_stored_form(db, export, timezone) for export in exports]
+    labels = [export.label for export in exports]
+    if parts:
+        stored = store.index.rows(parts)
         if series.table == "metering":
-            columns.append("is_open")
-        if has_local_times(export.source):
-            columns.append(f"{literal(self.timezone)} AS timezone")
-        return f"(SELECT {', '.join(columns)} FROM {export.sql})"
+            stored = with_open_hours(stored)
+        if exports and has_local_times(exports[0].source):
+            stored = rezoned(db, series.table, stored, extracts, timezone)
+        extracts, labels = [stored, *extracts], [str(store.index.folder), *labels]
+    records = without_repeats(db, series.table, stacked(extracts), labels)
+    return db.table("merged", f"SELECT * EXCLUDE (file) FROM {records}")
 
-    def _add_detail(self) -> None:
-        every = [s for table in DETAIL for s in sorted({*self.fresh, *self.index.series}) if s.table == table]
-        if not self.fresh.keys() & set(every):
-            return
-        accesses = "(SELECT '' AS id, '' AS tables, '' AS written WHERE false)"
-        cutoff, touched = self._cutoff(every), {}
-        for series in every:
-            # A month that gets nothing new, and is not due to be summarised, is not even read.
-            months = self._fresh_months(series)
-            parts = [p for p in self.index.of(series) if p.month < f"{cutoff:%Y-%m}" or p.month in months]
-            if parts or series in self.fresh:
-                self.db.run(f"CREATE TABLE {series.source} AS FROM {self._merged(series, parts)}")
-                touched[series], accesses = parts, series.source if series.table == "accesses" else accesses
-        for series, parts in touched.items():
-            is_old = f"{TIME_COLUMNS[series.table]} < DATE '{cutoff}'"
-            if series.table in SUMS:
-                self._summarise(series, is_old, accesses)
-            self.changes += revise(self.store, series, parts, f"(FROM {series.source} WHERE NOT {is_old})")
 
-    def _cutoff(self, every: list[Series]) -> date:
-        """The day before which detail is summarised."""
-        ends: list[date] = []
-        for series in every:
-            stored = [self.index.rows([part]) for part in self.index.of(series)]
-            for rows in stored + [export.sql for export in self.fresh.get(series, [])]:
-                ends += self.db.values(f"SELECT max({TIME_COLUMNS[series.table]})::DATE FROM {rows}")
-        # One row with a wrong year must not age all the rest.
-        return (min(max(ends), datetime.now(UTC).date()) - timedelta(DETAIL_DAYS)).replace(day=1)
+def _stored_form(db: Database, export: Export, timezone: str) -> str:
+    table = export.source.table
+    if table == "queries":
+        return stored_queries(db, export)
+    columns = [typed_columns(table), *TABLES[table].stored_columns]
+    if has_local_times(export.source):
+        columns.append(f"{literal(timezone)} AS timezone")
+    return f"(SELECT {', '.join(columns)} FROM {export.sql})"
 
-    def _fresh_months(self, series: Series) -> set[str]:
-        months = [f"SELECT DISTINCT {month_of(series.table)} FROM {e.sql}" for e in self.fresh.get(series, [])]
-        return {month for query in months for month in self.db.values(query)}
 
-    def _summarise(self, series: Series, is_old: str, accesses: str) -> None:
-        """Adds the old rows of the series' table to its summary, unless they are in it already."""
-        db, table, exports = self.db, series.table, self.fresh.get(series, [])
-        sums, ids = Series(series.source, SUMS[table]), Series(series.source, IDS[table])
-        added = backfill(db, self.index, Detail(series, [e.sql for e in exports], [e.label for e in exports], False))
-        if added.unsure_rows:
-            self.outdated.append(f"{sums.source} {sums.table}")
-        db.run(f"CREATE OR REPLACE TABLE aged AS FROM {series.source} line WHERE {is_old} AND {added.is_new}")
-        if not db.rows("FROM aged LIMIT 1"):
-            return
-        rows = query_days("aged", accesses) if table == "queries" else slot_seconds("aged")
-        if parts := self.index.of(sums):
-            rows = added_up(db, table, f"(FROM {summary_rows(self.index, sums)} WHERE {added.still_counts})", rows)
-        self._revise(sums, parts, rows)
-        rows, months = identities(table, "aged"), db.values(f"SELECT DISTINCT {month_of(table)} FROM aged")
-        if parts := [part for part in self.index.of(ids) if part.month in months]:
-            rows = f"(FROM {rows} UNION ALL BY NAME FROM {self.index.rows(parts)})"
-        self._revise(ids, parts, rows)
+def _cutoff(store: Store, every: Sequence[Series], fresh: Fresh) -> date:
+    """The day before which detail is summarised."""
+    ends: list[date] = []
+    for series in every:
+        stored = [store.index.rows([part]) for part in store.index.of(series)]
+        for rows in stored + [export.sql for export in fresh.get(series, [])]:
+            ends += store.db.values(f"SELECT max({TABLES[series.table].time})::DATE FROM {rows}")
+    # One row with a wrong year must not age all the rest.
+    return (min(max(ends), datetime.now(UTC).date()) - timedelta(DETAIL_DAYS)).replace(day=1)
+
+
+def _months(db: Database, series: Series, rows: str) -> list[str]:
+    return db.values(f"SELECT DISTINCT {month_of(series.table)} FROM {rows}")
+
+
+def _summarise(store: Store, series: Series, aged: Table, added: Backfill, accesses: str) -> list[Change]:
+    """Adds detail to the series' sums, and to the identities beside them."""
+    db, index = store.db, store.index
+    if not (months := _months(db, series, aged)):
+        return []
+    sums = query_days(aged, accesses) if series.table == "queries" else slot_seconds(aged)
+    if parts := index.of(series.sums):
+        sums = added_up(db, series.table, f"(FROM {index.rows(parts)} WHERE {added.still_counts})", sums)
+    changes = revise(store, series.sums, parts, db.table("sums", f"FROM {sums}"))
+    ids = f"FROM {identities(series.table, aged)}"
+    if parts := [part for part in index.of(series.ids) if part.month in months]:
+        ids += f" UNION ALL BY NAME FROM {index.rows(parts)}"
+    return changes + revise(store, series.ids, parts, db.table("ids", ids))

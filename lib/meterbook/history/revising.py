@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 
+from meterbook.database import Table
 from meterbook.history.index import Part, Series
 from meterbook.history.store import Store
-from meterbook.history.summaries import SUMMARIES
-from meterbook.model.tables import TIME_COLUMNS
+from meterbook.model.tables import STORED_TABLES
 from meterbook.reading.deliveries.delivery import MONTH
-
-TIMES = TIME_COLUMNS | {summary.table: summary.time for summary in SUMMARIES.values()}
 
 
 @dataclass(frozen=True)
@@ -23,11 +21,11 @@ class Change:
 
 
 def month_of(table: str) -> str:
-    return MONTH if table == "charges" else f"coalesce(strftime({TIMES[table]}, '%Y-%m'), 'undated')"
+    return MONTH if table == "charges" else f"coalesce(strftime({STORED_TABLES[table].time}, '%Y-%m'), 'undated')"
 
 
-def revise(store: Store, series: Series, before: list[Part], rows: str) -> list[Change]:
-    """`rows` take the place of the parts in `before`. They are read several times, so they should be a table's."""
+def revise(store: Store, series: Series, before: list[Part], rows: Table) -> list[Change]:
+    """Puts `rows` in the place of the parts in `before`."""
     db, changes, part_month = store.db, [], month_of(series.table)
     counts = dict(db.rows(f"SELECT {part_month}, count(*) FROM {rows} GROUP BY 1"))
     held = {part.month: part for part in before}

@@ -21,7 +21,7 @@ LOCK = ".meterbook-history.lock"
 NEXT_INDEX = ".meterbook-history.next"
 UNDO_STEPS = 10
 # Queries and timelines are only ever added to, and ten copies of a month of them would fill a disk.
-UNDONE_TABLES = TABLES.keys() - {"queries", "accesses", "slot_usage"}
+UNDONE_TABLES = {name for name, spec in TABLES.items() if not spec.is_detail}
 
 
 class Store:

@@ -1,12 +1,12 @@
-"""A history's records as exports, which `engine.records` then joins with fresh ones as it joins any two files."""
+"""A history's records as exports, which `reading.records` then joins with fresh ones as it joins any two files."""
 
 from dataclasses import replace
 
 from meterbook.database import Database
-from meterbook.history.backfill import Detail, backfill, summary_rows
+from meterbook.history.backfill import Detail, backfill
 from meterbook.history.index import Index, Series
-from meterbook.history.summaries import IDS, SUMS
 from meterbook.history.zones import has_local_times, rezoned
+from meterbook.model.tables import TABLES
 from meterbook.reading.reductions import COMPANIONS, QUERY_KIND, query_texts, reduction, with_open_hours
 from meterbook.reading.scan import Export, PassedOver
 from meterbook.sources.source import Source
@@ -21,12 +21,12 @@ def stored_records(
     """The stored exports of a series, and what still counts of the fresh ones of its format."""
     path, rows = index.folder / f"{series.source}.{series.table}", index.rows(index.of(series))
     export = Export(path, str(path), source, rows, False)
-    if series.table in IDS.values():
+    if series.table == TABLES[source.table].ids:
         return [], fresh
-    if series.table in SUMS.values():
-        detail = Detail(Series(series.source, source.table), [e.sql for e in fresh], [e.label for e in fresh], True)
+    if series.table == TABLES[source.table].sums:
+        detail = Detail(Series(series.source, source.table), fresh, is_reduced=True)
         added = backfill(db, index, detail)
-        summary = _summary(replace(export, sql=f"(FROM {summary_rows(index, series)} WHERE {added.still_counts})"))
+        summary = _summary(replace(export, sql=f"(FROM {rows} WHERE {added.still_counts})"))
         fresh = [replace(e, sql=f"(FROM {e.sql} line WHERE {added.is_new})") for e in fresh]
         if added.unsure_rows:
             fresh[-1] = replace(fresh[-1], passed_over=(*fresh[-1].passed_over, PassedOver(UNSURE, added.unsure_rows)))

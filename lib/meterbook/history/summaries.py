@@ -1,31 +1,8 @@
 """What old detail shrinks to: sums, and beside them the identities of what was summed."""
 
-from dataclasses import dataclass
-
 from meterbook.database import Database
 from meterbook.reading.reductions import MAX_QUERY_HOURS
 
-
-@dataclass(frozen=True)
-class Summary:
-    """A stored table that stands for `detail`. The column `time` dates its rows."""
-
-    detail: str
-    table: str
-    time: str
-
-
-SUMMARIES = {
-    summary.table: summary
-    for summary in (
-        Summary("queries", "query_days", "created_at"),
-        Summary("queries", "query_ids", "created_at"),
-        Summary("slot_usage", "slot_seconds", "second"),
-        Summary("slot_usage", "slot_spans", "second"),
-    )
-}
-SUMS = {"queries": "query_days", "slot_usage": "slot_seconds"}
-IDS = {"queries": "query_ids", "slot_usage": "slot_spans"}
 ADDENDS = ("executions", "bytes", "slot_ms", "execution_ms", "jobs")
 
 

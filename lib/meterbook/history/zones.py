@@ -1,34 +1,15 @@
 """Stored records whose local times were read in another time zone than the exports' now are."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from meterbook.database import Database, literal
 from meterbook.model.tables import TABLES
-from meterbook.reading.records import stacked
+from meterbook.reading.scan import stacked
 from meterbook.sources.source import Source
 
 
-@dataclass(frozen=True)
-class Clocked:
-    """SQL for what a row is about, and for what else a row and its repeat share: a time, and an end if known."""
-
-    subject: str
-    time: str
-    ends: str = "NULL::TIMESTAMP"
-    label: str = "''"
-
-
-CLOCKED = {
-    "runs": Clocked("lower(pipeline)", "coalesce(started_at, finished_at, scheduled_at)", "finished_at", "run_id"),
-    "snapshots": Clocked("table_name", "observed_at", label="metric, row_count, value"),
-    "reads": Clocked("table_name", "read_at"),
-    "alerts": Clocked("rule", "fired_at"),
-}
-
-
 def has_local_times(source: Source) -> bool:
-    return source.table in CLOCKED and any(field.kind == "local" for field in source.fields.values())
+    return any(field.kind == "local" for field in source.fields.values())
 
 
 def rezoned(db: Database, table: str, stored: str, fresh: Sequence[str], timezone: str) -> str:
@@ -40,7 +21,8 @@ def rezoned(db: Database, table: str, stored: str, fresh: Sequence[str], timezon
     rows = f"(FROM {stored} UNION ALL BY NAME SELECT NULL::VARCHAR AS timezone WHERE false)"
     if not fresh:
         return rows
-    clocked, was, now = CLOCKED[table], "coalesce(timezone, 'UTC')", literal(timezone)
+    clock, was, now = TABLES[table].wall_clock, "coalesce(timezone, 'UTC')", literal(timezone)
+    assert clock, "A format with local times needs a table that describes its wall clock."
 
     def moved(time: str) -> str:
         return f"timezone({now}, timezone({was}, {time}::TIMESTAMPTZ))::TIMESTAMP"
@@ -49,16 +31,16 @@ def rezoned(db: Database, table: str, stored: str, fresh: Sequence[str], timezon
         return f"""count(*) FILTER (EXISTS (FROM fresh WHERE fresh.name = old.name AND fresh.starts = old.{time}
             AND coalesce(fresh.ends = old.{ends}, true)))"""
 
-    facts = f"hash({clocked.subject}, {clocked.label}) AS name, {clocked.time} AS starts, {clocked.ends} AS ends"
-    group = f"hash({clocked.subject}, {was})"
+    facts = f"hash({clock.subject}, {clock.label}) AS name, {clock.time} AS starts, {clock.ends} AS ends"
+    group = f"hash({clock.subject}, {was})"
     groups = db.values(f"""WITH fresh AS (SELECT {facts} FROM {stacked(fresh)}),
-        old AS (SELECT {group} AS subject, {facts}, {moved(clocked.time)} AS moved_starts,
-            {moved(clocked.ends)} AS moved_ends FROM {rows} WHERE {was} <> {now})
+        old AS (SELECT {group} AS subject, {facts}, {moved(clock.time)} AS moved_starts,
+            {moved(clock.ends)} AS moved_ends FROM {rows} WHERE {was} <> {now})
         SELECT subject FROM old GROUP BY subject
         HAVING {matches("moved_starts", "moved_ends")} > {matches("starts", "ends")}""")
     if groups:
         is_moved = f"{group} IN ({', '.join(f'{number}::UBIGINT' for number in groups)})"
-        times = ", ".join(f"{moved(name)} AS {name}" for name, kind in TABLES[table].items() if kind == "TIMESTAMP")
+        times = ", ".join(f"{moved(name)} AS {name}" for name in TABLES[table].columns_of("TIMESTAMP"))
         rows = f"""(FROM {rows} WHERE NOT {is_moved}
             UNION ALL SELECT * REPLACE ({times}, {now} AS timezone) FROM {rows} WHERE {is_moved})"""
     return _without_shifted_runs(rows, stacked(fresh)) if table == "runs" else rows

@@ -60,7 +60,7 @@ def _spread_values(text: str) -> Iterator[Any]:
 
 
 def write_part(db: Database, part: Part, target: Path) -> None:
-    columns = TABLES[part.source.table]
+    columns = TABLES[part.source.table].columns
     texts = db.scratch / "part.parquet"
     write_texts(texts, list(columns), ([row.get(name) for name in columns] for row in part.rows))
     db.write(f"SELECT {typed_columns(part.source.table)} FROM {read_parquet(texts)}", target)

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from meterbook.database import identifier, like, trimmed
 from meterbook.model.money import SQL_DECIMAL
-from meterbook.model.tables import CHARGE_LABELS, TABLES
+from meterbook.model.tables import LABELS, TABLES
 from meterbook.sources.source import Source
 
-LABELS = CHARGE_LABELS.split()
 MAX_QUERY_HOURS = 168
+# One file holds its tags as a struct, and another as text.
+TAGS_AS_TEXT = "CASE WHEN typeof(tags) IN ('VARCHAR', 'JSON') THEN tags::VARCHAR ELSE to_json(tags)::VARCHAR END"
 QUERY_KIND = "provider, account, statement, text, vendor_hash, tag, tables, written"
 
 
@@ -61,13 +62,13 @@ def daily_lines(lines: str, by_resource: bool = True, also: Sequence[str] = (), 
             {"resource" if by_resource else "min(nullif(resource, '')) AS resource"}, count(*) AS line_count
         FROM ({lines}) line
         GROUP BY {", ".join(day_keys("line.starts", "line.ends"))}, TRY_CAST(line.billed AS DOUBLE) < 0,
-            {labels}{", resource" * by_resource}"""
+            {labels}{", resource" if by_resource else ""}"""
 
 
-def cleaned(rows: str, source: Source) -> str:
-    as_text = "CASE WHEN typeof(tags) IN ('VARCHAR', 'JSON') THEN tags::VARCHAR ELSE to_json(tags)::VARCHAR END"
-    return f"""SELECT * REPLACE ({", ".join(map(clean, LABELS))}, {source.tags_json} AS tags)
-        FROM (SELECT * REPLACE ({as_text} AS tags) FROM ({rows}))"""
+def cleaned(rows: str, source: Source, labels: Sequence[str] = LABELS) -> str:
+    """SQL for charges with their labels trimmed, and their tags as a JSON object."""
+    return f"""SELECT * REPLACE ({", ".join(map(clean, labels))}, {source.tags_json} AS tags)
+        FROM (SELECT * REPLACE ({TAGS_AS_TEXT} AS tags) FROM ({rows}))"""
 
 
 def matches(patterns: Sequence[str]) -> str:
@@ -139,18 +140,19 @@ def reduction(rows: str, source: Source, patterns: Sequence[str] = ()) -> str:
             NULL::BIGINT AS summed_jobs FROM ({rows})"""
     if source.table == "queries":
         return executions(rows)
-    texts = [name for name, sql_type in TABLES[source.table].items() if sql_type == "VARCHAR"]
+    texts = TABLES[source.table].columns_of("VARCHAR")
     rows = f"SELECT * REPLACE ({', '.join(map(clean, texts))}) FROM ({rows})"
-    return f"FROM {with_open_hours(f'({rows})')}" if source.table == "metering" else rows
+    if source.table == "metering":
+        return "FROM " + with_open_hours(f"(SELECT *, NULL::BOOLEAN AS is_open FROM ({rows}))")
+    return rows
 
 
 def with_open_hours(metering: str) -> str:
-    """Adds `is_open` where it is missing: whether the hour was among an extract's last, and may have grown since.
+    """Fills in `is_open` where it is unknown: whether the hour was among an extract's last, and may have grown since.
 
     Snowflake's view lags by up to three hours. In less than a day's extract, so much grace would hide a second account.
     """
     return f"""(SELECT * REPLACE (coalesce(is_open, starts >= max(starts) OVER account - to_hours(
             CASE WHEN min(starts) OVER account + INTERVAL 23 HOUR <= max(starts) OVER account THEN 3 ELSE 0 END))
             AS is_open)
-        FROM (FROM {metering} UNION ALL BY NAME SELECT NULL::BOOLEAN AS is_open WHERE false)
-        WINDOW account AS (PARTITION BY account))"""
+        FROM {metering} WINDOW account AS (PARTITION BY account))"""

@@ -61,9 +61,13 @@ class Export:
     scanned: str | None = None
 
 
-def union(exports: Sequence[Export]) -> str:
+def stacked(extracts: Sequence[str]) -> str:
     """SQL for the rows of all, with each one's position as `file`."""
-    return "(" + " UNION ALL ".join(f"SELECT *, {i} AS file FROM {e.sql}" for i, e in enumerate(exports)) + ")"
+    return "(" + " UNION ALL BY NAME ".join(f"SELECT *, {i} AS file FROM {sql}" for i, sql in enumerate(extracts)) + ")"
+
+
+def union(exports: Sequence[Export]) -> str:
+    return stacked([export.sql for export in exports])
 
 
 def scan_file(
@@ -196,7 +200,7 @@ class Scan:
             if not (sheet.tidy and look_closer):
                 raise
             reader = self._attempt(replace(reader, sheet=sheet.tidy()))
-        if "tags" in TABLES[source.table]:
+        if "tags" in TABLES[source.table].columns:
             check_tags(self.db, sheet.label, self.target)
         return reader
 

@@ -51,7 +51,7 @@ class Reader:
     @property
     def number_type(self) -> str:
         """Exact decimals are slower, and only tables that hold money need them."""
-        return SQL_DECIMAL if SQL_DECIMAL in TABLES[self.source.table].values() else "DOUBLE"
+        return SQL_DECIMAL if SQL_DECIMAL in TABLES[self.source.table].columns.values() else "DOUBLE"
 
     def heading(self, name: str) -> str:
         place = self.place(name)
@@ -174,7 +174,7 @@ class Reader:
         if self.may_hold_totals:
             faults += [self.hints_at_total, self.is_captioned, self.is_monthly]
         columns = []
-        for name, sql_type in TABLES[source.table].items():
+        for name, sql_type in TABLES[source.table].columns.items():
             mapped = source.mapping.get(name, identifier(name) if name in source.fields else "NULL")
             if name == "currency" and (currency := self.spelling.currency or self.sheet.header.currency):
                 mapped = f"coalesce({mapped}, {literal(currency)})"

@@ -6,7 +6,7 @@ from meterbook.sources.bill_lines import INVOICE_STATE, variant
 from meterbook.sources.source import PERIOD_START, Source, field
 
 # A negotiated discount is in each line's columns, in rows of its own, or in both. The columns are read, since they say
-# whose usage earned it, and `engine.discounts` drops the rows that repeat them.
+# whose usage earned it, and the ledger drops the rows that repeat them.
 DISCOUNT_COLUMNS = {
     f"{kind.lower()}_discount": field("number", f"discount/{kind}Discount")
     for kind in ("Edp", "PrivateRate", "Bundled", "Spp", "Distributor", "RIVolume")
@@ -102,6 +102,8 @@ CUR = Source(
         "quantity": field("number", "lineItem/UsageAmount"),
         "resource": field("text", "lineItem/ResourceId"),
         "operation": field("text", "lineItem/Operation"),
+        "region_code": field("text", "product/regionCode", "product.region"),
+        "region": field("text", "product/region"),
         "zone": field("text", "lineItem/AvailabilityZone"),
         "tags": field("nested", "resource_tags", "tags"),
         "plan_effective": field("number", "savingsPlan/SavingsPlanEffectiveCost"),
@@ -132,6 +134,7 @@ CUR = Source(
         "effective": AMORTISED,
         "discounting": DISCOUNTING,
         "invoice_state": INVOICE_STATE,
+        "region": "coalesce(nullif(region_code, ''), region)",
         "seller": SELLER,
         "category": CATEGORY,
         "commitment": COMMITMENT,

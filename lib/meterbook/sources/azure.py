@@ -49,6 +49,7 @@ COST_DETAILS = Source(
         # Azure varies the case of one identifier from row to row.
         "account": "lower(account)",
         "resource": "lower(resource)",
+        "region": "lower(replace(location, ' ', ''))",
         "invoice_state": INVOICE_STATE,
         "variant": f"lower({variant('meter', 'location', 'details')})",
     },

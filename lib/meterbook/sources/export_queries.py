@@ -117,12 +117,12 @@ BILLED = "bill_billing_period_start_date >= {since}"
 # Other forms of Google's export have these.
 FLATTENED: dict[str, str | None] = {"credit_total": None, "expanded": None}
 # These only tell apart the lines of two files, and would multiply the rows that a warehouse sends.
-GOOGLE_VARIANTS: dict[str, str | None] = dict.fromkeys(("location", "region", "zone", "exported_at"))
+GOOGLE_VARIANTS: dict[str, str | None] = dict.fromkeys(("zone", "exported_at"))
 AWS_VARIANTS: dict[str, str | None] = {"operation": None, "zone": None}
 # The map of discounts cannot be summed, and its total has a column.
 CUR_LEFT_OUT = AWS_VARIANTS | {"discounts": None}
-# CUR 2.0 keeps the product's name in a map, and has no total where discounts are rows. Net costs say as much.
-CUR2_LEFT_OUT = CUR_LEFT_OUT | {"product_name": None, "discount": None} | dict.fromkeys(aws.DISCOUNT_COLUMNS)
+# CUR 2.0 keeps two of these in a map, and has no total where discounts are rows. Net costs say as much.
+CUR2_LEFT_OUT = CUR_LEFT_OUT | dict.fromkeys(["product_name", "region", "discount", *aws.DISCOUNT_COLUMNS])
 CREDIT_TOTAL = "(SELECT SUM(CAST(credit.amount AS NUMERIC)) FROM UNNEST(credits) AS credit)"
 
 
@@ -174,7 +174,7 @@ VIEWS = {
         "start_time >= {since}",
         "the database role SNOWFLAKE.USAGE_VIEWER, and a warehouse",
         # Warehouses of two accounts often share a name.
-        {"account": Selected("account", "account_locator", "CURRENT_ACCOUNT()")},
+        {"account": Selected("account", "account_locator", "CURRENT_ACCOUNT()"), "region": None},
     ),
     "snowflake_queries": View(
         query_history.SNOWFLAKE_QUERIES,

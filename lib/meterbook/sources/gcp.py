@@ -56,6 +56,8 @@ BILLING = Source(
             error('invoice.month is ''' || left(invoice, 60) || '''. Write it as 202611')) END""",
         "category": """CASE lower(coalesce(cost_type, 'regular'))
             WHEN 'regular' THEN 'Usage' WHEN 'tax' THEN 'Tax' ELSE 'Adjustment' END""",
+        # A multi-region, such as US, is a location with no region.
+        "region": "coalesce(nullif(region, ''), lower(location))",
         # Google never rewrites a row. Late usage and corrections are further rows, with a later export time.
         "variant": variant("location", "region", "zone", "exported_at"),
         # The first of two equal keys is the one that is read.

@@ -12,7 +12,7 @@ LOOSE_TOTAL_WORDS = (
     "all|overall|everything|combined|altogether|together|aggregate|summary|summed|tot|ttl"
     "|alle|ergebnis|somme|suma|soma|summa"
 )
-# Columns that no report uses, but that tell one file's rows from another's.
+# Columns that tell one file's rows from another's.
 DETAILS = (
     ("account", "account_id", "subscription", "project", "workspace"),
     ("region", "location"),
@@ -36,6 +36,7 @@ COSTS = Source(
     },
     mapping={
         "effective": "billed",
+        "region": "own_region",
         "tags": "{'pipeline': pipeline, 'team': team}",
         "variant": variant(*(f"own_{names[0]}" for names in DETAILS)),
     },

@@ -15,6 +15,7 @@ METERING = Source(
         "cloud": field("number", "credits_used_cloud_services"),
         "attributed_credits": field("number", "credits_attributed_compute_queries"),
         "account": field("text", "account_locator", "account_name"),
+        "region": field("text", "region"),  # Only ORGANIZATION_USAGE has it.
     },
     mapping={
         "compute_credits": "coalesce(compute_only, credits - coalesce(cloud, 0))",

@@ -13,7 +13,7 @@ from meterbook.inputs.exports import Inputs
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
-from meterbook.model.tables import TIME_COLUMNS
+from meterbook.model.tables import TABLES
 from meterbook.reading.accounting import PassedOver
 from meterbook.reading.scan import Export
 from meterbook.starting.row_accounts import RowAccount, accounts_of, among_records, rows_in
@@ -68,7 +68,7 @@ def _describe(db: Database, export: Export, account: RowAccount, inputs: Inputs,
     if export.is_empty:
         why = "no row counts" if account.passed_over else export.why_empty
         return [f"{export.source.title}; {why}", *(equations if account.read else [])]
-    time = TIME_COLUMNS[export.source.table]
+    time = TABLES[export.source.table].time
     first, last = db.rows(f"SELECT min({time})::DATE, max({time})::DATE FROM {export.sql}")[0]
     parts = [export.source.title, words.count(rows_in(db, export), "row")]
     parts += [f"{first} to {last}" if first else "no dates", *_totals(db, export, inputs, parameters)]

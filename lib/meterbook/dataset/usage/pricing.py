@@ -52,13 +52,13 @@ def times(quantity: str, price: object) -> str:
 def as_charges(rows: str, known: Mapping[str, str]) -> str:
     """SQL for other rows as charges. `known` gives SQL for their columns, with `cost` for billed and effective."""
     known = {**known, "billed": known["cost"], "effective": known["cost"]}
-    kinds = {**TABLES["charges"], "cloud": "VARCHAR"}
+    kinds = {**TABLES["charges"].columns, "cloud": "VARCHAR"}
     columns = ", ".join(f"({known.get(name, 'NULL')})::{kind} AS {name}" for name, kind in kinds.items())
     return f"SELECT {columns} FROM {rows}"
 
 
 def as_bill(db: Database, origin: Export, charges: str, parameters: Parameters) -> list[Export]:
-    lines = f"SELECT {', '.join(TABLES['charges'])} FROM ({charges}) WHERE effective IS NOT NULL"
+    lines = f"SELECT {', '.join(TABLES['charges'].columns)} FROM ({charges}) WHERE effective IS NOT NULL"
     target = db.scratch / f"{origin.source.name}.parquet"
     db.write(daily_charges(lines, origin.source, parameters.resource_patterns), target)
     bill = replace(origin, sql=read_parquet(target), lines=lines)
@@ -128,7 +128,7 @@ def _snowflake(db: Database, exports: Sequence[Export], parameters: Parameters) 
 
 def _databricks(db: Database, exports: Sequence[Export], lists: Sequence[Export], parameters: Parameters) -> str:
     """Each record takes the one list price that held when it started, in the report's currency if there is one."""
-    nothing = ", ".join(f"NULL::{kind} AS {name}" for name, kind in TABLES["dbu_prices"].items())
+    nothing = ", ".join(f"NULL::{kind} AS {name}" for name, kind in TABLES["dbu_prices"].columns.items())
     prices = each_once(db, lists) if lists else f"(SELECT {nothing})"
     own = [f"WHEN {literal(sku.upper())} THEN {price}" for sku, price in parameters.prices.databricks.items()]
     contract = f"CASE upper(u.sku) {' '.join(own)} END" if own else "NULL::DECIMAL"

@@ -248,7 +248,7 @@ class Splitter:
 
     def rewritten(self, bill: Export, file: int) -> Export:
         """The bill with the usage's parts in place of what they took."""
-        columns = ", ".join(f"{name}::{kind} AS {name}" for name, kind in TABLES["charges"].items())
+        columns = ", ".join(f"{name}::{kind} AS {name}" for name, kind in TABLES["charges"].columns.items())
         parts = f"SELECT {columns} FROM {self.vendor}_parts WHERE file = {file}"
         target = self.db.scratch / f"{self.vendor}-split-{file}.parquet"
         reduced = daily_charges(parts, replace(bill.source, tags_json="tags"), self.parameters.resource_patterns)

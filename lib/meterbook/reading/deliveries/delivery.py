@@ -10,6 +10,7 @@ from pathlib import Path
 from meterbook.database import Database, literals
 from meterbook.reading.deliveries.azure_pairs import kinds_of
 from meterbook.reading.deliveries.manifests import Origin
+from meterbook.reading.reductions import TAGS_AS_TEXT
 from meterbook.reading.scan import Export
 from meterbook.sources.source import Source
 
@@ -132,9 +133,7 @@ def line_items(db: Database, bill: Export) -> str:
 
 
 def _lines_in(month: str, parts: Sequence[Callable[[], str]]) -> str:
-    # One part can hold its tags as a struct, and another as text.
-    as_text = "CASE WHEN typeof(tags) IN ('VARCHAR', 'JSON') THEN tags::VARCHAR ELSE to_json(tags)::VARCHAR END"
-    texts = (f"SELECT * REPLACE ({as_text} AS tags) FROM ({lines()})" for lines in parts)
+    texts = (f"SELECT * REPLACE ({TAGS_AS_TEXT} AS tags) FROM ({lines()})" for lines in parts)
     return f"FROM {_together(texts)} WHERE {MONTH} = '{month}'"
 
 

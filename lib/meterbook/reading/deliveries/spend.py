@@ -7,10 +7,13 @@ from datetime import date
 from itertools import combinations_with_replacement
 
 from meterbook.database import Database, trimmed
+from meterbook.model.tables.costs import DETAILS
 from meterbook.reading.deliveries.delivery import IS_USAGE, Delivery
-from meterbook.reading.reductions import LABELS, cleaned
+from meterbook.reading.reductions import cleaned
 from meterbook.sources.source import Source
 
+# Lines are compared without any further dimension, so that a version that lacks one still matches one that has it.
+LABELS = ("provider", "account", "service", *DETAILS.split())
 # The hours of its first day that a line spans, a bit for each.
 _END_HOUR = "coalesce(ceil(epoch(ends - date_trunc('day', starts)) / 3600), 24)"
 HOURS = f"((1 << least(greatest({_END_HOUR}, hour(starts) + 1), 24)::INT) - (1 << hour(starts)::INT))"
@@ -124,7 +127,7 @@ class Spend:
                 hash(coalesce(lower(category), 'usage'), (discounting LIKE '%row' OR billed < 0) IS true) AS category,
                 CASE WHEN last_day IS NULL THEN hours ELSE {WHOLE_DAY} END AS hours, line_count, quantity,
                 billed, effective, coalesce(billed <> 0 OR effective <> 0, false) AS has_money
-            FROM ({cleaned(days, delivery.source)})"""
+            FROM ({cleaned(days, delivery.source, LABELS)})"""
 
     def sharers(self) -> dict[Delivery, set[Delivery]]:
         """For each delivery, the others that hold one of its lines in the same hour."""
@@ -185,7 +188,10 @@ def _load_reductions(db: Database, deliveries: Sequence[Delivery]) -> None:
         f"""SELECT {number} AS number, day, last_day, category, {names["account"]} AS account,
             lower(service) AS service, hash(account, service, sku, category, tags) AS labels,
             hash(service, sku, category) AS item, resource_sample, line_sample, line_count, billed
-            FROM {delivery.summed}"""
+            FROM (SELECT day, last_day, {", ".join(LABELS)}, tags, min(resource_sample) AS resource_sample,
+                      min(line_sample) AS line_sample, sum(line_count) AS line_count, sum(billed) AS billed
+                  FROM {delivery.summed} line
+                  GROUP BY day, last_day, {", ".join(LABELS)}, tags, matches, line.billed < 0)"""
         for number, delivery in enumerate(deliveries)
     )
     db.run(f"CREATE OR REPLACE TABLE delivered AS {rows}")

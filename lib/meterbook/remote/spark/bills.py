@@ -17,9 +17,10 @@ from meterbook.database import Database, read_parquet, typed_columns
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
+from meterbook.model.tables import LABELS
 from meterbook.reading.cache import cached, is_cached
 from meterbook.reading.recognition import Header
-from meterbook.reading.reductions import LABELS, daily_charges, daily_lines
+from meterbook.reading.reductions import daily_charges, daily_lines
 from meterbook.reading.scan import (
     CHEAP_BYTES,
     LINES,
@@ -120,7 +121,7 @@ def _reduce(spark: Cluster, task: Task, folder: Path) -> None:
     (source, sums), lines, target = summed, folder / "0.lines", folder / "0.parquet"
     with closing(Database()) as db:
         db.connection.register("sums", sums)
-        db.write(f"SELECT {typed_columns('charges')}, line_count FROM sums", lines)
+        db.write(f"SELECT {typed_columns('charges', sums.column_names)}, line_count FROM sums", lines)
         # Spark puts this mark where a file is not UTF-8.
         if db.rows(f"FROM {read_parquet(lines)} WHERE contains(concat(tags, {', '.join(LABELS)}), chr(65533)) LIMIT 1"):
             return

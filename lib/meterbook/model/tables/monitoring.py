@@ -1,0 +1,50 @@
+"""The tables of what is seen of data and alerts. An observation can be restated, so the later file holds."""
+
+from meterbook.model.tables.spec import EVERY_LINE, Identity, TableSpec, WallClock, typed
+
+SNAPSHOT_COLUMNS = {
+    **typed("VARCHAR", "table_name team columns upstream metric"),
+    **typed("TIMESTAMP", "observed_at updated_at"),
+    **typed("DOUBLE", "row_count value max_age_hours"),
+}
+
+TABLES = {
+    # A table as it was seen at one time. `columns` and `upstream` are comma-separated lists.
+    "snapshots": TableSpec(
+        columns=SNAPSHOT_COLUMNS,
+        time="observed_at",
+        identity=Identity(
+            "table_name, metric, observed_at, row_count IS NULL",
+            apart=", ".join(f'"{name}"' for name in SNAPSHOT_COLUMNS),
+        ),
+        wall_clock=WallClock("table_name", "observed_at", label="metric, row_count, value"),
+    ),
+    "reads": TableSpec(
+        columns={"table_name": "VARCHAR", "read_at": "TIMESTAMP", "reads": "DOUBLE"},
+        time="read_at",
+        identity=Identity("table_name, read_at", apart=EVERY_LINE),
+        wall_clock=WallClock("table_name", "read_at"),
+    ),
+    "alerts": TableSpec(
+        columns={**typed("VARCHAR", "rule team"), "fired_at": "TIMESTAMP", **typed("BOOLEAN", "acknowledged acted_on")},
+        time="fired_at",
+        identity=Identity("rule, fired_at", apart=EVERY_LINE),
+        wall_clock=WallClock("rule", "fired_at"),
+    ),
+    # A node of dbt's graph. `kind` is its resource type, and `parents` a JSON array of nodes.
+    "models": TableSpec(
+        columns={**typed("VARCHAR", "node kind table_name materialized owner parents"), "observed_at": "TIMESTAMP"},
+        time="observed_at",
+        identity=Identity("node, observed_at"),
+    ),
+    # dbt's check of a source, which is folded into a snapshot.
+    "freshness": TableSpec(
+        columns={
+            **typed("VARCHAR", "node table_name"),
+            **typed("TIMESTAMP", "observed_at updated_at"),
+            "max_age_hours": "DOUBLE",
+        },
+        time="observed_at",
+        identity=Identity("node, observed_at"),
+    ),
+}
