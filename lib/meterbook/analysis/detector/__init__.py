@@ -1,4 +1,4 @@
-"""Finds incidents in daily series, using no data later than the day it raises them. See docs/detector.md."""
+"""The detector of incidents in daily series. It uses no data later than the day it raises one. See docs/detector.md."""
 
 from meterbook.analysis.detector.episode import Episode
 from meterbook.analysis.detector.plain import plain_rule

@@ -1,19 +1,21 @@
-"""Ways in which days repeat. A day's twins are the earlier days that a calendar gives the same place."""
+"""Calendars: the ways in which days repeat. A day's like days are the earlier ones with its place in a calendar."""
 
 import datetime
 from dataclasses import dataclass
 
 import numpy as np
 
-TWINS = 4
+LIKE_DAYS = 4
 CYCLE_DAYS = (*range(1, 29), 30, 35, 42)
 MONTH, QUARTER, YEAR = 31, 92, 366
 
 
 @dataclass(frozen=True)
 class Calendars:
-    twins: np.ndarray  # [day, nth latest twin, calendar]: a day index, or -1 where there is none
-    period: np.ndarray  # [calendar]: the most days between twins
+    """Every calendar that a series is tried against, over one range of days."""
+
+    like_days: np.ndarray  # [day, nth latest, calendar]: a day index, or -1 where there is none
+    period: np.ndarray  # [calendar]: the most days between like days
     fixed_cycle: np.ndarray  # [calendar]: every N days, as opposed to a place in the month, quarter or year
     weekend: np.ndarray  # [day]
     month_start: np.ndarray  # [day]
@@ -40,7 +42,7 @@ def calendars(first_day: datetime.date, days: int) -> Calendars:
     keys += [(QUARTER, np.where(place < 0, -1, place * 3 + month % 3)) for place in places]
     keys += [(YEAR, np.where(places[nth] < 0, -1, places[nth] * 12 + month % 12)) for nth in (0, 4, 5)]
     return Calendars(
-        twins=np.stack([_twins(key) for _, key in keys], axis=-1),
+        like_days=np.stack([_like_days(key) for _, key in keys], axis=-1),
         period=np.array([period for period, _ in keys]),
         fixed_cycle=np.arange(len(keys)) < len(CYCLE_DAYS),
         weekend=~working,
@@ -48,13 +50,13 @@ def calendars(first_day: datetime.date, days: int) -> Calendars:
     )
 
 
-def _twins(key: np.ndarray) -> np.ndarray:
-    """The latest earlier days with each day's key. A negative key has no twins."""
+def _like_days(key: np.ndarray) -> np.ndarray:
+    """The latest earlier days with each day's key. A negative key has none."""
     order = np.argsort(key, kind="stable")
     same = (key[order[1:]] == key[order[:-1]]) & (key[order[1:]] >= 0)
     previous = np.full(len(key) + 1, -1)  # the spare last entry makes -1 its own predecessor
     previous[order[1:][same]] = order[:-1][same]
     chain = [previous[:-1]]
-    while len(chain) < TWINS:
+    while len(chain) < LIKE_DAYS:
         chain.append(previous[chain[-1]])
     return np.stack(chain, axis=-1)

@@ -1,4 +1,4 @@
-"""What every rule takes and gives: a table of daily readings, and episodes."""
+"""The input and output of every rule: a table of daily readings, and episodes."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,7 +8,7 @@ import numpy as np
 Kind = Literal["spike", "step", "ramp", "drop", "new"]
 
 SPIKE_RUNS = 3  # a rise that lasts for more runs than this is a step
-DUST = 1e-12  # what float arithmetic leaves of a charge and its refund
+ROUNDING_ERROR = 1e-12  # what float arithmetic leaves of a charge and its refund
 
 
 @dataclass(frozen=True)
@@ -38,5 +38,5 @@ def as_table(values: np.ndarray) -> np.ndarray:
 
 def readings(table: np.ndarray) -> np.ndarray:
     """A copy that holds only spend, zero and NaN. A net credit hides the day's usage, so it is unknown."""
-    usable = np.isfinite(table) & (table >= -DUST)
-    return np.where(usable, np.where(table > DUST, table, 0.0), np.nan)
+    usable = np.isfinite(table) & (table >= -ROUNDING_ERROR)
+    return np.where(usable, np.where(table > ROUNDING_ERROR, table, 0.0), np.nan)

@@ -1,4 +1,4 @@
-"""Tells a slow rise from the growth that a series always had, and finds the day on which it began."""
+"""The onset of a slow rise: the day on which a series left the growth that it always had."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ _BEFORE = (_ELAPSED == 0).astype(float)
 
 @dataclass(frozen=True)
 class Onsets:
-    """The best account of each row as a straight line, plus one step or ramp."""
+    """The best fit of each row as a straight line, plus one step or ramp."""
 
     age: np.ndarray  # days since the change began
     is_ramp: np.ndarray
@@ -64,4 +64,11 @@ def fit_onsets(logs: np.ndarray, noise: np.ndarray) -> Onsets:
     noise *= np.sqrt(1 + 0.8 * count[:, 0] / (WINDOW_DAYS - known.argmax(axis=1)))
     span = np.maximum(days_before[best], 1)
     sure = np.abs(growth) * span * np.sqrt(runs_before[best] / 12) > 3 * noise
-    return Onsets(_AGE[shape], _IS_RAMP[shape], size, score[best] / noise, line, np.where(sure, growth, 0.0))
+    return Onsets(
+        age=_AGE[shape],
+        is_ramp=_IS_RAMP[shape],
+        excess=size,
+        certainty=score[best] / noise,
+        line=line,
+        growth=np.where(sure, growth, 0.0),
+    )

@@ -4,10 +4,10 @@ import datetime
 from typing import Literal
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
 from meterbook.analysis.detector.episode import SPIKE_RUNS, Episode, Kind, as_table, readings
-from meterbook.analysis.detector.robust import median
 
 DEFAULT_RATIOS = {"day_over_day": 1.4, "trailing_median": 2.0}
 TRAILING_DAYS = 14
@@ -31,27 +31,25 @@ def plain_rule(
     if not ratio > 1:
         raise ValueError(f"threshold is a ratio above 1, such as 1.4 for a rise of 40%, but it is {ratio}")
     window = 1 if name == "day_over_day" else TRAILING_DAYS
-    table = as_table(values)
     episodes = []
-    for series, row in enumerate(table):
+    for series, row in enumerate(as_table(values)):
         row = readings(row)
         days = np.flatnonzero(~np.isnan(row))
         if len(days) <= window:
             continue
-        usual = median(sliding_window_view(row[days[:-1]], window))
+        usual = np.median(sliding_window_view(row[days[:-1]], window), axis=1)
         days = days[window:]
         actual = row[days]
         alerts = (usual > 0) & (actual > usual * ratio)
         if name == "trailing_median":
             alerts |= actual < usual / ratio
-        edges = np.flatnonzero(np.diff(alerts, prepend=False, append=False)).tolist()
-        for first, after in zip(edges[::2], edges[1::2], strict=True):
-            started = int(days[first])
-            ended = None if after == len(days) else int(days[after - 1])
+        for (span,) in scipy.ndimage.find_objects(scipy.ndimage.label(alerts)[0]):
+            started = int(days[span.start])
+            ended = None if span.stop == len(days) else int(days[span.stop - 1])
             expected = np.zeros((len(row) if ended is None else ended + 1) - started)
-            expected[days[first:after] - started] = usual[first:after]
-            kind = _kind(actual[first], usual[first], after - first)
-            episodes.append(Episode(series, kind, started, started, ended, expected, ratio))
+            expected[days[span] - started] = usual[span]
+            kind = _kind(actual[span.start], usual[span.start], alerts=span.stop - span.start)
+            episodes.append(Episode(series, kind, started, started, ended, expected, spread=ratio))
     return episodes
 
 

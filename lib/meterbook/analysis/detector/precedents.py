@@ -1,4 +1,4 @@
-"""Ways of a series that follow no calendar: bursts that come and go, and saw-teeth that build and reset."""
+"""Patterns that follow no calendar: bursts that come and go, and saw-teeth that build and reset."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""On which days a series spends at all: its launch, its timetable, and the silences that break it."""
+"""The days on which a series spends at all: its launch, its timetable, and the stops that break it."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ CONFIRMING_RUNS = 3
 
 @dataclass(frozen=True)
 class Timetables:
-    """By [series, day]: what the calendar that has fitted best so far says of the day."""
+    """The predictions, by [series, day], of the calendar that has fitted best so far."""
 
     calendar: np.ndarray
     likely: np.ndarray  # it predicts a run, and has seldom been wrong
@@ -23,7 +23,9 @@ class Timetables:
 
 
 @dataclass(frozen=True)
-class Silence:
+class Stop:
+    """Days on which a series should have run and did not."""
+
     started: int
     detected: int
     ended: int | None
@@ -31,28 +33,28 @@ class Silence:
 
 
 def timetables(values: np.ndarray, calendars: Calendars) -> Timetables:
-    """Let each calendar predict that a day does what its twin did, and follow the one that errs least."""
+    """The timetables of these series. Each calendar predicts a day from its like days; the least wrong is followed."""
     series, days = values.shape
-    spent = np.zeros((days + 1, series), dtype=bool)  # the spare last row answers for absent twins
+    spent = np.zeros((days + 1, series), dtype=bool)  # the spare last row answers for absent like days
     idle = spent.copy()
     spent[:-1] = values.T > 0
     begun = np.logical_or.accumulate(spent[:-1])
     idle[:-1] = values.T == 0
-    age = _trailing(begun)
+    age = _trailing_count(begun)
     best, best_against = (np.full((days, series), 255, dtype=np.uint8) for _ in range(2))
     chosen, kept, broken = (np.zeros((days, series), dtype=np.uint8) for _ in range(3))
     for calendar in np.flatnonzero(calendars.period <= QUARTER).tolist():
-        twin, older, oldest = calendars.twins[:, :3, calendar].T
-        promised = spent[twin] | (spent[older] & ~idle[twin])
+        latest, older, oldest = calendars.like_days[:, :3, calendar].T
+        predicted = spent[latest] | (spent[older] & ~idle[latest])
         if calendars.period[calendar] == MONTH:
-            promised |= spent[older] & spent[oldest]
-        hits, misses = _trailing(promised & spent[:-1]), _trailing(promised & idle[:-1])
-        errors = misses + _trailing(~promised & spent[:-1])
-        better = promised & (errors < best)
+            predicted |= spent[older] & spent[oldest]
+        hits, misses = _trailing_count(predicted & spent[:-1]), _trailing_count(predicted & idle[:-1])
+        errors = misses + _trailing_count(~predicted & spent[:-1])
+        better = predicted & (errors < best)
         for target, source in ((best, errors), (kept, hits), (broken, misses), (chosen, np.uint8(calendar))):
             target ^= (target ^ source) * better  # a masked copy, without the cost of branching
         # A calendar that has never been right has no say, and a tie leaves the day in doubt.
-        np.minimum(best_against, errors | (promised | (hits == 0)) * np.uint8(255), out=best_against)
+        np.minimum(best_against, errors | (predicted | (hits == 0)) * np.uint8(255), out=best_against)
 
     record, lapses = kept.astype(np.int16), broken.astype(np.int16)
     agreed = (best < best_against) & (best <= 2 * record + 1)
@@ -66,19 +68,16 @@ def timetables(values: np.ndarray, calendars: Calendars) -> Timetables:
     return Timetables(chosen.T, likely.T, (punctual + fairly_punctual * np.uint8(3)).T)
 
 
-def _trailing(flags: np.ndarray) -> np.ndarray:
-    """How many of the RECORD_DAYS before each day are flagged. Doubling is faster than a cumulative sum."""
+def _trailing_count(flags: np.ndarray) -> np.ndarray:
+    """How many of the RECORD_DAYS before each day are flagged."""
     total = np.zeros(flags.shape, dtype=np.uint8)
-    for back in (1, 2, 3):
-        total[back:] += flags[:-back].view(np.uint8)
-    span = 3
-    while span < RECORD_DAYS:
-        total[span:] = total[span:] + total[:-span]
-        span *= 2
+    np.cumsum(flags[:-1], axis=0, dtype=np.uint8, out=total[1:])
+    # The sums wrap around at 256, which leaves their differences right.
+    total[RECORD_DAYS:] -= total[:-RECORD_DAYS]
     return total
 
 
-def launch(row: np.ndarray) -> tuple[int, int] | None:
+def find_launch(row: np.ndarray) -> tuple[int, int] | None:
     """The days on which a series that began idle first spent, and on which that was sure to be new."""
     first = int((row > 0).argmax())
     waited = np.count_nonzero(row[:first] == 0)
@@ -92,9 +91,9 @@ def launch(row: np.ndarray) -> tuple[int, int] | None:
     return None
 
 
-def silences(
+def find_stops(
     row: np.ndarray, misses_to_raise: np.ndarray, chosen: np.ndarray, calendars: Calendars, is_new: bool
-) -> list[Silence]:
+) -> list[Stop]:
     """The stops of one series that miss a due run, or far outlast its usual pauses."""
     runs, idle = np.flatnonzero(row > 0), np.flatnonzero(row == 0)
     following = np.append(runs[1:], len(row))
@@ -112,10 +111,10 @@ def silences(
         if is_new and last - runs[0] < SETTLING_DAYS:
             continue
         alarms = []
-        if (day := first_missed.get(run)) and not _usual_rest(row, day, last, chosen[day], calendars):
-            share = _projected(row, day, resumed, chosen[day], calendars) * (row[day:resumed] == 0)
+        if (day := first_missed.get(run)) and not _is_monthly_pause(row, day, last, chosen[day], calendars):
+            share = _due_runs(row, day, resumed, chosen[day], calendars) * (row[day:resumed] == 0)
             absent = day + np.flatnonzero(share)
-            needed = max(misses_to_raise[day], 2 if _keeps_office_hours(row, day, calendars) else 1)
+            needed = max(misses_to_raise[day], 2 if _runs_on_working_days(row, day, calendars) else 1)
             if len(absent) >= needed:
                 alarms.append((int(absent[needed - 1]), day, share))
         if run in overlong:
@@ -125,35 +124,35 @@ def silences(
         if alarms:
             detected, started, share = min(alarms, key=lambda alarm: alarm[0])
             if resumed == len(row):
-                found.append(Silence(started, detected, None, share))
+                found.append(Stop(started, detected, None, share))
             else:
                 length = int(np.flatnonzero(share)[-1]) + 1
-                found.append(Silence(started, detected, started + length - 1, share[:length]))
+                found.append(Stop(started, detected, started + length - 1, share[:length]))
     return found
 
 
-def _projected(row: np.ndarray, started: int, resumed: int, calendar: int, calendars: Calendars) -> np.ndarray:
-    """The runs that the timetable called for during a silence."""
+def _due_runs(row: np.ndarray, started: int, resumed: int, calendar: int, calendars: Calendars) -> np.ndarray:
+    """The runs that the timetable called for during a stop."""
     due = [*(row[:started] > 0).tolist(), True]
-    for twin in calendars.twins[started + 1 : resumed, 0, calendar].tolist():
-        due.append(twin >= 0 and due[twin])
+    for like_day in calendars.like_days[started + 1 : resumed, 0, calendar].tolist():
+        due.append(like_day >= 0 and due[like_day])
     return np.array(due[started:], dtype=float)
 
 
-def _usual_rest(row: np.ndarray, day: int, last_run: int, calendar: int, calendars: Calendars) -> bool:
+def _is_monthly_pause(row: np.ndarray, day: int, last_run: int, calendar: int, calendars: Calendars) -> bool:
     """Whether a frequent spender rests around this day every month, as it does under a free tier."""
     if calendars.period[calendar] > 7:
         # A long stretch of spending may begin a few days late.
         return day > last_run + 1 and last_run >= 5 and bool((row[last_run - 5 : last_run] != 0).all())
-    twins = calendars.twins[day, :2][:, calendars.period == MONTH]
+    like_days = calendars.like_days[day, :2][:, calendars.period == MONTH]
     if calendars.period[calendar] > 1:
-        earlier = calendars.twins[twins, 0, calendar]
-        twins = np.where((earlier >= 0) & (row[earlier] > 0), twins, -1)
-    return bool(((twins > (row > 0).argmax()) & (row[twins] == 0)).all(axis=0).any())
+        earlier = calendars.like_days[like_days, 0, calendar]
+        like_days = np.where((earlier >= 0) & (row[earlier] > 0), like_days, -1)
+    return bool(((like_days > (row > 0).argmax()) & (row[like_days] == 0)).all(axis=0).any())
 
 
-def _keeps_office_hours(row: np.ndarray, day: int, calendars: Calendars) -> bool:
-    """A job that runs on all working days and no others takes holidays too, so one miss says little."""
+def _runs_on_working_days(row: np.ndarray, day: int, calendars: Calendars) -> bool:
+    """Whether a job runs on working days only. Such a job takes holidays too, so one miss says little."""
     days = slice(max(day - 14, 0), day)
     ran, weekend = row[days] > 0, calendars.weekend[days]
     return bool(not ran[weekend].any() and np.count_nonzero(ran) >= 8)

@@ -1,4 +1,4 @@
-"""When will a margin run out? The method is explained in docs/forecast.md."""
+"""The forecast of the day on which a margin runs out. See docs/forecast.md."""
 
 from meterbook.analysis.erosion.outlook import Outlook, Step, forecast
 

@@ -1,19 +1,19 @@
-"""Find the runs at which the margin stepped, or its slope bent."""
+"""The search for the runs at which the margin stepped, or its slope bent."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
-from meterbook.analysis.erosion.products import mix_rows
 from meterbook.analysis.erosion.regression import Regression
 
-STEP_SD = 0.2  # prior sizes, as shares of the room
+STEP_SD = 0.2  # prior sizes, as shares of the scale
 DRIFT_SD = 0.6  # of all the drift since a slope began
 LEVEL_SD = 3.0
 STEP_COST = 4.5  # log evidence that a change must earn to be tried
 BEND_COST = 5.5
 MAX_CHANGES = 24
-PLAIN_JUMP_SDS = 2.0
+OBVIOUS_JUMP_SDS = 2.0
 RUNS_TO_CONFIRM_STEP = 4
 RUNS_TO_CONFIRM_BEND = 10
 
@@ -36,24 +36,24 @@ class ChangeSearch:
     def __init__(self, regression: Regression, wander: int) -> None:
         self._regression = regression
         self._wander_term = regression.wander_term(wander)
-        nights, time = regression.nights, regression.time
+        history, time = regression.history, regression.time
         self._runs = runs = len(time)
         self._gaps = np.diff(time, append=1.0)
         self._overlaps: dict[int, np.ndarray] = {}
-        self._pull = self._against_all(self._weigh(regression.target))
+        self._projection = self._inner_products(self._weigh(regression.target))
 
-        prior_sd = np.concatenate([np.full(runs, STEP_SD), slope_sd(time)]) * nights.room
-        prior_sd[0] = LEVEL_SD * nights.room
+        prior_sd = np.concatenate([np.full(runs, STEP_SD), slope_sd(time)]) * history.scale
+        prior_sd[0] = LEVEL_SD * history.scale
         self._prior_precision = prior_sd**-2.0
-        mass, first, second = (_sum_onwards(nights.weight * time**power) for power in range(3))
+        mass, first, second = (_sum_onwards(history.weight * time**power) for power in range(3))
         self._precision = (
             np.concatenate([mass, second - 2 * time * first + time**2 * mass])
-            - (self._against_all(self._wander_term) ** 2).sum(axis=0)
+            - (self._inner_products(self._wander_term) ** 2).sum(axis=0)
             + self._prior_precision
         )
 
-        after = _sum_onwards(nights.ordinary)
-        support = np.minimum(after, after[0] - after) * nights.ordinary
+        after = _sum_onwards(history.ordinary)
+        support = np.minimum(after, after[0] - after) * history.ordinary
         self._step_cost = np.where(support >= min(RUNS_TO_CONFIRM_STEP, runs // 4), STEP_COST, np.inf)
         self._bend_cost = np.where(support >= RUNS_TO_CONFIRM_BEND, BEND_COST, np.inf)
 
@@ -65,28 +65,28 @@ class ChangeSearch:
     def with_drift(self) -> Changes:
         """The best account of the history as a slope with steps and bends."""
         cost = np.concatenate([self._step_cost, self._bend_cost])
-        return self._search([0, self._runs], self._plain_jumps(), cost)
+        return self._search([0, self._runs], self._obvious_jumps(), cost)
 
-    def _plain_jumps(self) -> list[int]:
-        """A start for the search, which would miss a short incident: neither edge pays without the other."""
-        nights = self._regression.nights
-        jump = np.abs(np.diff(nights.level, prepend=nights.level[0])) / nights.noise_sd
+    def _obvious_jumps(self) -> list[int]:
+        """The runs at which the level jumps. The search starts there, or it would miss both edges of an incident."""
+        history = self._regression.history
+        jump = np.abs(np.diff(history.level, prepend=history.level[0])) / history.noise_sd
         jump[np.isinf(self._step_cost)] = 0
         runs: list[int] = []
-        while len(runs) < MAX_CHANGES and jump[run := int(jump.argmax())] > PLAIN_JUMP_SDS:
+        while len(runs) < MAX_CHANGES and jump[run := int(jump.argmax())] > OBVIOUS_JUMP_SDS:
             runs.append(run)
             jump[max(run - RUNS_TO_CONFIRM_STEP, 0) : run + RUNS_TO_CONFIRM_STEP] = 0
         return runs
 
     def _search(self, fixed: list[int], chosen: list[int], cost: np.ndarray) -> Changes:
         for _ in range(2):
-            while len(chosen) < MAX_CHANGES and (found := self._best(fixed + chosen, cost)) is not None:
+            while len(chosen) < MAX_CHANGES and (found := self._best_addition(fixed + chosen, cost)) is not None:
                 chosen.append(found)
             # Early picks were made without the later ones, so each may now move or go.
             before = list(chosen)
             for shape in before:
                 chosen.remove(shape)
-                if (found := self._best(fixed + chosen, cost)) is not None:
+                if (found := self._best_addition(fixed + chosen, cost)) is not None:
                     chosen.append(found)
             if len(chosen) == len(before) and np.allclose(chosen, before, rtol=0, atol=3):
                 break
@@ -96,34 +96,35 @@ class ChangeSearch:
             tuple(shape - self._runs for shape in chosen if shape >= self._runs),
         )
 
-    def _best(self, shapes: list[int], cost: np.ndarray) -> int | None:
+    def _best_addition(self, shapes: list[int], cost: np.ndarray) -> int | None:
         """The shape that adds most evidence to `shapes`, if any earns its cost."""
         overlaps = np.array([self._overlap(shape) for shape in shapes])
-        explained = mix_rows(np.linalg.inv(overlaps[:, shapes]), overlaps)
+        explained = scipy.linalg.inv(overlaps[:, shapes]) @ overlaps
         precision = self._precision - np.einsum("ij,ij->j", explained, overlaps)
         precision = np.maximum(precision, self._prior_precision)
-        pull = self._pull - self._pull[shapes] @ explained
-        gain = 0.5 * (pull**2 / precision - np.log(precision / self._prior_precision)) - cost
+        projection = self._projection - self._projection[shapes] @ explained
+        gain = 0.5 * (projection**2 / precision - np.log(precision / self._prior_precision)) - cost
         for shape in shapes:  # a level held for fewer runs is a spell of bad nights
             gain[max(shape - RUNS_TO_CONFIRM_STEP + 1, 0) : shape + RUNS_TO_CONFIRM_STEP] = -np.inf
         best = int(gain.argmax())
         return best if gain[best] > 0 else None
 
     def _overlap(self, shape: int) -> np.ndarray:
+        """The weighted inner products of one shape with every shape."""
         if shape not in self._overlaps:
             time = self._regression.time
             since = time - time[shape % self._runs]
             values = (since >= 0).astype(float) if shape < self._runs else np.maximum(since, 0)
-            overlap = self._against_all(self._weigh(values))
+            overlap = self._inner_products(self._weigh(values))
             overlap[shape] += self._prior_precision[shape]
             self._overlaps[shape] = overlap
         return self._overlaps[shape]
 
     def _weigh(self, values: np.ndarray) -> np.ndarray:
-        """Multiply by the inverse covariance of the noise."""
-        return self._regression.nights.weight * values - (self._wander_term @ values) @ self._wander_term
+        """`values` times the inverse covariance of the noise."""
+        return self._regression.history.weight * values - (self._wander_term @ values) @ self._wander_term
 
-    def _against_all(self, values: np.ndarray) -> np.ndarray:
+    def _inner_products(self, values: np.ndarray) -> np.ndarray:
         """Inner products of `values` with every shape."""
         steps = _sum_onwards(values)
         return np.concatenate([steps, _sum_onwards((steps - values) * self._gaps)], axis=-1)

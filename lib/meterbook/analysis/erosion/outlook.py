@@ -1,17 +1,19 @@
-"""Turn a history of margins into one outlook: a status, a date and its range."""
+"""The outlook for a history of margins: a status, a date and its range."""
 
 import datetime as dt
 import math
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
 from typing import Literal
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from meterbook.analysis.erosion.futures import Futures, simulate
+from meterbook.analysis.erosion.history import clean_history
 from meterbook.analysis.erosion.late_nights import late_night_chance
-from meterbook.analysis.erosion.medians import median
-from meterbook.analysis.erosion.nights import clean
-from meterbook.analysis.erosion.stories import Story, weigh_stories
+from meterbook.analysis.erosion.trends import Trend, weigh_trends
 from meterbook.model.periods import DAYS_PER_MONTH
 
 HORIZON_DAYS = 365
@@ -28,13 +30,15 @@ Status = Literal["eroding", "no trend", "too little history", "already breaching
 
 @dataclass(frozen=True)
 class Step:
+    """A lasting change in the typical margin."""
+
     day: dt.date  # deadline date of the first run after the change
     minutes: float  # negative when margin was lost
 
 
 @dataclass(frozen=True)
 class Outlook:
-    """A date of None means beyond 365 days. `earliest` and `latest` bound an 80% range."""
+    """The forecast of one margin. `earliest` and `latest` bound an 80% range; None means beyond 365 days."""
 
     status: Status
     margin_minutes: float  # typical, at the last run; NaN without any run
@@ -77,27 +81,36 @@ def forecast(
     if len(day) < MIN_RUNS or day[-1] - day[0] + 1 < MIN_DAYS:
         outlook = _too_little_history(margin, len(every_day))
     else:
-        outlook = _fitted(day, margin, as_of, window_minutes)
+        # On matrices this small, waiting for threads takes longer than the work.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            outlook = _fitted_outlook(day, margin, as_of, window_minutes)
         outlook = replace(outlook, typical=np.interp(every_day, day, outlook.typical))
     if len(day) >= MIN_RUNS_TO_BREACH and outlook.margin_minutes <= 0:
         return replace(outlook, status="already breaching", breach_date=as_of, earliest=as_of, latest=as_of)
     return outlook
 
 
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """The thread pools of NumPy and SciPy. Only those of a loaded library are found."""
+    import_module("scipy.linalg")
+    return ThreadpoolController()
+
+
 def _too_little_history(margin: np.ndarray, days: int) -> Outlook:
-    typical = median(margin[-7:]) if len(margin) else math.nan
+    typical = float(np.median(margin[-7:])) if len(margin) else math.nan
     return Outlook("too little history", typical, None, None, None, None, (), 0.0, np.full(days, typical), None)
 
 
-def _fitted(day: np.ndarray, margin: np.ndarray, as_of: dt.date, window: float | None) -> Outlook:
-    nights = clean(day[-STRETCH_RUNS:], margin[-STRETCH_RUNS:], window)
-    stories = weigh_stories(nights, window)
-    likeliest = stories[0][1]
+def _fitted_outlook(day: np.ndarray, margin: np.ndarray, as_of: dt.date, window: float | None) -> Outlook:
+    history = clean_history(day[-STRETCH_RUNS:], margin[-STRETCH_RUNS:], window)
+    trends = weigh_trends(history, window)
+    likeliest = trends[0][1]
     typical, steps = _whole_history(day, margin, window, likeliest)
-    futures = simulate(stories, nights.day)
+    futures = simulate(trends, history.day)
     idle_days = as_of.toordinal() - _date(day[-1]).toordinal()
 
-    slope_per_day = median(futures.slope_per_day - futures.step_loss_per_day)
+    slope_per_day = float(np.median(futures.slope_per_day - futures.step_loss_per_day))
     eroding = -slope_per_day * HORIZON_DAYS > SMALLEST_YEARLY_LOSS * abs(typical[-1])
     earliest, likely, latest = (_date_after(as_of, days - idle_days) for days in _breach_days(futures))
     return Outlook(
@@ -110,43 +123,43 @@ def _fitted(day: np.ndarray, margin: np.ndarray, as_of: dt.date, window: float |
         steps=steps,
         drift_minutes=float(typical[-1] - typical[0]) - sum(step.minutes for step in steps),
         typical=typical,
-        late_night_chance=late_night_chance(nights, likeliest.typical, futures, idle_days),
+        late_night_chance=late_night_chance(history, likeliest.typical, futures, idle_days),
     )
 
 
 def _breach_days(futures: Futures) -> tuple[float, float, float]:
     """The earliest, likely and latest breach, in days after the last run."""
     days = np.sort(futures.breach_days())
-    likely = median(futures.breach_days_at_average_pace())
+    likely = float(np.median(futures.breach_days_at_average_pace()))
     tail = len(days) // 10
     return min(days[tail], likely), likely, max(days[-1 - tail], likely)
 
 
 def _whole_history(
-    day: np.ndarray, margin: np.ndarray, window: float | None, latest: Story
+    day: np.ndarray, margin: np.ndarray, window: float | None, latest: Trend
 ) -> tuple[np.ndarray, tuple[Step, ...]]:
     """Typical margin and steps for every run. Stretches overlap so that a step at a seam is still seen."""
     typical = np.empty(len(day))
     steps: list[Step] = []
-    story, start, keep_until = latest, len(day) - len(latest.typical), len(day)
+    trend, start, keep_until = latest, len(day) - len(latest.typical), len(day)
     while True:
         keep_from = start + OVERLAP_RUNS // 2 if start else 0
         # Two fits may date one step a run or two apart, so the seam keeps clear of steps.
-        for run in story.step_runs:
+        for run in trend.step_runs:
             if start and abs(start + run - keep_from) < 5:
                 keep_from = start + run - 5
-        typical[keep_from:keep_until] = story.typical[keep_from - start : keep_until - start]
-        smallest = SMALLEST_STEP * np.abs(story.typical).max()
+        typical[keep_from:keep_until] = trend.typical[keep_from - start : keep_until - start]
+        smallest = SMALLEST_STEP * np.abs(trend.typical).max()
         steps += [
             Step(_date(day[start + run]), size)
-            for run, size in zip(story.step_runs, story.step_sizes.tolist(), strict=True)
+            for run, size in zip(trend.step_runs, trend.step_sizes.tolist(), strict=True)
             if keep_from <= start + run < keep_until and abs(size) >= smallest
         ]
         if not start:
             return typical, tuple(sorted(steps, key=lambda step: step.day))
         end, keep_until = start + OVERLAP_RUNS, keep_from
         start = max(end - STRETCH_RUNS, 0)
-        story = weigh_stories(clean(day[start:end], margin[start:end], window), window)[0][1]
+        trend = weigh_trends(clean_history(day[start:end], margin[start:end], window), window)[0][1]
 
 
 def _date(days_since_1970: float) -> dt.date:

@@ -1,8 +1,8 @@
-"""Calendar habits: weekdays, and days around the turn of the month, on which a run is always different."""
+"""Calendar effects: how runs always differ on some weekdays, and on days around the turn of the month."""
 
 import numpy as np
 
-from meterbook.analysis.erosion.medians import MEDIAN_TO_SD, median, running_median
+from meterbook.analysis.erosion.smoothing import MEDIAN_TO_SD, running_median
 
 MIN_REPEATS = 4
 STANDARD_ERRORS = 4  # an offset must stand this far out, since many are tested
@@ -29,30 +29,32 @@ def calendar_effect(day: np.ndarray, margin: np.ndarray, duration: np.ndarray) -
 
 
 def _weekday_offsets(weekday: np.ndarray, residual: np.ndarray) -> np.ndarray:
+    """Each run's offset for its weekday, where that weekday stands apart from the others."""
     counts = np.bincount(weekday, minlength=7)
     seen = np.flatnonzero(counts >= MIN_REPEATS)
     if len(seen) < 3:
         return np.zeros(len(weekday))
     offset = np.zeros(7)
-    offset[seen] = [median(residual[weekday == each]) for each in seen]
-    sd = MEDIAN_TO_SD * median(np.abs(residual - offset[weekday]))
+    offset[seen] = [np.median(residual[weekday == each]) for each in seen]
+    sd = MEDIAN_TO_SD * np.median(np.abs(residual - offset[weekday]))
     middle = np.sort(offset[seen])[len(seen) // 2]
-    distinct = np.abs(offset[seen] - middle) > _limit(sd, counts[seen])
+    distinct = np.abs(offset[seen] - middle) > _smallest_offset(sd, counts[seen])
     effects = np.zeros(7)
     effects[seen[distinct]] = offset[seen[distinct]] - offset[seen[~distinct]].mean()
     return effects[weekday]
 
 
 def _turn_of_month_offsets(since_first: np.ndarray, until_next: np.ndarray, residual: np.ndarray) -> np.ndarray:
-    """Reports are made at month end, just when a slow closing would pass for a fresh step."""
-    sd = MEDIAN_TO_SD * median(np.abs(residual))
+    """Each run's offset for its day near the turn of the month, when a slow closing would pass for a fresh step."""
+    sd = MEDIAN_TO_SD * np.median(np.abs(residual))
     effects = np.zeros(len(residual))
     for days in range(TURN_OF_MONTH_DAYS):
         for runs in (np.flatnonzero(since_first == days), np.flatnonzero(until_next == days + 1)):
-            if len(runs) >= MIN_REPEATS and abs(offset := median(residual[runs])) > _limit(sd, len(runs)):
+            if len(runs) >= MIN_REPEATS and abs(offset := np.median(residual[runs])) > _smallest_offset(sd, len(runs)):
                 effects[runs] = offset
     return effects
 
 
-def _limit(sd: float, repeats: np.ndarray | int) -> np.ndarray:
+def _smallest_offset(sd: float | np.floating, repeats: np.ndarray | int) -> np.ndarray:
+    """The least offset that noise does not explain."""
     return STANDARD_ERRORS * 1.25 * sd / np.sqrt(repeats)  # a median is a quarter noisier than a mean

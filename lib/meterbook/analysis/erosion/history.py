@@ -1,11 +1,12 @@
-"""Separate what is ordinary in a run history from calendar habits, bad nights and noise."""
+"""A history of runs, split into the ordinary margin, calendar effects, bad nights and noise."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
-from meterbook.analysis.erosion.habits import calendar_effect
-from meterbook.analysis.erosion.medians import MEDIAN_TO_SD, median, running_median
+from meterbook.analysis.erosion.calendar_effects import calendar_effect
+from meterbook.analysis.erosion.smoothing import MEDIAN_TO_SD, running_median
 
 NOISE_FLOOR = 0.004  # of the largest margin: rounding and noise-free input must not look infinitely precise
 BAD_NIGHT_SDS = 2.7
@@ -13,7 +14,7 @@ EARLY_NIGHT_SDS = 3.5
 
 
 @dataclass(frozen=True)
-class Nights:
+class History:
     """A history ready for fitting. Every array has one entry per run."""
 
     day: np.ndarray  # days since 1970, as floats
@@ -23,10 +24,11 @@ class Nights:
     ordinary: np.ndarray  # False on bad nights and freak early finishes
     noise_sd: np.ndarray
     weight: np.ndarray  # information per run, net of the likeness of one night to the next
-    room: float  # the size of a large change, so that no prior needs a unit
+    scale: float  # the size of a large change, so that no prior needs a unit
 
 
-def clean(day: np.ndarray, margin: np.ndarray, window: float | None) -> Nights:
+def clean_history(day: np.ndarray, margin: np.ndarray, window: float | None) -> History:
+    """The history of these margins, without its calendar effects and with a weight for each run."""
     level = _local_level(margin)
     extent = float(max(np.abs(level).max(), np.ptp(level))) or 1.0
     duration = _relative_duration(margin, level, window)
@@ -39,17 +41,17 @@ def clean(day: np.ndarray, margin: np.ndarray, window: float | None) -> Nights:
     noise_sd = np.maximum(duration * _local_sd(adjusted, duration), floor)
     surprise = (adjusted - _expected(adjusted, level, noise_sd)) / noise_sd
     ordinary = (surprise > -BAD_NIGHT_SDS) & (surprise < EARLY_NIGHT_SDS)
-    carry_over = _carry_over(adjusted[ordinary], noise_sd[ordinary])
-    weight = ordinary / noise_sd**2 * (1 - carry_over) / (1 + carry_over)
-    room = max(extent, 12 * median(noise_sd))
-    return Nights(day, adjusted, level, effect, ordinary, noise_sd, weight, room)
+    autocorrelation = _autocorrelation(adjusted[ordinary], noise_sd[ordinary])
+    weight = ordinary / noise_sd**2 * (1 - autocorrelation) / (1 + autocorrelation)
+    scale = max(extent, 12 * float(np.median(noise_sd)))
+    return History(day, adjusted, level, effect, ordinary, noise_sd, weight, scale)
 
 
 def _local_level(margin: np.ndarray) -> np.ndarray:
     level = running_median(margin, reach=5)
     if len(margin) >= 24:  # a shorter memory at the end lets four like runs establish a new level
-        level[-4:] = median(margin[-7:])
-        level[-5] = median(margin[-9:])
+        level[-4:] = np.median(margin[-7:])
+        level[-5] = np.median(margin[-9:])
     return level
 
 
@@ -75,7 +77,7 @@ def _relative_duration(margin: np.ndarray, level: np.ndarray, window: float | No
         return np.maximum(duration / duration.mean(), 0.1)
     # Without a window, the way that the scatter grows as the margin shrinks implies one.
     scatter = np.abs(np.diff(margin))
-    scatter = np.minimum(scatter, 5 * median(scatter))
+    scatter = np.minimum(scatter, 5 * np.median(scatter))
     lost = level.mean() - level
     if not scatter.any() or not lost[1:].any():
         return np.ones(len(level))
@@ -90,13 +92,13 @@ def _local_sd(margin: np.ndarray, duration: np.ndarray) -> np.ndarray:
     count = len(margin)
     lag = 3 if count >= 24 else 1  # far enough apart to be nearly independent
     change = margin[lag:] - margin[:-lag]
-    change = np.abs(change - median(change)) / duration[lag:]
-    overall = median(change)
+    change = np.abs(change - np.median(change)) / duration[lag:]
+    overall = np.median(change)
     local = np.full(count, overall)
     width = 31
     if len(change) >= 2 * width:
         starts = np.linspace(0, len(change) - width, len(change) // 6).astype(int)
-        spells = np.sort(change[starts[:, None] + np.arange(width)], axis=1)[:, width // 2]
+        spells = scipy.ndimage.median_filter(change, size=width)[starts + width // 2]
         spells = np.interp(np.arange(count), starts + (width + lag) / 2, spells)
         # Chance alone moves a spell's figure by half, so trust in it grows from there.
         contrast = np.abs(spells - overall) / np.maximum(spells + overall, np.finfo(float).tiny)
@@ -105,7 +107,7 @@ def _local_sd(margin: np.ndarray, duration: np.ndarray) -> np.ndarray:
     return local * MEDIAN_TO_SD / np.sqrt(2) * (1 + 6 / count)
 
 
-def _carry_over(margin: np.ndarray, noise_sd: np.ndarray) -> float:
+def _autocorrelation(margin: np.ndarray, noise_sd: np.ndarray) -> float:
     """Correlation of one run's noise with the next, from differences so that a trend cannot pose as it."""
     usual, usual_runs = 0.2, 100
     if len(margin) < 24:
