@@ -70,6 +70,10 @@ class Database:
     def values(self, sql: str) -> list[Any]:
         return [row[0] for row in self.rows(sql)]
 
+    def any(self, sql: str) -> bool:
+        """Whether the query has any row."""
+        return bool(self.rows(f"{sql} LIMIT 1"))
+
     def array(self, sql: str) -> Any:
         """The one column of the result, as a NumPy array."""
         with self._result(sql) as result:

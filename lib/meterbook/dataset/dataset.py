@@ -20,11 +20,9 @@ from meterbook.dataset.ledger.currencies import run_cost
 from meterbook.dataset.ledger.ledger import Ledger
 from meterbook.dataset.names import Names
 from meterbook.dataset.pipeline_owners import find_pipeline_owners
-from meterbook.dataset.run_costs import priced_runs
-from meterbook.dataset.trust import trust_in
+from meterbook.dataset.run_costs import RunPricing, priced_runs
+from meterbook.dataset.trust import Trust, judge_trust
 from meterbook.dataset.usage import pricing
-from meterbook.display.trust import Trust
-from meterbook.display.words import Money
 from meterbook.inputs.exports import Inputs
 from meterbook.model import handover
 from meterbook.model.errors import InputError, quoted
@@ -186,22 +184,10 @@ class Dataset:
 
     @cached_property
     def trust(self) -> Trust:
-        return trust_in(self)
-
-    @cached_property
-    def run_cost_basis(self) -> str:
-        price, is_list = self.parameters.price("node_hour", self.currency)
-        whose = "a list price" if is_list else "your price"
-        bases = {
-            "recorded": "the cost that they record",
-            "bill": "their share of the pipeline's bill",
-            "estimate": f"{whose} of {Money.of(self.scope).price(price)} a node-hour",
-        }
-        used = [text for basis, text in bases.items() if (self.runs.cost_basis == basis).any()]
-        unpriced = " Runs with neither cost nor node-hours are left out." * bool(self.runs.cost.isna().any())
-        return (
-            f"Runs are priced at {', else '.join(used)}.{unpriced}" if used else "Set prices.node_hour to price runs."
-        )
+        used = set(self.runs.cost_basis.fillna("none")) if self.has_runs else set()
+        bases = [basis for basis in ("recorded", "bill", "estimate") if basis in used]
+        runs = RunPricing(bases, "none" in used, *self.parameters.price("node_hour", self.currency))
+        return judge_trust(self.inputs, self.parameters, self.scope, self.ledger, self.priced, runs)
 
 
 def once(work: Callable[[Dataset], Result]) -> Callable[[Dataset], Result]:

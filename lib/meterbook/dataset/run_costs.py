@@ -1,11 +1,22 @@
 """What each run and each task cost."""
 
+from dataclasses import dataclass
 from decimal import Decimal
 
 from meterbook.database import Database
 from meterbook.dataset.ledger.ledger import within
 from meterbook.model.periods import Month
 from meterbook.model.querying import BYTES_PER_TIB
+
+
+@dataclass(frozen=True)
+class RunPricing:
+    """How a report's runs were priced. `bases` lists those in use, of recorded, bill and estimate, in that order."""
+
+    bases: list[str]
+    has_unpriced: bool
+    node_hour_price: Decimal | None
+    is_list_price: bool
 
 
 def priced_runs(node_hour_price: Decimal | None, cost: str, is_billed: bool) -> str:

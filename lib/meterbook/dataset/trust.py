@@ -1,85 +1,117 @@
-"""Whether a month's figures are complete and final, and what they lack."""
+"""Whether a period's figures are complete and final, what they lack, and what they rest on."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import TYPE_CHECKING
+from decimal import Decimal
 
 from meterbook.dataset.ledger.closing import Closing, closing
-from meterbook.display import basis, words
-from meterbook.display.trust import Trust
-from meterbook.model.parameters import EXAMPLE_INPUT
-from meterbook.model.periods import Month
+from meterbook.dataset.ledger.ledger import Ledger
+from meterbook.dataset.run_costs import RunPricing
+from meterbook.dataset.usage.pricing import Priced
+from meterbook.inputs.exports import Inputs
+from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
+from meterbook.model.periods import Period
+from meterbook.model.prices import PriceUsed, Unpriced
+from meterbook.model.scope import Scope
 
-if TYPE_CHECKING:
-    from meterbook.dataset.dataset import Dataset
+
+@dataclass(frozen=True)
+class Trust:
+    """What a reader should know of the data behind a report. `display.trust` words it."""
+
+    scope: Scope
+    run_pricing: RunPricing
+    unpriced: list[Unpriced]
+    is_example: bool
+    lacks_history: bool
+    has_every_day: bool
+    has_costs: bool = False
+    is_daily: bool = False
+    is_estimate: bool = False
+    closing: Closing = field(default_factory=Closing)
+    # Each feed's absent days of the period, and of the one that it is compared with.
+    missing: dict[str, list[date]] = field(default_factory=dict)
+    missing_before: dict[str, list[date]] = field(default_factory=dict)
+    # The number of days with any cost, where most have none.
+    sparse_days: int | None = None
+    # The exchange rates and prices that made a figure.
+    rates: dict[str, Decimal] = field(default_factory=dict)
+    prices: list[PriceUsed] = field(default_factory=list)
+    # Azure's exports, actual or amortized, that came without the other.
+    lone_azure: list[str] = field(default_factory=list)
+    # The vendors whose usage splits a bill or draws on a prepayment, and the days on which it does neither.
+    billed_vendors: list[str] = field(default_factory=list)
+    prepaid_vendors: list[str] = field(default_factory=list)
+    estimated_days: dict[str, list[date]] = field(default_factory=dict)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether nothing more is to be waited for. Otherwise the figures are provisional."""
+        return self.has_every_day and not self.closing.open
+
+    @property
+    def has_vendors_bill(self) -> bool:
+        return self.closing.has_vendors_bill
+
+    @property
+    def has_estimates(self) -> bool:
+        return bool(self.estimated_days)
+
+    @property
+    def is_invoiced(self) -> bool:
+        """Whether the billed cost is known to be the invoice."""
+        is_final = self.is_complete and self.scope.period.is_whole_months
+        return is_final and self.closing.is_whole_invoice and not (self.has_estimates or self.unpriced)
+
+    @property
+    def like_for_like(self) -> bool:
+        """Whether changes compare only the days that both periods have."""
+        return bool(self.missing or self.missing_before)
 
 
-def trust_in(data: "Dataset") -> Trust:
-    month, ledger = data.scope.period, data.ledger
-    notes = ["This is the generated example company."] * (EXAMPLE_INPUT in data.parameters.inputs)
-    notes += ["The history folder holds nothing yet, so only the exports were read."] * data.inputs.lacks_history
-    alerts = [basis.unpriced(data.unpriced, data.scope)] if data.unpriced else []
+def judge_trust(
+    inputs: Inputs, parameters: Parameters, scope: Scope, ledger: Ledger | None, priced: Priced, runs: RunPricing
+) -> Trust:
+    period, against = scope.period, scope.against
+    unpriced = [usage for usage in priced.unpriced if usage.day in period]
+    without_bill = Trust(
+        scope=scope,
+        run_pricing=runs,
+        unpriced=unpriced,
+        is_example=EXAMPLE_INPUT in parameters.inputs,
+        lacks_history=inputs.lacks_history,
+        has_every_day=scope.as_of == period.last_day and not unpriced,
+    )
     if not ledger:
-        is_whole = data.scope.as_of == month.last_day and not alerts
-        return Trust(is_whole, notes=notes, alerts=alerts, has_every_day=is_whole)
-    if data.is_estimate:
-        notes.append(f"There is no bill, so costs are estimates. {data.run_cost_basis}")
-    notes += _usage_notes(data) + basis.rates(ledger.charges.conversion.rates, data.scope)
-    if (days := ledger.sparse_days(month)) and not data.is_estimate:
-        notes.append(f"Costs fall on only {words.count(days, 'day')}; the others are taken to have cost nothing.")
-    alerts += basis.lone_azure(ledger.charges.azure.lone)
-    missing, before = ledger.coverage.missing(month, month - 1), ledger.coverage.missing(month - 1, month)
-    if data.team:  # The names of files and accounts may be other teams'.
-        missing, before = (
-            {"": sorted({d for days in gaps.values() for d in days})} if gaps else {} for gaps in (missing, before)
-        )
-    has_every_day, evidence = ledger.coverage.is_complete(month), closing(data.db, data.priced.all_bills, month)
-    return Trust(
-        is_complete=has_every_day and not evidence.open,
-        missing=missing,
-        missing_before=before,
-        is_estimate=data.is_estimate,
-        notes=notes,
-        alerts=alerts,
-        is_daily=ledger.is_daily(month),
-        has_every_day=has_every_day,
-        unclosed=basis.unclosed(evidence.open, data.scope) if evidence.open else None,
-        invoice_lacks=_invoice_lacks(data, evidence),
-        has_vendors_bill=evidence.has_vendors_bill,
-        has_estimates=bool(_unbilled_days(data)),
+        return without_bill
+    missing = ledger.coverage.missing(period, against)
+    billed, estimated = _during(period, priced.billed_days), _during(period, priced.estimated_days)
+    unbilled = {vendor: days - priced.prepaid_days[vendor] for vendor, days in priced.estimated_days.items()}
+    return replace(
+        without_bill,
+        has_every_day=ledger.coverage.is_complete(period) and not missing,
+        has_costs=True,
+        is_daily=ledger.is_daily(scope),
+        is_estimate=not priced.all_bills,
+        closing=closing(ledger.db, priced.all_bills, period),
+        missing=_as_shown(missing, scope),
+        missing_before=_as_shown(ledger.coverage.missing(against, period), scope),
+        sparse_days=ledger.sparse_days(period) if priced.all_bills else None,
+        rates=ledger.charges.conversion.rates,
+        prices=[price for price in priced.prices if price.vendor in estimated or price.vendor not in billed],
+        lone_azure=sorted(ledger.charges.azure.lone),
+        billed_vendors=list(billed),
+        prepaid_vendors=list(_during(period, priced.prepaid_days)),
+        estimated_days=_during(period, unbilled),
     )
 
 
-def _in_month(days_by_vendor: Mapping[str, frozenset[date]], month: Month) -> dict[str, list[date]]:
-    found = {vendor: sorted(day for day in days if day in month) for vendor, days in days_by_vendor.items()}
+def _during(period: Period, days_by_vendor: Mapping[str, frozenset[date]]) -> dict[str, list[date]]:
+    found = {vendor: sorted(day for day in days if day in period) for vendor, days in days_by_vendor.items()}
     return {vendor: days for vendor, days in found.items() if days}
 
 
-def _usage_notes(data: "Dataset") -> list[str]:
-    """A price is named only where it made a figure."""
-    priced, month = data.priced, data.scope.period
-    billed, estimated = _in_month(priced.billed_days, month), _in_month(priced.estimated_days, month)
-    prices = [price for price in priced.prices if price.vendor in estimated or price.vendor not in billed]
-    prepaid = _in_month(priced.prepaid_days, month)
-    return basis.split_bills(list(billed)) + basis.prepaid(list(prepaid)) + basis.prices(prices, data.scope)
-
-
-def _unbilled_days(data: "Dataset") -> dict[str, list[date]]:
-    priced = data.priced
-    unbilled = {vendor: days - priced.prepaid_days[vendor] for vendor, days in priced.estimated_days.items()}
-    return _in_month(unbilled, data.scope.period)
-
-
-def _invoice_lacks(data: "Dataset", evidence: Closing) -> list[str]:
-    priced, month = data.priced, data.scope.period
-    billed = _in_month(priced.billed_days, month) | _in_month(priced.prepaid_days, month)
-    lacks = [basis.estimated(vendor, days, vendor in billed) for vendor, days in _unbilled_days(data).items()]
-    if data.unpriced:
-        lacks.append(basis.UNPRICED)
-    if evidence.has_plain_costs:
-        lacks.append(basis.PLAIN_COSTS)
-    if evidence.lacks_azure_tax:
-        lacks.append(basis.NO_AZURE_TAX)
-    if evidence.unknown:
-        lacks.append(basis.closing_unknown(evidence.unknown, data.scope))
-    return lacks
+def _as_shown(gaps: dict[str, list[date]], scope: Scope) -> dict[str, list[date]]:
+    """The gaps as a report may show them. The names of files and accounts may be other teams'."""
+    return {"": sorted({day for days in gaps.values() for day in days})} if gaps and scope.team else gaps

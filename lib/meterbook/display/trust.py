@@ -1,74 +1,79 @@
-"""Whether to trust a report: what its data covers, and what it assumes."""
+"""Words on whether to trust a report: what its data covers, and what it assumes."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from datetime import date
 
-from meterbook.display import words
-from meterbook.model.periods import Month
+from meterbook.dataset.trust import Trust
+from meterbook.display import basis, words
+from meterbook.model.periods import Period
 from meterbook.model.scope import Scope
 
-
-@dataclass(frozen=True)
-class Trust:
-    """`missing` holds each feed's absent days of the month, and `missing_before` those of the month before.
-
-    A month `is_complete` if nothing more is to be waited for, and else provisional. `unclosed` says who has yet to
-    close it, and `invoice_lacks` why else its billed cost is not known to be the invoice.
-    """
-
-    is_complete: bool
-    missing: dict[str, list[date]] = field(default_factory=dict)
-    missing_before: dict[str, list[date]] = field(default_factory=dict)
-    is_estimate: bool = False
-    notes: list[str] = field(default_factory=list)
-    alerts: list[str] = field(default_factory=list)
-    is_daily: bool = False
-    has_every_day: bool = False
-    unclosed: str | None = None
-    invoice_lacks: list[str] = field(default_factory=list)
-    has_vendors_bill: bool = False
-    has_estimates: bool = False
-
-    @property
-    def is_invoiced(self) -> bool:
-        return self.is_complete and self.has_vendors_bill and not self.invoice_lacks
-
-    @property
-    def like_for_like(self) -> bool:
-        return bool(self.missing or self.missing_before)
+SHOWN_FEEDS = 3
 
 
-def gaps(missing: dict[str, list[date]]) -> str:
-    def gap(days: list[date]) -> str:
-        month = Month.of(days[0])
-        return f"all of {month.name}" if len(days) == month.length else words.day_ranges(days)
-
-    shown = [f"{gap(days)} ({feed})" if feed else gap(days) for feed, days in list(missing.items())[:3]]
-    return words.listed(shown + [f"days of {len(missing) - 3} more bills"] * (len(missing) > 3))
-
-
-def warning(trust: Trust, comparable: bool) -> str | None:
+def warning(trust: Trust, comparable: bool, further_alerts: Sequence[str] = ()) -> str | None:
     """What a reader must know before the first figure."""
-    parts = []
+    period, against = trust.scope.period, trust.scope.against
+    parts, all_alerts = [], [*alerts(trust), *further_alerts]
     if trust.missing:
-        parts.append(f"Provisional: there is no full data for {gaps(trust.missing)}.")
-    elif not trust.is_complete and not trust.has_every_day and not trust.alerts:
-        parts.append("Provisional: the data does not cover the whole month.")
-    elif trust.unclosed:
-        parts.append(f"Provisional: {trust.unclosed}")
+        parts.append(f"Provisional: there is no full data for {_gaps(trust.missing, period)}.")
+    elif not trust.has_every_day and not all_alerts:
+        parts.append(f"Provisional: the data does not cover the whole {period.noun}.")
+    elif trust.closing.open:
+        parts.append(f"Provisional: {basis.unclosed(trust)}")
     if comparable and trust.missing_before:
-        parts.append(f"Last month lacks {gaps(trust.missing_before)}.")
+        before = f"Last {period.noun}" if against == period.previous else against.title
+        parts.append(f"{before} lacks {_gaps(trust.missing_before, against)}.")
     if comparable and trust.like_for_like:
-        parts.append("Changes compare only the days that both months have.")
-    return " ".join(parts + trust.alerts) or None
+        parts.append(f"Changes compare only the days that both {period.noun}s have.")
+    return " ".join(parts + all_alerts) or None
 
 
 def statement(trust: Trust, scope: Scope, owned_share: float | None) -> str:
+    """The paragraph that closes a first screen."""
+    noun = scope.period.noun
     if not trust.is_complete:
-        state = "the month is provisional"
+        state = f"the {noun} is provisional"
     else:
-        state = "the month is complete" if trust.is_invoiced else "no day of the month is missing"
-    parts = [f"Data through {words.day(scope.as_of, year=True)}; {state}.", *trust.invoice_lacks]
+        state = f"the {noun} is complete" if trust.is_invoiced else f"no day of the {noun} is missing"
+    parts = [f"Data through {words.day(scope.as_of, year=True)}; {state}.", *basis.invoice_gaps(trust)]
     if owned_share is not None:
         parts.append(f"{words.percent(owned_share).capitalize()} of spend has an owner.")
-    return " ".join(parts + trust.notes)
+    return " ".join(parts + notes(trust))
+
+
+def alerts(trust: Trust) -> list[str]:
+    """What the totals leave out."""
+    unpriced = [basis.unpriced(trust.unpriced, trust.scope)] if trust.unpriced else []
+    return unpriced + [basis.LONE_AZURE[kind] for kind in trust.lone_azure]
+
+
+def notes(trust: Trust) -> list[str]:
+    """What the figures rest on."""
+    found = []
+    if trust.is_example:
+        found.append("This is the generated example company.")
+    if trust.lacks_history:
+        found.append("The history folder holds nothing yet, so only the exports were read.")
+    if trust.is_estimate:
+        found.append(f"There is no bill, so costs are estimates. {basis.run_costs(trust)}")
+    found += basis.vendors_usage(trust) + basis.rates(trust)
+    if days := trust.sparse_days:
+        found.append(f"Costs fall on only {words.count(days, 'day')}; the others are taken to have cost nothing.")
+    return found
+
+
+def invoice_lacks(trust: Trust) -> list[str]:
+    """Every reason why the billed cost is not known to be the invoice."""
+    unclosed = [basis.unclosed(trust)] if trust.closing.open else []
+    return unclosed + basis.invoice_gaps(trust)
+
+
+def _gaps(missing: dict[str, list[date]], period: Period) -> str:
+    shown = []
+    for feed, days in list(missing.items())[:SHOWN_FEEDS]:
+        gap = f"all of {period.name}" if len(days) == period.length else words.day_ranges(days)
+        shown.append(f"{gap} ({feed})" if feed else gap)
+    if len(missing) > SHOWN_FEEDS:
+        shown.append(f"days of {len(missing) - SHOWN_FEEDS} more bills")
+    return words.listed(shown)

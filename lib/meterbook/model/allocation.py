@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from meterbook.model.group import Amount, Group, Texts
-from meterbook.model.periods import Month
+from meterbook.model.periods import Period
 
 PLACEHOLDER = "TEAM"
 MAX_RULES = 2_000
@@ -40,8 +40,8 @@ class Rule(Group):
             raise ValueError("until is before from")
         return self
 
-    def holds_in(self, month: Month) -> bool:
-        return (self.first_day or date.min) <= month.last_day and month.first_day <= (self.until or date.max)
+    def holds_in(self, period: Period) -> bool:
+        return (self.first_day or date.min) <= period.last_day and period.first_day <= (self.until or date.max)
 
     def label(self, number: int, with_patterns: bool = True) -> str:
         conditions = {f"tag {key}": patterns for key, patterns in self.tags.items()}

@@ -48,6 +48,10 @@ class Period:
         return days_between(self.first_day, self.last_day)
 
     @property
+    def is_whole_months(self) -> bool:
+        return self.first_day.day == self.next_day.day == 1
+
+    @property
     def next_day(self) -> date:
         return self.last_day + timedelta(1)
 

@@ -51,7 +51,7 @@ def inspect(parameters: Parameters, progress: Progress) -> Inspection:
             lines += [
                 "",
                 f"A report would be on {data.scope.period.title}.",
-                *data.trust.notes,
+                *trust.notes(data.trust),
                 *filter(None, [warning]),
             ]
         except InputError as error:

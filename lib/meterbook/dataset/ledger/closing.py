@@ -1,11 +1,11 @@
-"""What a month's bills show of whether their vendors have closed it, and of whether they are the whole invoice."""
+"""What a period's bills show of whether their vendors have closed it, and of whether they are the whole invoice."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from meterbook.database import Database
 from meterbook.dataset.usage.resale import CLOUD
-from meterbook.model.periods import Month
+from meterbook.model.periods import Period
 from meterbook.reading.scan import Export, union
 
 # Every vendor has sent its invoice by then, so an export that still has no id never gets one.
@@ -14,45 +14,52 @@ INVOICED_WITHIN_DAYS = 20
 
 @dataclass(frozen=True)
 class Closing:
-    """The providers that have not closed the month, and those whose exports do not say. One may have no name."""
+    """The providers that have not closed the period, and those whose exports do not say. One may have no name."""
 
-    open: list[str]
-    unknown: list[str]
-    has_vendors_bill: bool
-    has_plain_costs: bool
-    lacks_azure_tax: bool
+    open: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+    has_vendors_bill: bool = False
+    has_plain_costs: bool = False
+    lacks_azure_tax: bool = False
+
+    @property
+    def is_whole_invoice(self) -> bool:
+        return self.has_vendors_bill and not (self.unknown or self.has_plain_costs or self.lacks_azure_tax)
 
 
-def closing(db: Database, bills: Sequence[Export], month: Month) -> Closing:
-    in_month = f"invoice_month = '{month.first_day}'"
+def closing(db: Database, bills: Sequence[Export], period: Period) -> Closing:
+    """The state of the invoices of every month that the period touches."""
+    in_period = f"invoice_month BETWEEN '{period.first_day.replace(day=1)}' AND '{period.last_day}'"
     plain = [bill for bill in bills if bill.source.name == "costs"]
-    has_plain_costs = bool(plain and db.rows(f"FROM {union(plain)} WHERE {in_month} LIMIT 1"))
+    has_plain_costs = bool(plain) and db.any(f"FROM {union(plain)} WHERE {in_period}")
     if not (vendors := [bill for bill in bills if bill.source.table == "charges" and bill.source.name != "costs"]):
-        return Closing([], [], False, has_plain_costs, False)
-    # A purchase is invoiced at once, so only usage shows the state of the month. AWS fills in every line's id when it
+        return Closing(has_plain_costs=has_plain_costs)
+    # A purchase is invoiced at once, so only usage shows the state of a month. AWS fills in every line's id when it
     # closes; elsewhere some lines are on no invoice.
     states = db.rows(f"""
         WITH lines AS (
-            SELECT *, CASE WHEN coalesce(lower(category), 'usage') = 'usage' THEN abs(billed) ELSE 0 END AS amount,
-                max(day) OVER payer > DATE '{month.last_day}' + {INVOICED_WITHIN_DAYS}
-                    AND NOT bool_or(invoice_state IS NOT DISTINCT FROM 'closed') OVER payer AS has_no_ids
-            FROM {union(vendors)} WINDOW payer AS (PARTITION BY provider, billing_account)),
+            SELECT provider, billing_account, account, seller, invoice_month, invoice_state,
+                coalesce(lower(category), 'usage') AS kind, sum(abs(billed)) AS amount, max(day) AS last
+            FROM {union(vendors)} GROUP BY ALL),
+        payers AS (
+            SELECT *, max(last) OVER payer > last_day(invoice_month) + {INVOICED_WITHIN_DAYS}
+                AND NOT bool_or(invoice_state IS NOT DISTINCT FROM 'closed') OVER payer AS has_no_ids
+            FROM lines WINDOW payer AS (PARTITION BY provider, billing_account)),
         accounts AS (
-            SELECT provider, min(seller) AS seller, bool_or(has_no_ids) AS has_no_ids,
-                coalesce(sum(amount) FILTER (invoice_state = 'open'), 0) AS open,
-                coalesce(sum(amount) FILTER (invoice_state = 'closed'), 0) AS closed,
-                bool_or(invoice_state IS NULL) OR bool_and(invoice_state = 'open') AND sum(abs(billed)) > 0 AS is_unsaid
-            FROM lines WHERE {in_month} GROUP BY provider, billing_account, account)
+            SELECT provider, min(seller) AS seller, bool_or(has_no_ids) AS has_no_ids, bool_or(kind = 'tax') AS has_tax,
+                coalesce(sum(amount) FILTER (kind = 'usage' AND invoice_state = 'open'), 0) AS open,
+                coalesce(sum(amount) FILTER (kind = 'usage' AND invoice_state = 'closed'), 0) AS closed,
+                bool_or(invoice_state IS NULL) OR bool_and(invoice_state = 'open') AND sum(amount) > 0 AS is_unsaid
+            FROM payers WHERE {in_period} GROUP BY provider, billing_account, account, invoice_month)
         SELECT coalesce(provider, seller, ''),
             bool_or(CASE WHEN {CLOUD} = 'aws' THEN open > 0 ELSE open > closed AND NOT has_no_ids END),
-            bool_or(is_unsaid)
+            bool_or(is_unsaid), bool_or(has_tax) FILTER ({CLOUD} = 'azure')
         FROM accounts GROUP BY 1 ORDER BY 1""")
-    untaxed = f"""FROM {union(vendors)} WHERE {in_month} AND {CLOUD} = 'azure'"""
-    has_azure_tax = db.values(f"SELECT bool_or(lower(category) IS NOT DISTINCT FROM 'tax') {untaxed}")[0]
+    azure_taxes = [has_tax for *_, has_tax in states if has_tax is not None]
     return Closing(
-        open=[name for name, is_open, _ in states if is_open],
-        unknown=[name for name, is_open, is_unsaid in states if is_unsaid and not is_open],
+        open=[name for name, is_open, *_ in states if is_open],
+        unknown=[name for name, is_open, is_unsaid, _ in states if is_unsaid and not is_open],
         has_vendors_bill=bool(states),
         has_plain_costs=has_plain_costs,
-        lacks_azure_tax=has_azure_tax is False,
+        lacks_azure_tax=bool(azure_taxes) and not any(azure_taxes),
     )

@@ -11,6 +11,7 @@ from meterbook.dataset.ledger.charges import Charges
 from meterbook.dataset.ledger.following import IS_REDUCTION, OWNER, charge_kind, follow_usage
 from meterbook.dataset.ledger.ownership import Ownership
 from meterbook.dataset.ledger.sharing import portion, share_pools
+from meterbook.dataset.ledger.tags import TagKey, survey
 from meterbook.dataset.names import Names
 from meterbook.model.money import apportion, cents
 from meterbook.model.periods import Month, Period
@@ -79,6 +80,9 @@ class Ledger:
         measured = f"(SELECT *, effective AS billed, {quantity} AS quantity FROM {lines})"
         self.ownership.place(measured, table, ["resource"], ["billed", "effective"])
 
+    def tag_keys(self, period: Period) -> list[TagKey]:
+        return survey(self.db, within(period))
+
     @cached_property
     def uses_teams(self) -> bool:
         """Whether only a team counts as an owner. Where nothing names one, a pipeline does."""
@@ -124,16 +128,16 @@ class Ledger:
         rounded = zip((team for team, _ in teams), apportion([total for _, total in teams]), strict=True)
         return cents(sum(total for team, total in rounded if self.team in (None, team)))
 
-    def is_daily(self, month: Month) -> bool:
+    def is_daily(self, scope: Scope) -> bool:
         """Whether cost comes on most days, so that a daily rate means something."""
-        known = self.coverage.known & {*month.days, *(month - 1).days}
-        rows = f"({within(month)} OR {within(month - 1)}) AND NOT is_spread"
+        known = self.coverage.known & {*scope.period.days, *scope.against.days}
+        rows = f"({within(scope.period)} OR {within(scope.against)}) AND NOT is_spread"
         return 2 * self.db.values(f"SELECT count(DISTINCT day) FROM company_ledger WHERE {rows}")[0] > len(known)
 
-    def sparse_days(self, month: Month) -> int | None:
+    def sparse_days(self, period: Period) -> int | None:
         """The days with any cost, where they are under half of those that count as known."""
-        [days] = self.db.values(f"SELECT count(DISTINCT day) FROM company_ledger WHERE {within(month)}")
-        return days if 2 * days < len(self.coverage.known & set(month.days)) else None
+        [days] = self.db.values(f"SELECT count(DISTINCT day) FROM company_ledger WHERE {within(period)}")
+        return days if 2 * days < len(self.coverage.known & set(period.days)) else None
 
     def owned_shares(self, first: Month, last: Month) -> dict[str, float]:
         """By month. Of absolute amounts, so that an unowned credit cannot push a share past 100%."""

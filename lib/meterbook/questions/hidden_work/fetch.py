@@ -3,6 +3,7 @@
 import pandas as pd
 
 from meterbook.dataset.dataset import Dataset
+from meterbook.display import basis
 from meterbook.display.blocks import Section, absent
 from meterbook.model.deadlines import Deadline
 from meterbook.questions.hidden_work.compute import find_hidden_work
@@ -18,4 +19,4 @@ def hidden_work(data: Dataset) -> Section:
     cases = find_hidden_work(runs, data.runs_as_of, parameters.timezone)
     written = {case.pipeline: parameters.pipeline(case.pipeline).deadline or parameters.deadline for case in cases}
     deadlines = {name: Deadline.parse(text) for name, text in written.items() if text}
-    return hidden_work_section(cases, data.scope, deadlines, data.run_cost_basis)
+    return hidden_work_section(cases, data.scope, deadlines, basis.run_costs(data.trust))

@@ -10,7 +10,7 @@ from meterbook.analysis.margin import outlook_of
 from meterbook.database import literal
 from meterbook.dataset.dataset import Dataset
 from meterbook.dataset.loading import load_dataset
-from meterbook.display import words
+from meterbook.display import basis, words
 from meterbook.display.words import Money
 from meterbook.model.errors import InputError, quoted, suggest
 from meterbook.model.parameters import Parameters
@@ -84,7 +84,7 @@ def assess(parameters: Parameters, pipeline: str, proposal: Proposal, is_reviewe
         stated.seconds is None and after.seconds is not None
     )
     if runs.cost.notna().any():
-        notes.append(data.run_cost_basis)
+        notes.append(basis.run_costs(data.trust))
     elif after.cost is not None:
         notes.append(f"Costs are estimates, at {Money.of(data.scope).price(prices[0])} a TiB.")
     text = impact.comment(

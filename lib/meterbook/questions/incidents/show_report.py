@@ -7,6 +7,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
+from meterbook.dataset.trust import Trust
 from meterbook.display import charts, trust, words
 from meterbook.display.blocks import (
     Block,
@@ -22,7 +23,6 @@ from meterbook.display.blocks import (
     table_of,
     text_field,
 )
-from meterbook.display.trust import Trust
 from meterbook.display.words import Money
 from meterbook.model.findings import ranked
 from meterbook.model.money import ZERO

@@ -19,8 +19,8 @@ def monthly(answers: Sequence[Section], owners: Owners, last_report: LastReport)
     unseen = ["anomalies"] * (not incidents.can_judge(data)) + ["deadlines"] * (not margin.can_judge(data))
     blind_spot = f"There is too little data to judge {' or '.join(unseen)}." if unseen else ""
     sides = [*opening.what_breaks(margin.what_breaks(data)), *opening.decisions(findings, data.scope, blind_spot)]
-    trust = replace(data.trust, alerts=data.trust.alerts + margin.gaps(data) + last_report.restatements()[:1])
-    return opening.section("Monthly report", _spend(owners), sides, findings, data.scope, trust)
+    alerts = margin.gaps(data) + last_report.restatements()[:1]
+    return opening.section("Monthly report", _spend(owners), sides, findings, data.scope, data.trust, alerts)
 
 
 def attribution(answers: Sequence[Section], owners: Owners) -> Section:

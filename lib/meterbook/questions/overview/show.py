@@ -6,9 +6,9 @@ from decimal import Decimal
 import pandas as pd
 
 from meterbook.analysis.attribution import Attribution, Line
+from meterbook.dataset.trust import Trust
 from meterbook.display import charts, trust, words
 from meterbook.display.blocks import Block, Chart, Columns, Item, Items, Section, Stat, Stats, Text, masthead
-from meterbook.display.trust import Trust
 from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
@@ -166,12 +166,20 @@ def decisions(findings: Sequence[Finding], scope: Scope, blind_spot: str) -> lis
 
 
 def section(
-    report: str, spend: Spend, sides: Sequence[Block], findings: Sequence[Finding], scope: Scope, assurance: Trust
+    report: str,
+    spend: Spend,
+    sides: Sequence[Block],
+    findings: Sequence[Finding],
+    scope: Scope,
+    assurance: Trust,
+    alerts: Sequence[str] = (),
 ) -> Section:
     """`sides` stand beside why the month moved."""
     result = spend.attribution
     headline = title(spend, scope, assurance, findings)
-    warning = trust.warning(assurance, comparable=bool(result and result.total.change is not None))
+    warning = trust.warning(
+        assurance, comparable=bool(result and result.total.change is not None), further_alerts=alerts
+    )
     blocks = masthead(report, headline, scope, warning)
     if figures := stats(spend, scope, assurance):
         blocks.append(Stats(figures))
@@ -181,7 +189,7 @@ def section(
         Text("Whether to trust it", "label"),
         Text(trust.statement(assurance, scope, spend.owned_share), "absent"),
     ]
-    lacks = [*filter(None, [assurance.unclosed]), *assurance.invoice_lacks]
+    lacks = trust.invoice_lacks(assurance)
     summary = {"title": headline, "invoiced": assurance.is_invoiced and not scope.team, "invoice_lacks": lacks}
     return Section(blocks, summary, findings=findings)
 

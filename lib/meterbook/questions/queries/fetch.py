@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from meterbook.dataset.dataset import Dataset
-from meterbook.display import words
+from meterbook.display import trust, words
 from meterbook.display.blocks import Section, absent, masthead
 from meterbook.display.words import Money
 from meterbook.model.money import apportion, cents, in_cents
@@ -95,7 +95,7 @@ class Queries:
                 )
                 basis = f"at {'the list' if is_list else 'your'} price, {Money.of(self.scope).price(price)}{lowered}"
                 notes.append(f"Set prices.{name} to price a {unit}." if price is None else f"A {unit} is {basis}.")
-        return notes + self.data.trust.notes
+        return notes + trust.notes(self.data.trust)
 
     def _by(self, study: "QueryStudy", column: str) -> pd.DataFrame:
         frame = study.sums.by(column)

@@ -11,6 +11,7 @@ from meterbook.analysis.attribution import Attribution, attribute
 from meterbook.database import literal
 from meterbook.dataset.dataset import Dataset
 from meterbook.dataset.watching import present_teams
+from meterbook.display import trust
 from meterbook.display.blocks import Section, Stat, absent
 from meterbook.questions.spend import show as attribution
 
@@ -73,7 +74,7 @@ class Spending:
 
     def section(self) -> Section:
         if not self.attribution:
-            return absent(" ".join(self.data.trust.alerts) or NO_BILL)
+            return absent(" ".join(trust.alerts(self.data.trust)) or NO_BILL)
         section = attribution.section(
             self.attribution, self.data.scope, self.data.trust.like_for_like, self.owned_share
         )
