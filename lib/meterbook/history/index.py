@@ -109,7 +109,7 @@ class Index:
         return json.dumps(document, indent=1, default=date.isoformat) + "\n"
 
 
-FACTS, STEPS = TypeAdapter(Facts), TypeAdapter(list[Step])
+INDEX = TypeAdapter(Index)
 
 
 def stored_source(index: Index, series: Series) -> Source:
@@ -129,13 +129,9 @@ def read_index(folder: Path) -> Index:
                 f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
                 "Upgrade Meterbook."
             )
-        index = Index(
-            folder,
-            parts=[Part(**part) for part in document["parts"]],
-            retired=list(document["retired"]),
-            deliveries=[(each["id"], FACTS.validate_python(each)) for each in document.get("deliveries", [])],
-            steps=STEPS.validate_python(document.get("steps", [])),
-        )
+        deliveries = [(each["id"], each) for each in document.get("deliveries", [])]
+        listed = {"parts": document["parts"], "retired": document["retired"], "steps": document.get("steps", [])}
+        index = INDEX.validate_python({"folder": folder, "deliveries": deliveries, **listed})
         if not all(re.fullmatch(HISTORY_PART, name) for name in index.needed):
             raise ValueError("it lists a file that is not a part")
     except (ValueError, KeyError, TypeError) as error:

@@ -10,9 +10,9 @@ from sqlglot.tokens import Tokenizer, TokenType
 
 from meterbook.analysis.sql_shapes import LITERALS, MAX_PARSED_CHARACTERS, is_sql
 from meterbook.database import Database, Table, typed_columns
-from meterbook.dataset.queries.kinds import ALIKE, PLAIN_TAG, SIGNATURE, SIGNED
 from meterbook.reading.reductions import QUERY_KIND, table_names
 from meterbook.reading.scan import Export
+from meterbook.reading.signatures import ALIKE, PLAIN_TAG, SIGNATURE, SIGNED
 
 
 def without_literals(text: str, tokenizer: Tokenizer, provider: str) -> str | None:

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
+from meterbook.model.addresses import scheme_of
 from meterbook.model.errors import InputError
 from meterbook.model.loading import no_input
 from meterbook.sources import dbt
@@ -64,9 +65,9 @@ def find_files(inputs: Sequence[str]) -> tuple[list[Path], list[str]]:
 
 
 def _expand(entry: str) -> Iterator[Path]:
-    if "://" in entry:
+    if scheme := scheme_of(entry):
         raise InputError(
-            f"{entry.split('://')[0]}:// addresses cannot be read. Give a path, or an s3, gs, az or warehouse "
+            f"{scheme}:// addresses cannot be read. Give a path, or an s3, gs, az or warehouse "
             "address. For Airflow, give an airflow+https, sqlite, postgresql or mysql URL."
         )
     path = Path(entry).expanduser()
@@ -94,10 +95,8 @@ def _walk(folder: Path) -> Iterator[Path]:
             folders.clear()
             continue
         seen.add(here.resolve())
-        if OUTPUT_MARKER in names:  # A report's own files are not input.
-            names = [name for name in names if name not in OWN_RECORDS]
-            folders[:] = [name for name in folders if name != "tables"]
-        if ".notices.json.lock" in names:  # That record can lie above the months' folders.
-            names = [name for name in names if name != "notices.json"]
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (here / name for name in sorted(names) if is_data(name))
+        # A report's own files are not input. A record that lies above the reports' folders is known by its lock.
+        is_report = OUTPUT_MARKER in names
+        own = {name for name in OWN_RECORDS if is_report or f".{name}.lock" in names}
+        folders[:] = sorted(name for name in folders if not (name.startswith(".") or (is_report and name == "tables")))
+        yield from (here / name for name in sorted(names) if is_data(name) and name not in own)

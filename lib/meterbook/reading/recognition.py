@@ -21,27 +21,13 @@ class Place:
     inside: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
 class Header:
-    """Column names, searched without regard to case or punctuation."""
+    """Column names, with the `positions` of each plain name, and the currency that the cost's heading states."""
 
-    def __init__(self, names: Sequence[str], own_names: Mapping[str, str]) -> None:
-        self.names = list(names)
-        self.positions: dict[str, list[int]] = {}
-        for position, name in enumerate(names):
-            # Localised Azure headers keep the English name in brackets.
-            bracketed = re.fullmatch(r".*\S\s+\(([A-Z][a-z]+[A-Za-z0-9]*)\)\s*", name)
-            self.positions.setdefault(plain_name(bracketed[1] if bracketed else name), []).append(position)
-        for own, known in own_names.items():
-            if plain_name(own) in self.positions:
-                self.positions[plain_name(known)] = self.positions[plain_name(own)]
-        # People put the currency in the heading, as in "Cost (EUR)".
-        marked = [name for name in self.positions if re.fullmatch(f"cost(in)?({CURRENCIES})", name)]
-        self.currency: str | None = None
-        if "pipeline" in self.positions and "cost" in self.positions:
-            heading = self.names[self.positions["cost"][0]]
-            self.currency = next((code for sign, code in CURRENCY_SIGNS.items() if sign in heading), None)
-        elif "pipeline" in self.positions and len(marked) == 1:
-            self.positions["cost"], self.currency = self.positions[marked[0]], marked[0][-3:].upper()
+    names: list[str]
+    positions: Mapping[str, list[int]]
+    currency: str | None = None
 
     def number_columns(self) -> dict[int, str]:
         """The positions of the format's numbers, with their fields' names."""
@@ -96,3 +82,23 @@ class Header:
             f"Its columns are {shown}. To be {nearest.title}, it needs {' and '.join(lacking)}{hint}. "
             f"Rename it, or map it with `columns`."
         )
+
+
+def header_of(names: Sequence[str], own_names: Mapping[str, str]) -> Header:
+    """A header that is searched without regard to case or punctuation. `own_names` maps the user's names to ours."""
+    positions: dict[str, list[int]] = {}
+    for position, name in enumerate(names):
+        # Localised Azure headers keep the English name in brackets.
+        bracketed = re.fullmatch(r".*\S\s+\(([A-Z][a-z]+[A-Za-z0-9]*)\)\s*", name)
+        positions.setdefault(plain_name(bracketed[1] if bracketed else name), []).append(position)
+    for own, known in own_names.items():
+        if plain_name(own) in positions:
+            positions[plain_name(known)] = positions[plain_name(own)]
+    # People put the currency in the heading, as in "Cost (EUR)".
+    marked = [name for name in positions if re.fullmatch(f"cost(in)?({CURRENCIES})", name)]
+    currency = None
+    if "pipeline" in positions and "cost" in positions:
+        currency = next((code for sign, code in CURRENCY_SIGNS.items() if sign in names[positions["cost"][0]]), None)
+    elif "pipeline" in positions and len(marked) == 1:
+        positions["cost"], currency = positions[marked[0]], marked[0][-3:].upper()
+    return Header(list(names), positions, currency)

@@ -1,5 +1,6 @@
 """Whether two rows are one record, and which of them counts. Files and the history both ask here."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from meterbook.database import Database, Table, identifier
@@ -29,15 +30,14 @@ def each_once(db: Database, exports: Sequence[Export], where: str = "true") -> s
 
 def repeats(db: Database, exports: Sequence[Export]) -> dict[str, int]:
     """For each label, the rows that count in no figure because another row is the same record. Bills have none."""
-    found: dict[str, int] = {}
+    found: Counter[str] = Counter()
     for table, spec in TABLES.items():
         own = [export for export in exports if export.source.table == table and not export.is_empty]
         if own and spec.identity:
             kept = dict(db.rows(f"SELECT file, count(*) FROM {each_once(db, own)} GROUP BY file"))
-            for file, export in enumerate(own):
-                if count := db.values(f"SELECT count(*) FROM {export.sql}")[0] - kept.get(file, 0):
-                    found[export.label] = found.get(export.label, 0) + count
-    return found
+            for file, count in db.rows(f"SELECT file, count(*) FROM {union(own)} GROUP BY file"):
+                found[own[file].label] += count - kept.get(file, 0)
+    return +found
 
 
 def refuse_backwards_runs(db: Database, exports: Sequence[Export]) -> None:

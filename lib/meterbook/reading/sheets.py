@@ -14,7 +14,7 @@ from meterbook.model.errors import InputError, quoted
 from meterbook.model.parameters import Parameters
 from meterbook.reading.accounting import PassedOver, RowCount, occurring
 from meterbook.reading.archives import DUCKDB_COMPRESSION, open_bytes
-from meterbook.reading.recognition import Header
+from meterbook.reading.recognition import Header, header_of
 from meterbook.reading.worksheets import Worksheet, cell_text, is_dated_amount, read_cells
 
 DELIMITERS = ",;\t|"
@@ -75,7 +75,7 @@ def _numbered(label: str, header: Header, types: list[str], scan: str) -> Sheet:
 
 def _parquet(db: Database, path: Path, label: str, parameters: Parameters) -> Sheet:
     schema = db.rows(f"DESCRIBE FROM {read_parquet(path)}")
-    header = Header([row[0] for row in schema], parameters.columns)
+    header = header_of([row[0] for row in schema], parameters.columns)
     sheet = _numbered(label, header, [row[1] for row in schema], read_parquet(path.absolute()))
     return replace(sheet, is_columnar=db.scratch not in path.parents)
 
@@ -92,7 +92,7 @@ def _json(db: Database, path: Path, label: str, layout: str, parameters: Paramet
     names = db.values(f"SELECT key FROM ({keys}) WHERE key <> '' ORDER BY key LIMIT {MAX_COLUMNS + 1}")
     if not names:
         raise InputError(f"{label} holds no JSON objects. Export it again, or leave it out.")
-    header = Header(names, parameters.columns)
+    header = header_of(names, parameters.columns)
     header.recognise(label)
     # A JSON number has a point whatever mark is stated for text, so it is respelt to match.
     respelt = [names[column] for column in header.number_columns() if parameters.reading.decimal_mark == "comma"]
@@ -172,11 +172,11 @@ def _find_header(rows: Iterable[list[str]], parameters: Parameters) -> tuple[int
     """The first row that names a format's columns, else the row that comes nearest."""
     seen = []
     for position, row in enumerate(islice(rows, MAX_TITLE_ROWS)):
-        header = Header(row[:MAX_COLUMNS], parameters.columns)
+        header = header_of(row[:MAX_COLUMNS], parameters.columns)
         if header.source():
             return position, header
         seen.append((position, header))
-    return max(seen, key=lambda pair: (pair[1].likeness(), len(pair[1].names)), default=(0, Header([], {})))
+    return max(seen, key=lambda pair: (pair[1].likeness(), len(pair[1].names)), default=(0, header_of([], {})))
 
 
 def _tidy(db: Database, rows: Iterable[list[str]], position: int, header: Header, label: str, delimiter: str) -> Sheet:

@@ -17,17 +17,7 @@ from meterbook.sources.source import Source, plain_name
 UNREADABLE = "meterbook: unreadable value"
 PLAUSIBLE_TIMES = "TIMESTAMP '1970-01-01' AND TIMESTAMP '2200-01-01'"
 TIME_KINDS = ("time", "local", "date")
-NUMBER_TYPES = (
-    "TINYINT",
-    "SMALLINT",
-    "INTEGER",
-    "BIGINT",
-    "HUGEINT",
-    "UINTEGER",
-    "UBIGINT",
-    "DECIMAL",
-    "DOUBLE",
-)
+NUMBER_TYPES = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT", "UINTEGER", "UBIGINT", "DECIMAL", "DOUBLE")
 
 
 @dataclass(frozen=True)
@@ -85,8 +75,7 @@ class Reader:
         if kind in TIME_KINDS:
             zone = {"time": "UTC", "local": self.timezone, "date": None}[kind]
             if sql_type.startswith(("TIMESTAMP", "DATE")):
-                naive = zone and "ZONE" not in sql_type
-                return in_utc(f"{column}::TIMESTAMP", zone if zone and naive else "UTC")
+                return in_utc(f"{column}::TIMESTAMP", zone if zone and "ZONE" not in sql_type else "UTC")
             return self.spelling.time(self.text(name), zone)
         if kind == "text":
             return f"{column}::VARCHAR"

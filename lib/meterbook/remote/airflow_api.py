@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import chain
 from pathlib import Path
@@ -25,7 +26,7 @@ Record = dict[str, Any]
 
 
 def fetch(address: str, parameters: Parameters, folder: Path, progress: Progress) -> dict[str, str]:
-    api, since = Api(address), parameters.fetched_from
+    api, since = connect(address), parameters.fetched_from
     progress(f"Listing the runs of {address}, from {since.title} on")
     listed = api.pages("dags/~/dagRuns", "dag_runs", order_by="id", start_date_gte=f"{since.first_day}T00:00:00Z")
     runs = [{name: run[name] for name in RUN_COLUMNS if name in run} for run in listed]
@@ -58,29 +59,41 @@ def _was_cleared(run: Record, tries: list[Record]) -> bool:
     return bool(starts and run["start_date"]) and min(starts) + CLOCK_SKEW < datetime.fromisoformat(run["start_date"])
 
 
-class Api:
-    def __init__(self, address: str) -> None:
-        url = urlsplit(address.removeprefix("airflow+"))
-        if url.scheme not in ("http", "https") or url.query:
-            raise InputError(f"{address.split('?')[0]}: write Airflow's address as airflow+https://USER@HOST.")
-        self.address, self.root = address, f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
-        self.session = http_session()
-        token, password = os.environ.get(AIRFLOW_TOKEN), os.environ.get(AIRFLOW_PASSWORD, "")
-        if token:
-            self._bear(token)
-        # Airflow 3 answers the old API's addresses with 404.
-        self.version = 2 if self._request("GET", "api/v1/version").status_code == 404 else 1
-        if url.username and not token:
-            if self.version == 1:
-                self.session.auth = (unquote(url.username), password)
-            else:
-                login = {"username": unquote(url.username), "password": password}
-                self._bear(self._answer(self._request("POST", "auth/token", json=login), "access_token"))
+def connect(address: str) -> "Api":
+    """Finds the API's version, and signs in."""
+    url = urlsplit(address.removeprefix("airflow+"))
+    if url.scheme not in ("http", "https") or url.query:
+        raise InputError(f"{address.split('?')[0]}: write Airflow's address as airflow+https://USER@HOST.")
+    api = Api(address, f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}", http_session())
+    token, password = os.environ.get(AIRFLOW_TOKEN), os.environ.get(AIRFLOW_PASSWORD, "")
+    if token:
+        api.bear(token)
+    # Airflow 3 answers the old API's addresses with 404.
+    if api.request("GET", "api/v1/version").status_code == 404:
+        api = replace(api, version=2)
+    if url.username and not token:
+        if api.version == 1:
+            api.session.auth = (unquote(url.username), password)
+        else:
+            login = {"username": unquote(url.username), "password": password}
+            [issued] = api.values(api.request("POST", "auth/token", json=login), "access_token")
+            api.bear(issued)
+    return api
 
-    def _bear(self, token: str) -> None:
+
+@dataclass(frozen=True)
+class Api:
+    """One Airflow's API. `address` is its name in messages."""
+
+    address: str
+    root: str
+    session: Any
+    version: int = 1
+
+    def bear(self, token: str) -> None:
         self.session.headers["Authorization"] = f"Bearer {token.strip()}"
 
-    def _request(self, method: str, path: str, **options: Any) -> Any:
+    def request(self, method: str, path: str, **options: Any) -> Any:
         try:
             # A redirect could take the password elsewhere.
             return self.session.request(
@@ -91,7 +104,8 @@ class Api:
                 f"{self.address} gave no answer ({type(error).__name__}). Check the address and the connection."
             ) from None
 
-    def _answer(self, response: Any, key: str) -> Any:
+    def values(self, response: Any, *keys: str) -> list[Any]:
+        """The values of these keys in the response's JSON."""
         said = f"{self.address} answered {response.status_code} {response.reason}"
         if response.status_code in (401, 403):
             raise InputError(
@@ -101,7 +115,8 @@ class Api:
         if response.status_code == 429 or response.status_code >= 500:
             raise MeterbookError(f"{said}. Run again later.")
         try:
-            return response.json()[key]
+            document = response.json()
+            return [document[key] for key in keys]
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{said}, and not as Airflow's API does. Give its base URL.") from None
 
@@ -110,12 +125,13 @@ class Api:
         offset = 0
         while True:
             page = query | {"limit": str(PAGE_ROWS), "offset": str(offset)}
-            response = self._request("GET", f"api/v{self.version}/{path}", params=page)
+            response = self.request("GET", f"api/v{self.version}/{path}", params=page)
             if may_be_absent and response.status_code == 404:
                 return
-            yield from (records := self._answer(response, key))
+            records, total = self.values(response, key, "total_entries")
+            yield from records
             offset += len(records)
-            if not records or offset >= self._answer(response, "total_entries"):
+            if not records or offset >= total:
                 return
 
     def tries(self, run: Record) -> list[Record]:

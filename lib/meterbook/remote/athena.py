@@ -30,9 +30,8 @@ def batches(job: Job) -> Iterator[Any]:
         )
         if ended["State"] != "SUCCEEDED":
             cause = ended.get("StateChangeReason") or f"the query was {ended['State'].lower()}"
-            raise (job.refused if ended.get("AthenaError", {}).get("ErrorCategory") == USER_ERROR else job.failed)(
-                cause
-            )
+            is_refusal = ended.get("AthenaError", {}).get("ErrorCategory") == USER_ERROR
+            raise job.refused(cause) if is_refusal else job.failed(cause)
         for number, page in enumerate(client.get_paginator("get_query_results").paginate(**query)):
             yield _table(page["ResultSet"], has_header=number == 0)
     except exceptions.ClientError as error:

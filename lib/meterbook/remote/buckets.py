@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from meterbook.model.addresses import scheme_of
 from meterbook.model.errors import InputError, MeterbookError, needs_extra
 from meterbook.model.loading import refuse_passwords
 from meterbook.reading.cache import cached
@@ -71,7 +72,7 @@ class Mirror:
 
 
 def is_bucket(entry: object) -> bool:
-    return "://" in str(entry) and str(entry).split("://")[0] in EXTRAS
+    return scheme_of(entry) in EXTRAS
 
 
 def located(folder: object) -> Path:
@@ -137,7 +138,7 @@ def reaching(address: str, verb: str = "read") -> Iterator[None]:
     if re.search(r"\?.*=", address):  # It may be a signature.
         raise InputError(f"{address.split('?')[0]}: leave out the ? and all after it. Sign in through the environment.")
     try:
-        with needs_extra(EXTRAS[address.split("://")[0]], address):
+        with needs_extra(EXTRAS[str(scheme_of(address))], address):
             yield
     except MeterbookError:
         raise
@@ -165,7 +166,10 @@ def mirror(addresses: Sequence[str], may_be_empty: bool = False) -> Mirror:
     def lay_out(folder: Path) -> None:
         for path in objects:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).symlink_to(guides[path]) if path in guides else (folder / path).touch()
+            if path in guides:
+                (folder / path).symlink_to(guides[path])
+            else:
+                (folder / path).touch()
 
     folder = cached(("mirror", sorted(objects), sorted(guides.items())), lay_out)
     return Mirror(folder, {folder / path: found for path, found in objects.items()})

@@ -53,7 +53,9 @@ def shrink(view: View, columns: Sequence[Selected], export: str) -> Shrunk:
         place = f"row_number() OVER (PARTITION BY {', '.join(outer[key] for key in keys)} ORDER BY {outer[name]})"
         outer[name] = f"CASE WHEN {place} = 1 THEN {outer[name]} END"
     selected = ", ".join(f"{sql} AS {_name(name)}" for name, sql in outer.items())
-    wrapper = f"SELECT {selected} FROM export AS line" + f" GROUP BY {', '.join(groups)}" * bool(groups)
+    wrapper = f"SELECT {selected} FROM export AS line"
+    if groups:
+        wrapper += f" GROUP BY {', '.join(groups)}"
     return Shrunk(_around(export, wrapper, view.dialect.name), list(outer), keys, once)
 
 

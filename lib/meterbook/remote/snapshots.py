@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from meterbook.database import Database
+from meterbook.model.addresses import scheme_of
 from meterbook.model.loading import refuse_passwords
 from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
@@ -26,12 +27,8 @@ FETCHERS: dict[str, Fetch] = {
 }
 
 
-def _scheme(entry: str) -> str:
-    return entry.split("://")[0].split("+")[0]
-
-
 def is_live(entry: str) -> bool:
-    return "://" in entry and _scheme(entry) in FETCHERS
+    return scheme_of(entry) in FETCHERS
 
 
 def scan_live(
@@ -41,7 +38,7 @@ def scan_live(
     refuse_passwords([address])
 
     def fetch(folder: Path) -> None:
-        labels = FETCHERS[_scheme(address)](address, parameters, folder, progress)
+        labels = FETCHERS[str(scheme_of(address))](address, parameters, folder, progress)
         (folder / "labels.json").write_text(json.dumps(labels))
 
     snapshot = cached((address, parameters.month, parameters.since, parameters.warehouse), fetch, home)

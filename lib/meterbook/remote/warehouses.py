@@ -12,7 +12,7 @@ from meterbook.model.errors import InputError, quoted, suggest
 from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
 from meterbook.reading.documents import write_batches
-from meterbook.reading.recognition import Header
+from meterbook.reading.recognition import Header, header_of
 from meterbook.remote import athena, bigquery, databricks, snowflake
 from meterbook.remote.job import Job
 from meterbook.remote.shrinking import shrink
@@ -30,10 +30,10 @@ def fetch(address: str, parameters: Parameters, folder: Path, progress: Progress
     except InputError as error:
         raise InputError(f"{address}: {error}") from None
     job = Job(address, "", options, parameters.warehouse, view.permission)
-    progress(f"Querying {address}" + f", from {since.title} on" * bool(view.where))
+    progress(f"Querying {address}, from {since.title} on" if view.where else f"Querying {address}")
     if view.has_own_columns:
         [empty] = client.batches(replace(job, sql=f"{view.comment}\nSELECT * FROM {table} LIMIT 0"))
-        columns = _found_in(Header(empty.schema.names, parameters.columns), view, job)
+        columns = _found_in(header_of(empty.schema.names, parameters.columns), view, job)
     else:
         columns = view.summable_columns
     shrunk = shrink(view, columns, view.query(table, since, columns))

@@ -86,5 +86,4 @@ JOBS = Source(
         "changed_at": field("time", "change_time", need="value"),
         "workspace": field("text", "workspace_id"),
     },
-    mapping={},
 )

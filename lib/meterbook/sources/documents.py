@@ -19,7 +19,7 @@ class Part:
 
 
 def document_source(name: str, title: str, table: str) -> Source:
-    return Source(name, title, table, fields={}, mapping={})
+    return Source(name, title, table, fields={})
 
 
 def at(value: Any, *path: str) -> Any:

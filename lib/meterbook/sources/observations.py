@@ -16,7 +16,6 @@ SNAPSHOTS = Source(
         **{name: field("text", name) for name in ("team", "columns", "upstream", "metric")},
         **{name: field("number", name) for name in ("value", "max_age_hours")},
     },
-    mapping={},
 )
 
 READS = Source(

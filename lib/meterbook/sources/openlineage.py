@@ -1,4 +1,4 @@
-"""OpenLineage run events. A run's events may lie in several files, so the engine folds them later."""
+"""OpenLineage run events. A run's events may lie in several files, so they are folded later."""
 
 from collections.abc import Iterable, Iterator
 
@@ -21,7 +21,8 @@ def read(events: Iterable[Row]) -> list[Part]:
         if event.get("run"):
             runs.append(_event(event))
             datasets += _datasets(event)
-    return [Part(EVENTS, runs, "no event belongs to a run")] + [Part(DATASETS, datasets)] * bool(datasets)
+    of_runs = Part(EVENTS, runs, "no event belongs to a run")
+    return [of_runs, Part(DATASETS, datasets)] if datasets else [of_runs]
 
 
 def _event(event: Row) -> Row:

@@ -76,20 +76,8 @@ RUNS = Source(
         "trigger": field("text", "trigger"),
         "team": field("text", "team"),
         "currency": field("text", "currency"),
-        **{
-            name: field("number", name)
-            for name in (
-                "duration_s",
-                "peak_rss_mb",
-                "memory_limit_mb",
-                "rows_in",
-                "rows_out",
-                "nodes",
-                "node_hours",
-                "bytes",
-                "cost",
-            )
-        },
+        **{name: field("number", name) for name in ("duration_s", "cost", "bytes", "rows_in", "rows_out")},
+        **{name: field("number", name) for name in ("peak_rss_mb", "memory_limit_mb", "nodes", "node_hours")},
     },
     mapping={
         "pipeline": NOT_A_TOTAL,
@@ -112,5 +100,4 @@ UNITS = Source(
         "team": field("text", "team"),
         "pipeline": field("text", "pipeline"),
     },
-    mapping={},
 )

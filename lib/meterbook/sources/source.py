@@ -1,5 +1,6 @@
 """What a format must state: its columns, and one SQL mapping to a canonical table."""
 
+import dataclasses
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -41,7 +42,7 @@ class Source:
     title: str
     table: str
     fields: Mapping[str, Field]
-    mapping: Mapping[str, str]
+    mapping: Mapping[str, str] = dataclasses.field(default_factory=dict)
     where: str = "true"
     tags_json: str = "tags"
     tag_column: Callable[[str], str | None] | None = None

@@ -9,7 +9,7 @@ from meterbook.reading.scan import Export
 
 
 def _clash(rows: str, names: str, same: str) -> str:
-    """SQL for two files and a day on which rows of different formats have the `same` names."""
+    """SQL for two files and a day on which `formats` has rows of different sources with the `same` names."""
     return f"""WITH spend AS (
             SELECT source, day, {names}, min(file) AS file, min(starts) AS starts, max(ends) AS ends
             FROM (SELECT *, TRY_CAST(lower(tags) AS JSON) AS tag FROM formats) WHERE {rows} GROUP BY ALL)
@@ -46,12 +46,11 @@ def refuse_other_formats(db: Database, bills: Sequence[Export]) -> None:
             starts, coalesce(ends, starts + INTERVAL 1 DAY) AS ends FROM {bill.sql}"""
         for number, bill in enumerate(bills)
     )
-    db.run(f"CREATE OR REPLACE VIEW formats AS {rows}")
     clashes = [SAME_ACCOUNT] if len(sources - {"costs"}) > 1 else []
     if "costs" in sources:
         clashes += [SAME_PIPELINE, SAME_TOTALS]
     for clash in clashes:
-        for *files, day in db.rows(clash):
+        for *files, day in db.rows(f"WITH formats AS NOT MATERIALIZED ({rows}) FROM ({clash})"):
             raise InputError(
                 f"{bills[min(files)].label} and {bills[max(files)].label} cover the same spend (on {day}, for one) in "
                 "two formats, so adding them would count it twice. Keep only one of them for those days."

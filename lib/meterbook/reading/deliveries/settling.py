@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import date
 from itertools import product
@@ -13,7 +14,7 @@ from meterbook.model.errors import InputError
 from meterbook.model.periods import days_between
 from meterbook.reading.deliveries.delivery import IS_USAGE, MONTH, Delivery, Facts, Loss, fresh_deliveries
 from meterbook.reading.deliveries.manifests import Origin
-from meterbook.reading.deliveries.spend import Spend, names_in
+from meterbook.reading.deliveries.spend import Spend, names_in, reductions_of, renamed, spend_of, suspects
 from meterbook.reading.deliveries.verdict import Undecided, common_days, decide, reaches_further, stated_later
 from meterbook.reading.scan import Export, PassedOver
 
@@ -43,7 +44,7 @@ def settle(db: Database, fresh: Sequence[Delivery], stored: Sequence[Delivery] =
                     _by_force(db, old, new)
             left = [delivery for delivery in left if not delivery.is_stored]
         if len(left) > 1 and not all(delivery.is_stored for delivery in left):
-            _by_lines(Spend(db, left))
+            _by_lines(db, left)
 
 
 def _by_series(deliveries: Sequence[Delivery], force: bool) -> None:
@@ -88,12 +89,21 @@ def _by_run_folder(deliveries: Sequence[Delivery]) -> None:
             run.losses.append(Loss(last.facts.label))
 
 
-def _by_lines(spend: Spend) -> None:
+def _by_lines(db: Database, deliveries: Sequence[Delivery]) -> None:
+    """Only the deliveries that may share spend are read in full."""
+    with db.temporary("reductions", reductions_of(deliveries)) as reductions:
+        twins, doubtful = renamed(db, reductions, deliveries), suspects(db, reductions, deliveries)
+    with spend_of(db, doubtful) if doubtful else nullcontext() as spend:
+        sharers = spend.sharers() if spend else {}
+        for old, new, day in twins:
+            if not new.is_stored and old.is_rival_of(new) and old not in sharers.get(new, ()):
+                _refuse(old, new.facts, day, "only the amounts agree, and the tags or ids differ")
+        if spend:
+            _contest_all(spend, sharers)
+
+
+def _contest_all(spend: Spend, sharers: Mapping[Delivery, set[Delivery]]) -> None:
     """Fresh deliveries are settled among themselves, and then meet each stored one together."""
-    sharers = spend.sharers()
-    for old, new, day in spend.renamed:
-        if not new.is_stored and old.is_rival_of(new) and old not in sharers.get(new, ()):
-            _refuse(old, new.facts, day, "only the amounts agree, and the tags or ids differ")
     # With the likeliest to be current first, older versions give way to it before they meet each other.
     fresh = sorted((delivery for delivery in sharers if not delivery.is_stored), key=_recency, reverse=True)
     for position, new in enumerate(fresh):
@@ -101,7 +111,7 @@ def _by_lines(spend: Spend) -> None:
             if old in sharers[new]:
                 _contest(spend, old, [new])
     for old in spend.numbers:
-        if old.is_stored and (rivals := [delivery for delivery in fresh if delivery in sharers[old]]):
+        if old.is_stored and (rivals := [delivery for delivery in fresh if delivery in sharers.get(old, ())]):
             _contest(spend, old, rivals)
 
 

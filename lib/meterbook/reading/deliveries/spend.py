@@ -1,12 +1,14 @@
 """Deliveries compared line by line. A bill's rows have no ids, so a line is known by whose it is, for what and when."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from itertools import combinations_with_replacement
 
-from meterbook.database import Database, trimmed
+from meterbook.database import Database, Table, trimmed
 from meterbook.model.tables.costs import DETAILS
 from meterbook.reading.deliveries.delivery import IS_USAGE, Delivery
 from meterbook.reading.reductions import cleaned
@@ -92,42 +94,20 @@ def _line(names: frozenset[str]) -> str:
     return f"hash({first('account', 'payer', 'provider')}, {first('resource', 'tags')}, category, {singles})"
 
 
+@dataclass(frozen=True)
 class Spend:
-    """The lines of one format's deliveries for one month. Only those that may share spend are read in full."""
+    """The lines of one format's deliveries for one month, each under the position of its delivery as `number`.
 
-    def __init__(self, db: Database, deliveries: Sequence[Delivery]) -> None:
-        self.db, self.names = db, names_in(deliveries[0].source)
-        _load_reductions(db, deliveries)
-        self.renamed = _renamed(db, deliveries)
-        self.numbers = {delivery: number for number, delivery in enumerate(_suspects(db, deliveries))}
-        self.given: dict[Delivery, frozenset[str]] = {}
-        for delivery, number in self.numbers.items():
-            create = "INSERT INTO delivered" if number else "CREATE OR REPLACE TABLE delivered AS"
-            db.run(f"{create} {self._lines(delivery, number)}")
-        if self.numbers:
-            counts = ", ".join(f"count({name})" for name in self.names)
-            rows = db.rows(f"SELECT min(variant_columns), {counts} FROM delivered GROUP BY number ORDER BY number")
-            for delivery, (columns, *row) in zip(self.numbers, rows, strict=True):
-                given = (name for name, count in zip(self.names, row, strict=True) if count)
-                self.given[delivery] = frozenset(name + columns if name == "variant" else name for name in given)
+    `given` has the deliveries in that order, with the names that their lines give.
+    """
 
-    def _lines(self, delivery: Delivery, number: int) -> str:
-        hours = f"coalesce(hours, {HOURS})" if delivery.is_stored else HOURS
-        days = f"""SELECT starts::DATE AS starts, {", ".join(LABELS)}, tags, resource, variant,
-                CASE WHEN ends - starts > INTERVAL 25 HOUR
-                    THEN least((ends - INTERVAL 1 SECOND)::DATE, last_day(starts)) END AS last_day,
-                bit_or({hours}) AS hours, count(*) AS line_count, sum(quantity) AS quantity,
-                sum(billed) AS billed, sum(effective) AS effective
-            FROM ({delivery.lines()}) GROUP BY ALL"""
-        hashed = ", ".join(
-            f"CASE WHEN ({sql}) IS NOT NULL THEN hash({sql}) END AS {name}" for name, sql in self.names.items()
-        )
-        return f"""SELECT {number} AS number, starts, {_each_day("starts")} AS day, {hashed},
-                split_part(variant, ':', 1) AS variant_columns,
-                hash(coalesce(lower(category), 'usage'), (discounting LIKE '%row' OR billed < 0) IS true) AS category,
-                CASE WHEN last_day IS NULL THEN hours ELSE {WHOLE_DAY} END AS hours, line_count, quantity,
-                billed, effective, coalesce(billed <> 0 OR effective <> 0, false) AS has_money
-            FROM ({cleaned(days, delivery.source, LABELS)})"""
+    db: Database
+    lines: Table
+    given: dict[Delivery, frozenset[str]]
+
+    @cached_property
+    def numbers(self) -> dict[Delivery, int]:
+        return {delivery: number for number, delivery in enumerate(self.given)}
 
     def sharers(self) -> dict[Delivery, set[Delivery]]:
         """For each delivery, the others that hold one of its lines in the same hour."""
@@ -138,7 +118,7 @@ class Spend:
         found: dict[Delivery, set[Delivery]] = defaultdict(set)
         for pair in combinations_with_replacement(alike, 2):
             line = _line(pair[0] & pair[1])
-            a, b = (f"(SELECT *, {line} AS line FROM delivered WHERE number IN {alike[names]})" for names in pair)
+            a, b = (f"(SELECT *, {line} AS line FROM {self.lines} WHERE number IN {alike[names]})" for names in pair)
             for first, second in self.db.rows(f"""SELECT DISTINCT a.number, b.number FROM {a} a JOIN {b} b
                     USING (line, day)
                     WHERE a.number <> b.number AND a.hours & b.hours <> 0 AND (a.has_money OR b.has_money)"""):
@@ -156,8 +136,8 @@ class Spend:
             return f"""(SELECT day, {_line(names)} AS line, min(starts) AS starts, bit_or(hours) AS hours,
                 sum(line_count) AS line_count, sum(billed) AS billed, sum(effective) AS effective,
                 sum(quantity) AS quantity, bool_or(has_money) AS has_money,
-                list(DISTINCT {_line(frozenset(self.names) - {"variant"})}) AS full
-                FROM delivered WHERE {rows} GROUP BY 1, 2)"""
+                list(DISTINCT {_line(frozenset(BILL_NAMES) - {"variant"})}) AS full
+                FROM {self.lines} WHERE {rows} GROUP BY 1, 2)"""
 
         def side(own: str, other: str) -> str:
             is_covered = f"coalesce({own}.hours & ~{other}.hours = 0 AND {own}.starts = {other}.starts, false)"
@@ -176,15 +156,49 @@ class Spend:
         return [Day(row[0], Side(*row[1:6]), Side(*row[6:11]), *row[11:]) for row in rows]
 
 
+@contextmanager
+def spend_of(db: Database, deliveries: Sequence[Delivery]) -> Iterator[Spend]:
+    """Reads the deliveries in full, one by one, so that only one is being summed at a time."""
+    with db.temporary("lines", _lines(deliveries[0], 0)) as lines:
+        for number, delivery in enumerate(deliveries[1:], 1):
+            db.run(f"INSERT INTO {lines} {_lines(delivery, number)}")
+        counts = ", ".join(f"count({name})" for name in BILL_NAMES)
+        rows = db.rows(f"SELECT min(variant_columns), {counts} FROM {lines} GROUP BY number ORDER BY number")
+        given = {}
+        for delivery, (columns, *row) in zip(deliveries, rows, strict=True):
+            names = (name for name, count in zip(BILL_NAMES, row, strict=True) if count)
+            given[delivery] = frozenset(name + columns if name == "variant" else name for name in names)
+        yield Spend(db, lines, given)
+
+
+def _lines(delivery: Delivery, number: int) -> str:
+    hours = f"coalesce(hours, {HOURS})" if delivery.is_stored else HOURS
+    days = f"""SELECT starts::DATE AS starts, {", ".join(LABELS)}, tags, resource, variant,
+            CASE WHEN ends - starts > INTERVAL 25 HOUR
+                THEN least((ends - INTERVAL 1 SECOND)::DATE, last_day(starts)) END AS last_day,
+            bit_or({hours}) AS hours, count(*) AS line_count, sum(quantity) AS quantity,
+            sum(billed) AS billed, sum(effective) AS effective
+        FROM ({delivery.lines()}) GROUP BY ALL"""
+    names = names_in(delivery.source)
+    hashed = ", ".join(f"CASE WHEN ({sql}) IS NOT NULL THEN hash({sql}) END AS {name}" for name, sql in names.items())
+    return f"""SELECT {number} AS number, starts, {_each_day("starts")} AS day, {hashed},
+            split_part(variant, ':', 1) AS variant_columns,
+            hash(coalesce(lower(category), 'usage'), (discounting LIKE '%row' OR billed < 0) IS true) AS category,
+            CASE WHEN last_day IS NULL THEN hours ELSE {WHOLE_DAY} END AS hours, line_count, quantity,
+            billed, effective, coalesce(billed <> 0 OR effective <> 0, false) AS has_money
+        FROM ({cleaned(days, delivery.source, LABELS)})"""
+
+
 def _each_day(day: str) -> str:
     """Usage that is summed over many days meets a daily export on each of them."""
     last = f"CASE WHEN {IS_USAGE} THEN coalesce(last_day, {day}) ELSE {day} END"
     return f"unnest(generate_series({day}, {last}, INTERVAL 1 DAY))::DATE"
 
 
-def _load_reductions(db: Database, deliveries: Sequence[Delivery]) -> None:
+def reductions_of(deliveries: Sequence[Delivery]) -> str:
+    """SQL for the deliveries' reductions, each under its position as `number`."""
     names = names_in(deliveries[0].source)
-    rows = " UNION ALL ".join(
+    return " UNION ALL ".join(
         f"""SELECT {number} AS number, day, last_day, category, {names["account"]} AS account,
             lower(service) AS service, hash(account, service, sku, category, tags) AS labels,
             hash(service, sku, category) AS item, resource_sample, line_sample, line_count, billed
@@ -194,16 +208,15 @@ def _load_reductions(db: Database, deliveries: Sequence[Delivery]) -> None:
                   GROUP BY day, last_day, {", ".join(LABELS)}, tags, matches, line.billed < 0)"""
         for number, delivery in enumerate(deliveries)
     )
-    db.run(f"CREATE OR REPLACE TABLE delivered AS {rows}")
 
 
-def _renamed(db: Database, deliveries: Sequence[Delivery]) -> list[tuple[Delivery, Delivery, date]]:
+def renamed(db: Database, reductions: Table, deliveries: Sequence[Delivery]) -> list[tuple[Delivery, Delivery, date]]:
     """Pairs in which most of one's money on their common days is the other's, to the cent, under other names:
     a resource's under another account or service, or a service's, where no resource is named, under other tags."""
-    pairs = db.rows("""
+    pairs = db.rows(f"""
         WITH sums AS (
             SELECT number, day, resource_sample, CASE WHEN resource_sample IS NULL THEN (account, item) END AS whose,
-                sum(billed) AS billed, bit_xor(DISTINCT labels) AS labels FROM delivered GROUP BY ALL),
+                sum(billed) AS billed, bit_xor(DISTINCT labels) AS labels FROM {reductions} GROUP BY ALL),
         days AS (SELECT number, day, sum(abs(billed)) AS money FROM sums GROUP BY ALL),
         twins AS (
             SELECT first, second, day, sum(abs(billed)) AS money FROM (
@@ -216,24 +229,23 @@ def _renamed(db: Database, deliveries: Sequence[Delivery]) -> list[tuple[Deliver
     return [(deliveries[first], deliveries[second], day) for first, second, day in pairs]
 
 
-def _suspects(db: Database, deliveries: Sequence[Delivery]) -> list[Delivery]:
+def suspects(db: Database, reductions: Table, deliveries: Sequence[Delivery]) -> list[Delivery]:
     """The deliveries that their reductions do not clear of sharing spend."""
     counts = "count(account) > 0 AS account, count(service) > 0 AS service, count(resource_sample) > 0 AS resource"
     [(by_account, by_service, name_resources_alike)] = db.rows(f"""
         SELECT bool_and(account), bool_and(service), bool_and(resource) = bool_or(resource)
-        FROM (SELECT {counts} FROM delivered GROUP BY number)""")
+        FROM (SELECT {counts} FROM {reductions} GROUP BY number)""")
     cell = f"{'account' if by_account else 'NULL'}, {'service' if by_service else 'NULL'}"
     numbers = db.values(f"""SELECT DISTINCT unnest(numbers) FROM (
         SELECT list(DISTINCT number) AS numbers
-        FROM (SELECT number, hash({cell}) AS cell, {_each_day("day")} AS day FROM delivered)
+        FROM (SELECT number, hash({cell}) AS cell, {_each_day("day")} AS day FROM {reductions})
         GROUP BY cell, day HAVING len(numbers) > 1) ORDER BY 1""")
-    suspects = [deliveries[number] for number in numbers]
-    if suspects and name_resources_alike and not any(each.is_stored for each in suspects) and _are_parts(db, numbers):
-        return []
-    return suspects
+    found = [deliveries[number] for number in numbers]
+    can_be_sampled = found and name_resources_alike and not any(each.is_stored for each in found)
+    return [] if can_be_sampled and _are_parts(db, reductions, numbers) else found
 
 
-def _are_parts(db: Database, numbers: Sequence[int]) -> bool:
+def _are_parts(db: Database, reductions: Table, numbers: Sequence[int]) -> bool:
     """Whether large files clearly hold different lines, which spares reading them again.
 
     Each row of a reduction samples one of its lines: that with the least hash. Were a file's lines in another too,
@@ -246,7 +258,7 @@ def _are_parts(db: Database, numbers: Sequence[int]) -> bool:
             FROM (SELECT *, max(line_count) OVER cell AS most,
                       min(number) OVER cell < max(number) OVER cell AS is_shared,
                       min(number) OVER line < max(number) OVER line OR line_sample IS NULL AS matches
-                  FROM delivered WHERE number IN {list(numbers)}
+                  FROM {reductions} WHERE number IN {list(numbers)}
                   WINDOW cell AS (PARTITION BY day, labels), line AS (PARTITION BY day, labels, line_sample))
             GROUP BY number)""")
     return least_expected >= CONVINCING_MATCHES and not matches

@@ -19,7 +19,7 @@ from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
 from meterbook.model.tables import LABELS
 from meterbook.reading.cache import cached, is_cached
-from meterbook.reading.recognition import Header
+from meterbook.reading.recognition import header_of
 from meterbook.reading.reductions import daily_charges, daily_lines
 from meterbook.reading.scan import (
     CHEAP_BYTES,
@@ -143,7 +143,7 @@ def _summed(spark: Cluster, task: Task) -> tuple[Source, Any] | None:
 
     spark.claim_thread()
     frame = open_frame(spark.session, task.bill.address)
-    header = Header(frame.names, task.parameters.columns)
+    header = header_of(frame.names, task.parameters.columns)
     if not (source := header.source()) or source.table != "charges" or any(n.startswith(" ") for n in frame.names):
         return None
     try:
