@@ -1,4 +1,4 @@
-"""Recording one run of a job, as a line of the plain runs format."""
+"""The recorder of one run of a job, as a line of the plain runs format."""
 
 import json
 import os
@@ -30,7 +30,7 @@ NOT_STARTED = 127
 
 @dataclass(slots=True)
 class Run:
-    """Set what the job knows of itself. The times, status and peak memory are filled in."""
+    """One run, on which a job sets what it knows of itself. The times, status and peak memory are filled in."""
 
     rows_in: float | None = None
     rows_out: float | None = None
@@ -56,7 +56,8 @@ def record(pipeline: str, to: str | os.PathLike[str] = DEFAULT_FILE, *, own_proc
     try:
         yield run
     except BaseException as error:
-        run.status = run.status if isinstance(error, SystemExit) and not error.code else "failed"
+        if not isinstance(error, SystemExit) or error.code:
+            run.status = "failed"
         raise
     finally:
         finished = datetime.now(UTC)
@@ -69,20 +70,26 @@ def record(pipeline: str, to: str | os.PathLike[str] = DEFAULT_FILE, *, own_proc
 
 
 def _watch_memory(run: Run, done: Event, own_process: bool) -> None:
+    """Keep the run's peak memory up to date, with a last sample once it is done."""
     process = psutil.Process()
     while True:
         is_last, size_bytes = done.is_set(), 0
-        for member in [process] * own_process + process.children(recursive=True):
+        children = process.children(recursive=True)
+        for member in [process, *children] if own_process else children:
             with suppress(psutil.Error):
                 size_bytes += member.memory_info().rss
-        run.peak_rss_mb = max(run.peak_rss_mb or 0, round(size_bytes / MB, 1)) or None
+        _note_memory(run, size_bytes)
         if is_last:
             return
         done.wait(SAMPLE_SECONDS)
 
 
+def _note_memory(run: Run, size_bytes: int) -> None:
+    run.peak_rss_mb = max(run.peak_rss_mb or 0, round(size_bytes / MB, 1)) or None
+
+
 def _append(path: Path, values: dict[str, object]) -> None:
-    """A record that cannot be written must not fail the job."""
+    """Append one line to the file. A failure is only reported, since it must not fail the job."""
     line = json.dumps({name: value for name, value in values.items() if value is not None}, default=str) + "\n"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -113,9 +120,7 @@ def record_command(pipeline: str, to: Path, command: Sequence[str], known: Run) 
         _, outcome, usage = os.wait4(job.pid, 0)
         job.returncode = status = os.waitstatus_to_exitcode(outcome)
         # The kernel knows the largest single process even if it peaked between two samples.
-        run.peak_rss_mb = max(
-            run.peak_rss_mb or 0, round(usage.ru_maxrss / (MB if sys.platform == "darwin" else 1024), 1)
-        )
+        _note_memory(run, usage.ru_maxrss if sys.platform == "darwin" else usage.ru_maxrss * 1024)
         run.status = "failed" if status else "success"
         for name, _, value in (line.strip().partition("=") for line in counts if line.strip()):
             if name in COUNTS and value.replace(".", "", 1).isdecimal():

@@ -1,6 +1,6 @@
 """A generated retailer's data platform, written in the vendors' own export formats.
 
-`story` says what happens and when; `runs`, `workload` and `charges` act it out; `focus` and
+`story` says what happens and when; `runs`, `workload` and `charges` generate it; `focus` and
 `jobs_timeline` give it an export's shape. A new export is one module and one line below.
 """
 

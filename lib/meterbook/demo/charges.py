@@ -5,17 +5,7 @@ import pandas as pd
 
 from meterbook.demo import catalogue, story
 from meterbook.demo.catalogue import Sku
-from meterbook.demo.days import (
-    DAYS,
-    EVEN_WEEK,
-    OFFICE_WEEK,
-    SHOP_WEEK,
-    Week,
-    during,
-    noise,
-    random_stream,
-    trend,
-)
+from meterbook.demo.days import DAYS, EVEN_WEEK, OFFICE_WEEK, SHOP_WEEK, Week, during, noise, random_stream, trend
 from meterbook.demo.focus import Rows, account_rows, usage_rows
 from meterbook.model.querying import BYTES_PER_TIB
 
@@ -55,7 +45,7 @@ def all_charges(runs: pd.DataFrame, timeline_slot_hours: float, seed: int) -> li
 
 
 def _own_clusters(runs: pd.DataFrame) -> list[Rows]:
-    """A cluster that lives only for its run is billed for the run's node-hours, failed attempts included."""
+    """The clusters that live only for a run, billed for its node-hours, failed attempts included."""
     own = runs[~runs["pipeline"].isin(SHARED_CLUSTER_PIPELINES)]
     node_hours = own.groupby(["pipeline", own["started_at"].dt.normalize()])["node_hours"].sum()
     return [
@@ -70,7 +60,7 @@ def _own_clusters(runs: pd.DataFrame) -> list[Rows]:
 
 
 def _shared_cluster(seed: int) -> Rows:
-    """Four nodes stay up all night, busy or idle, so a tenant's longer run costs nothing more."""
+    """A cluster of four nodes that stay up all night, so that a tenant's longer run costs nothing more."""
     node_hours = SHARED_CLUSTER_NODE_HOURS * noise(random_stream(seed, "bill/shared-etl-cluster"), 0.01)
     return usage_rows(catalogue.EMR_NODE, "shared-etl-cluster", pd.Series(node_hours, DAYS), PRODUCTION)
 
@@ -92,7 +82,7 @@ def _reservation(timeline_slot_hours: float, seed: int) -> Rows:
 
 
 def _warehouse() -> list[Rows]:
-    """The warehouse never suspends: 4 credits an hour at Medium, and 8 while it is left at Large."""
+    """A warehouse that never suspends: 4 credits an hour at Medium, and 8 while it is left at Large."""
     large = during(*story.LARGE_WAREHOUSE_DAYS)
     tags = _tags("finance_marts")
     return [
@@ -133,7 +123,7 @@ def _savings_plan_purchases() -> Rows:
 
 
 def _drawdown(status: str, usd: pd.Series) -> Rows:
-    """The prepayment reappears as effective cost on the days that it covers, with nothing more billed."""
+    """The columns that spread a prepayment as effective cost over the days that it covers, with nothing billed."""
     return _commitment(usd) | {
         "BilledCost": 0.0,
         "EffectiveCost": usd.to_numpy(),
@@ -154,14 +144,9 @@ def _commitment(usd: pd.Series) -> Rows:
 
 
 def _storage(seed: int) -> list[Rows]:
-    lake, models, finance = (
-        _quantity(sku, usd_per_month, seed, spread=0.004)
-        for sku, usd_per_month in (
-            (catalogue.S3_STORAGE, 1_450),
-            (catalogue.GCS_STORAGE, 340),
-            (catalogue.SNOWFLAKE_STORAGE, 140),
-        )
-    )
+    lake = _quantity(catalogue.S3_STORAGE, 1_450, seed, spread=0.004)
+    models = _quantity(catalogue.GCS_STORAGE, 340, seed, spread=0.004)
+    finance = _quantity(catalogue.SNOWFLAKE_STORAGE, 140, seed, spread=0.004)
     at_list = during(story.STORAGE_DISCOUNT_END_DAY)
     return [
         usage_rows(catalogue.S3_STORAGE, "retail-data-lake", lake[~at_list], {}, unit_usd=0.022),
@@ -172,12 +157,11 @@ def _storage(seed: int) -> list[Rows]:
 
 
 def _networking(seed: int) -> list[Rows]:
+    gateway_gb = _quantity(catalogue.NAT_GATEWAY, 430, seed, SHOP_WEEK)
+    egress_gb = _quantity(catalogue.DATA_TRANSFER, 310, seed, SHOP_WEEK)
     return [
-        usage_rows(sku, resource_id, _quantity(sku, usd_per_month, seed, SHOP_WEEK), {})
-        for sku, resource_id, usd_per_month in (
-            (catalogue.NAT_GATEWAY, "nat-data-platform", 430),
-            (catalogue.DATA_TRANSFER, "egress-to-bigquery", 310),
-        )
+        usage_rows(catalogue.NAT_GATEWAY, "nat-data-platform", gateway_gb, {}),
+        usage_rows(catalogue.DATA_TRANSFER, "egress-to-bigquery", egress_gb, {}),
     ]
 
 
@@ -187,11 +171,7 @@ def _support() -> Rows:
 
 
 def _purchase(frequency: str, ends: np.ndarray) -> Rows:
-    return NOT_CONSUMED | {
-        "ChargeCategory": "Purchase",
-        "ChargeFrequency": frequency,
-        "ChargePeriodEnd": ends,
-    }
+    return NOT_CONSUMED | {"ChargeCategory": "Purchase", "ChargeFrequency": frequency, "ChargePeriodEnd": ends}
 
 
 def _tax(account: catalogue.Account, taxable: list[Rows]) -> Rows:

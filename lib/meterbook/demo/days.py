@@ -17,7 +17,7 @@ OFFICE_WEEK: Week = (1.03, 1, 1, 1, 0.94, 0.68, 0.66)
 
 
 def random_stream(seed: int, name: str) -> np.random.Generator:
-    """Each series draws from its own stream, so that adding one leaves the others unchanged."""
+    """One series' own random numbers, so that adding a series leaves the others unchanged."""
     return np.random.default_rng([seed, zlib.crc32(name.encode())])
 
 

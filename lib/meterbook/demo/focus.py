@@ -19,13 +19,7 @@ Rows = dict[str, Any]
 
 DECIMAL = pa.decimal128(20, 9)
 TIMESTAMP = pa.timestamp("us", "UTC")
-TYPE_BY_SUFFIX = {
-    "Cost": DECIMAL,
-    "Price": DECIMAL,
-    "Quantity": DECIMAL,
-    "Start": TIMESTAMP,
-    "End": TIMESTAMP,
-}
+TYPE_BY_SUFFIX = {"Cost": DECIMAL, "Price": DECIMAL, "Quantity": DECIMAL, "Start": TIMESTAMP, "End": TIMESTAMP}
 
 
 def account_rows(account: Account, starts: np.ndarray, ends: np.ndarray, usd: np.ndarray | float) -> Rows:

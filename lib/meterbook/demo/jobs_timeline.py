@@ -53,7 +53,7 @@ def write_jobs_timeline(jobs: list[Job], usage: pd.DataFrame, path: Path) -> Non
 
 
 def _with_script_parents(jobs: list[Job], usage: pd.DataFrame) -> tuple[list[Job], pd.DataFrame]:
-    """BigQuery lists a script beside its children and repeats their slots, a trap for any plain sum."""
+    """The jobs and usage with each script added, since BigQuery lists it too and repeats its children's slots."""
     parents: list[Job] = []
     repeats: list[pd.DataFrame] = []
     for parent_id in sorted({job.parent_job_id for job in jobs if job.parent_job_id}):
@@ -69,5 +69,5 @@ def _is_script(job: Job) -> bool:
 
 
 def _timestamps(seconds: np.ndarray) -> np.ndarray:
-    """UTC, but not flagged as such, as in BigQuery's Parquet extracts."""
+    """Seconds of the day as times. They are UTC but not flagged as such, as in BigQuery's Parquet extracts."""
     return np.datetime64(story.TIMELINE_DAY, "us") + seconds.astype("timedelta64[s]")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from meterbook.demo import story
-from meterbook.demo.days import DAYS, random_stream
+from meterbook.demo.days import DAYS, during, random_stream
 
 PIPELINE = "gold_daily"
 # A model's parents, its share of the first night's run, and the days between reads (0: never read directly).
@@ -31,9 +31,11 @@ LAST_RARE_READ = date(2026, 8, 31)
 
 
 def write_manifest(path: Path) -> None:
+    ids = {name: f"model.retail.{name}" for name in MODELS}
+    parent_map = {ids[name]: [ids[parent] for parent in parents] for name, (parents, _, _) in MODELS.items()}
     nodes = {
-        f"model.retail.{name}": {
-            "unique_id": f"model.retail.{name}",
+        node: {
+            "unique_id": node,
             "name": name,
             "alias": name,
             "resource_type": "model",
@@ -42,9 +44,9 @@ def write_manifest(path: Path) -> None:
             "schema": "gold",
             "config": {"materialized": "table"},
             "meta": {"owner": story.TEAMS[PIPELINE]},
-            "depends_on": {"nodes": [f"model.retail.{parent}" for parent in parents]},
+            "depends_on": {"nodes": parent_map[node]},
         }
-        for name, (parents, _, _) in MODELS.items()
+        for name, node in ids.items()
     }
     metadata = {
         "dbt_schema_version": "https://schemas.getdbt.com/dbt/manifest/v12.json",
@@ -53,20 +55,17 @@ def write_manifest(path: Path) -> None:
         "project_name": "retail",
         "adapter_type": "bigquery",
     }
-    parent_map = {node: facts["depends_on"]["nodes"] for node, facts in nodes.items()}  # type: ignore[index]
+    manifest = {"metadata": metadata, "nodes": nodes, "sources": {}, "exposures": {}, "parent_map": parent_map}
     path.parent.mkdir(exist_ok=True)
-    path.write_text(
-        json.dumps({"metadata": metadata, "nodes": nodes, "sources": {}, "exposures": {}, "parent_map": parent_map})
-    )
+    path.write_text(json.dumps(manifest))
 
 
 def write_task_instances(runs: pd.DataFrame, path: Path) -> None:
-    """One task after another, filling each successful run."""
+    """Write Airflow's task instances: one after another, filling each successful run."""
     own = runs[(runs["pipeline"] == PIPELINE) & (runs["status"] == "success")]
-    started, seconds = (
-        own["started_at"].to_numpy(),
-        (own["finished_at"] - own["started_at"]).dt.total_seconds().to_numpy(),
-    )
+    started = own["started_at"].to_numpy()
+    seconds = (own["finished_at"] - own["started_at"]).dt.total_seconds().to_numpy()
+    run_ids = own["scheduled_at"].dt.strftime("scheduled__%Y-%m-%dT%H:%M:%S+00:00").to_numpy()
     weights = np.tile([share * seconds[:14].mean() for _, share, _ in MODELS.values()], (len(own), 1))
     for (day, minutes), model in zip(story.LONGER_RUN_MINUTES.items(), SLOWED, strict=True):
         weights[started >= np.datetime64(day), list(MODELS).index(model)] += minutes * 60
@@ -75,10 +74,7 @@ def write_task_instances(runs: pd.DataFrame, path: Path) -> None:
     tasks = pd.DataFrame(
         {
             "dag_id": PIPELINE,
-            "run_id": own["scheduled_at"]
-            .dt.strftime("scheduled__%Y-%m-%dT%H:%M:%S+00:00")
-            .to_numpy()
-            .repeat(len(MODELS)),
+            "run_id": run_ids.repeat(len(MODELS)),
             "task_id": np.tile(list(MODELS), len(own)),
             "map_index": -1,
             "try_number": 1,
@@ -95,12 +91,8 @@ def write_reads(path: Path, seed: int) -> None:
     rng, frames = random_stream(seed, "reads"), []
     for name, (_, _, gap_days) in MODELS.items():
         if gap_days:
-            days = (DAYS if gap_days <= 7 else DAYS[: DAYS.get_loc(pd.Timestamp(LAST_RARE_READ)) + 1])[::-gap_days][
-                ::-1
-            ]
-            frames.append(
-                pd.DataFrame(
-                    {"table": f"gold.{name}", "read_at": days, "reads": 1 + rng.poisson(40 / gap_days, len(days))}
-                )
-            )
+            last = DAYS[-1] if gap_days <= 7 else LAST_RARE_READ
+            days = DAYS[during(DAYS[0], last)][::-gap_days].sort_values()
+            reads = 1 + rng.poisson(40 / gap_days, len(days))
+            frames.append(pd.DataFrame({"table": f"gold.{name}", "read_at": days, "reads": reads}))
     pd.concat(frames).to_csv(path, index=False, lineterminator="\n")

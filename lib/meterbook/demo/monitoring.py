@@ -42,12 +42,9 @@ def write_snapshots(path: Path, seed: int) -> None:
             }
         )
     # A supplier's feed has stopped, a column has gone, and a stock load is just inside a loose test.
-    prices, customers, stock = (
-        frames[name] for name in ("raw.supplier_prices", "gold.dim_customers", "raw.store_stock")
-    )
-    prices.loc[prices.index[-3:], ["updated_at", "rows", "value"]] = prices.iloc[-4][
-        ["updated_at", "rows", "value"]
-    ].tolist()
+    prices, customers, stock = frames["raw.supplier_prices"], frames["gold.dim_customers"], frames["raw.store_stock"]
+    frozen = ["updated_at", "rows", "value"]
+    prices.loc[prices.index[-3:], frozen] = prices.iloc[-4][frozen].tolist()
     customers.loc[customers.index[-1], "columns"] = "customer_id,joined_on"
     stock.loc[stock.index[-1], "rows"] = int(0.51 * stock["rows"].iloc[-15:-1].median())
     pd.concat(frames.values()).to_csv(path, index=False, lineterminator="\n")
@@ -56,9 +53,8 @@ def write_snapshots(path: Path, seed: int) -> None:
 def write_alerts(path: Path, seed: int) -> None:
     rng, frames = random_stream(seed, "alerts"), []
     for rule, (team, alerts, acknowledged, acted_on) in RULES.items():
-        fired_at = DAYS[-SNAPSHOT_DAYS] + pd.to_timedelta(
-            rng.choice(SNAPSHOT_DAYS * 1440, alerts, replace=False), "min"
-        )
+        minutes = rng.choice(SNAPSHOT_DAYS * 1440, alerts, replace=False)
+        fired_at = DAYS[-SNAPSHOT_DAYS] + pd.to_timedelta(minutes, "min")
         flags = {"acknowledged": np.arange(alerts) < acknowledged, "acted_on": np.arange(alerts) < acted_on}
         frames.append(pd.DataFrame({"rule": rule, "team": team, "fired_at": fired_at, **flags}))
     pd.concat(frames).sort_values(["fired_at", "rule"]).to_csv(path, index=False, lineterminator="\n")

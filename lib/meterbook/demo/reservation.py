@@ -60,7 +60,7 @@ def fair_shares(wanted: dict[int, int], capacity: int) -> dict[int, int]:
 
 
 def billed_slot_hours(usage: pd.DataFrame) -> float:
-    """Autoscaling from zero grants slots in steps of 50, and holds each rise for a minute."""
+    """The slot-hours billed by autoscaling, which grants slots in steps of 50 and holds each rise for a minute."""
     used_slots = np.bincount(usage["second"], weights=usage["slot_ms"]) / 1000
     granted = held_until = billed_slot_seconds = 0
     for second, used in enumerate(used_slots.tolist() + [0] * AUTOSCALE_HOLD_SECONDS):
@@ -80,11 +80,5 @@ def _by_second(spells: np.ndarray, ceilings_ms: np.ndarray) -> pd.DataFrame:
     job, first_second, _, slot_ms, left_ms = np.repeat(spells, lengths, axis=0).T
     elapsed = np.arange(len(job)) - np.repeat(lengths.cumsum() - lengths, lengths)
     wanted_ms = np.minimum(ceilings_ms[job], left_ms - elapsed * slot_ms)
-    return pd.DataFrame(
-        {
-            "job": job,
-            "second": first_second + elapsed,
-            "slot_ms": slot_ms,
-            "unmet_slot_ms": wanted_ms - slot_ms,
-        }
-    )
+    second, unmet_ms = first_second + elapsed, wanted_ms - slot_ms
+    return pd.DataFrame({"job": job, "second": second, "slot_ms": slot_ms, "unmet_slot_ms": unmet_ms})

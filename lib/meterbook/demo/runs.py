@@ -94,7 +94,7 @@ def _nightly(batch: Batch, seed: int) -> pd.DataFrame:
 
 
 def _orders_enrich(seed: int) -> pd.DataFrame:
-    """Ten times the input for the same output, on a cluster that grows just enough to be on time."""
+    """Runs that come to read ten times the input for the same output, on a cluster that grows to be on time."""
     runs = _nightly(ORDERS_ENRICH, seed)
     regressed = during(story.REGRESSION_DAY)
     return runs.assign(
@@ -106,7 +106,7 @@ def _orders_enrich(seed: int) -> pd.DataFrame:
 
 
 def _inventory_sync(seed: int) -> pd.DataFrame:
-    """For one night the scheduler launches a new attempt every four minutes; the 40th succeeds."""
+    """Runs with one night on which a new attempt starts every four minutes; the 40th succeeds."""
     runs = _nightly(INVENTORY_SYNC, seed)
     stormy = during(story.RETRY_STORM_DAY, story.RETRY_STORM_DAY)
     storm = pd.concat([runs[stormy]] * 40, ignore_index=True).assign(nodes=16, duration_s=7200.0)
@@ -126,21 +126,21 @@ def _gold_daily(seed: int) -> pd.DataFrame:
 
 
 def _clickstream_sessions(seed: int) -> pd.DataFrame:
-    """A backfill, unlike a regression, writes more rows as well as reading more."""
+    """Runs with a backfill, which, unlike a regression, writes more rows as well as reading more."""
     runs = _nightly(CLICKSTREAM_SESSIONS, seed)
     runs.loc[during(*story.BACKFILL_DAYS), ["nodes", "rows_in", "rows_out"]] *= 4
     return runs
 
 
 def _demand_forecast(seed: int) -> pd.DataFrame:
-    """The model trains on all history, so its memory creeps towards the limit."""
+    """Runs that train on all history, so that their memory creeps towards the limit."""
     runs = _nightly(DEMAND_FORECAST, seed)
     share_of_limit = np.linspace(0.36, 0.65, len(DAYS)) * noise(random_stream(seed, "runs/memory"), 0.01)
     return runs.assign(peak_rss_mb=runs["memory_limit_mb"] * share_of_limit)
 
 
 def _with_failures(runs: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """Now and then an attempt dies early, and its retry starts a few minutes later."""
+    """The runs, of which a few die early and are retried some minutes later."""
     random = random_stream(seed, f"failures/{runs['pipeline'].iloc[0]}")
     unlucky = random.random(len(runs)) < FAILURE_CHANCE
     retries = runs[unlucky]
@@ -155,7 +155,7 @@ def _with_failures(runs: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 
 def _failed(runs: pd.DataFrame) -> pd.DataFrame:
-    """A failed attempt reports no row counts, which is not the same as reporting zero."""
+    """The runs as failed attempts. These report no row counts, which is not the same as reporting zero."""
     return runs.assign(status="failed", rows_in=np.nan, rows_out=np.nan)
 
 

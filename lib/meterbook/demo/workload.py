@@ -47,7 +47,7 @@ def working_day(seed: int) -> list[Job]:
 
 
 def _night_batch(random: np.random.Generator) -> list[Job]:
-    """A few large jobs fill the reservation, and nobody is waiting for them."""
+    """A few large jobs that fill the reservation while nobody is waiting for them."""
     work = _split_work(random, slot_hours=330, jobs=len(NIGHT_MODELS), spread=0.12)
     return [
         Job(
@@ -55,7 +55,7 @@ def _night_batch(random: np.random.Generator) -> list[Job]:
             start_second=HOUR + 20 * position,
             slot_seconds=work[position],
             max_slots=int(random.integers(150, 400)),
-            user_email=_service_account("dbt"),
+            user_email=service_account("dbt"),
             statement_type="CREATE_TABLE_AS_SELECT",
             priority="BATCH",
             labels=(("dbt_model", model),),
@@ -65,7 +65,7 @@ def _night_batch(random: np.random.Generator) -> list[Job]:
 
 
 def _dashboard_tiles(random: np.random.Generator) -> list[Job]:
-    """Every tile refreshes on the half hour from 05:00 to 20:00: most of the jobs, little of the work."""
+    """The refresh of every tile, each half hour from 05:00 to 20:00: most of the jobs, little of the work."""
     tiles = [
         (second, dashboard)
         for second in range(5 * HOUR, 20 * HOUR + 1, HOUR // 2)
@@ -79,7 +79,7 @@ def _dashboard_tiles(random: np.random.Generator) -> list[Job]:
             start_second=second + int(random.integers(0, 3)),
             slot_seconds=slot_seconds,
             max_slots=int(random.integers(40, 200)),
-            user_email=_service_account("dashboards"),
+            user_email=service_account("dashboards"),
             labels=(("dashboard", dashboard),),
         )
         for (second, dashboard), slot_seconds in zip(tiles, work, strict=True)
@@ -95,7 +95,7 @@ def _stock_merges(random: np.random.Generator) -> list[Job]:
             start_second=position * HOUR // 4 + 20,
             slot_seconds=slot_seconds,
             max_slots=10,
-            user_email=_service_account("ingest"),
+            user_email=service_account("ingest"),
             statement_type="MERGE",
             priority="BATCH",
             labels=(("task", "merge_stock_levels"),),
@@ -105,7 +105,7 @@ def _stock_merges(random: np.random.Generator) -> list[Job]:
 
 
 def _trading_review(random: np.random.Generator) -> list[Job]:
-    """Analysts all prepare for the same late-morning meeting."""
+    """The queries of analysts who all prepare for the same late-morning meeting."""
     starts = random.uniform(9.7 * HOUR, 10.1 * HOUR, 40)
     return _analyst_queries(random, starts, _split_work(random, slot_hours=108, jobs=40, spread=0.25))
 
@@ -117,7 +117,7 @@ def _exploration(random: np.random.Generator) -> list[Job]:
 
 
 def _closing_script(random: np.random.Generator) -> list[Job]:
-    """A script's statements run in turn, late enough that each gets all the slots it can use."""
+    """A script's statements, which run in turn, late enough that each gets all the slots it can use."""
     parent_job_id = _job_id(random)
     second, max_slots = 22 * HOUR + 300, 40
     work = _split_work(random, slot_hours=3.8, jobs=3, spread=0.3)
@@ -129,7 +129,7 @@ def _closing_script(random: np.random.Generator) -> list[Job]:
                 start_second=second,
                 slot_seconds=work[position],
                 max_slots=max_slots,
-                user_email=_service_account("scheduler"),
+                user_email=service_account("scheduler"),
                 statement_type=statement_type,
                 parent_job_id=parent_job_id,
             )
@@ -161,5 +161,5 @@ def _job_id(random: np.random.Generator) -> str:
     return f"job_{random.bytes(10).hex()}"
 
 
-def _service_account(name: str) -> str:
+def service_account(name: str) -> str:
     return f"{name}@{PROJECT}.iam.gserviceaccount.com"
