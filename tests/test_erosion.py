@@ -2,6 +2,8 @@
 
 import datetime as dt
 import math
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -193,3 +195,16 @@ def test_ten_years_keep_each_step_once_and_stay_quick(step_run):
 def test_bad_input_is_refused(days, message):
     with pytest.raises(ValueError, match=message):
         forecast(days, np.ones(3), AS_OF)
+
+
+def test_scipy_is_not_loaded_until_there_is_a_margin_to_forecast():
+    program = """
+import datetime, sys
+import numpy as np
+import meterbook.book
+from meterbook.analysis import detector, erosion
+
+detector.detect(np.array([[10.0] * 40 + [90.0] * 30]), datetime.date(2025, 1, 1))
+print([name for name in ("scipy.linalg", "scipy.ndimage", "scipy.special") if name in sys.modules])
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

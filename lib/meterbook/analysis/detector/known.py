@@ -10,7 +10,8 @@ def median_of_known(values: np.ndarray) -> np.ndarray:
     [2.0, nan]
     """
     width = values.shape[-1]
-    ordered = np.sort(values.reshape(-1, width))  # NaN sorts last
+    ordered = values.copy().reshape(-1, width)
+    ordered.sort()  # NaN goes last
     middle = (ordered[:, (width - 1) // 2] + ordered[:, width // 2]) / 2
     gappy = np.flatnonzero(np.isnan(ordered[:, -1]))
     known = width - np.isnan(ordered[gappy]).sum(axis=-1)

@@ -4,6 +4,7 @@ import datetime
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
@@ -131,7 +132,7 @@ class _EpisodeBuilder:
 def _kind(excursion: Excursion, excess: np.ndarray, days: int) -> Kind:
     brief = len(excess) <= 1 or (len(excess) <= SPIKE_RUNS and days <= 7)
     if excursion.sign < 0:
-        return "drop" if brief or np.median(excess) < math.log(0.01) else "step"
+        return "drop" if brief or median(excess) < math.log(0.01) else "step"
     if not excursion.gradual or (excursion.ended is not None and days <= 14):
         return "spike" if brief else "step"
     # With more days to look at, a ramp shows by how little of its excess it had at first.
@@ -139,4 +140,4 @@ def _kind(excursion: Excursion, excess: np.ndarray, days: int) -> Kind:
     if days < 28 or len(opening) < 6:
         return "ramp" if excursion.is_ramp else "step"
     third = len(opening) // 3
-    return "ramp" if np.median(opening[:third]) < 0.65 * np.median(opening[-third:]) else "step"
+    return "ramp" if median(opening[:third]) < 0.65 * median(opening[-third:]) else "step"

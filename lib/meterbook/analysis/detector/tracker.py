@@ -265,7 +265,7 @@ class Tracker:
         age = int(onsets.age[nth])
         before = window[: -age - 1]
         days = np.flatnonzero(~np.isnan(before))[-21:]
-        usual = float(np.median(before[days] + growth * (len(before) - days)))
+        usual = statistics.median((before[days] + growth * (len(before) - days)).tolist())
         reached = sign * (onsets.line[nth] + onsets.excess[nth])
         baseline = Baseline(usual, usual, levels.steady_runs[row], levels.since[row])
         closed = self.excursions.closed[row]

@@ -113,6 +113,7 @@ def _fitted_outlook(day: np.ndarray, margin: np.ndarray, as_of: dt.date, window:
     slope_per_day = float(np.median(futures.slope_per_day - futures.step_loss_per_day))
     eroding = -slope_per_day * HORIZON_DAYS > SMALLEST_YEARLY_LOSS * abs(typical[-1])
     earliest, likely, latest = (_date_after(as_of, days - idle_days) for days in _breach_days(futures))
+    change, stepped = float(typical[-1] - typical[0]), sum(step.minutes for step in steps)
     return Outlook(
         status="eroding" if eroding else "no trend",
         margin_minutes=float(typical[-1]),
@@ -121,7 +122,7 @@ def _fitted_outlook(day: np.ndarray, margin: np.ndarray, as_of: dt.date, window:
         earliest=earliest,
         latest=latest if eroding else None,
         steps=steps,
-        drift_minutes=float(typical[-1] - typical[0]) - sum(step.minutes for step in steps),
+        drift_minutes=0.0 if math.isclose(change, stepped) else change - stepped,
         typical=typical,
         late_night_chance=late_night_chance(history, likeliest.typical, futures, idle_days),
     )
