@@ -14,7 +14,7 @@ import meterbook
 from meterbook.database import Database
 from meterbook.model.parameters import Parameters
 from meterbook.reading.cache import cached
-from meterbook.reading.scan import scan_file
+from meterbook.reading.scan import Scan, scan_file
 from meterbook.starting.inspection import inspect
 
 HEADER = "date,pipeline,cost,team\n"
@@ -23,7 +23,7 @@ db = Database()
 
 
 def scanned(path, columns, **parameters):
-    exports = scan_file(db, path, str(path), Parameters(**parameters))
+    exports = scan_file(db, path, str(path), Scan(Parameters(**parameters)))
     return [row for export in exports for row in db.rows(f"SELECT {columns} FROM {export.sql} ORDER BY ALL")]
 
 

@@ -27,7 +27,7 @@ def scan_inputs(
     snapshots: Path | None = None,
 ) -> Inputs:
     """The exports together with any history, whether a parameter names it or a path holds it."""
-    inputs = Inputs([], [], [], {})
+    inputs = Inputs()
     if parameters.inputs or not parameters.history:
         inputs = scan_exports(db, parameters, progress, keep_lines, snapshots=snapshots)
     indexes, problems, lacks_history = list(inputs.histories), list(inputs.problems), False
@@ -38,7 +38,7 @@ def scan_inputs(
             indexes.append(named)
         elif not inputs.exports:  # With exports, a report may come before the first collect.
             problems.append(f"{named.folder_label}: no history there. Check the path, or `meterbook collect` first.")
-    exports, origins = inputs.exports, inputs.origins
+    exports = inputs.exports
     indexes = list({index.path.resolve(): index for index in indexes}.values())
     if len(indexes) > 1:
         problems.append(f"{' and '.join(i.folder_label for i in indexes[:2])} are both history folders. Give only one.")
@@ -48,20 +48,19 @@ def scan_inputs(
         try:
             with explained(label):
                 index = read_index(indexes[0].path.parent)
-                exports, origins = with_history(db, index, exports, origins, parameters)
+                exports = with_history(db, index, exports, parameters)
             problems += [f"{label} is empty. Run `meterbook collect` first."] * (not exports)
         except InputError as error:
             problems.append(str(error).replace(str(indexes[0].path.parent), label))
     else:
         try:
-            exports = settled_files(db, exports, origins)
+            exports = settled_files(db, exports)
         except InputError as error:
             problems.append(str(error))
     return replace(
         inputs,
         exports=exports,
         problems=problems,
-        origins=origins,
         folded=fold(db, exports),
         histories=indexes,
         lacks_history=lacks_history,

@@ -10,6 +10,7 @@ from meterbook.database import Database, literal, literals, read_parquet, typed_
 from meterbook.history.index import Index, Part, stored_source
 from meterbook.reading.cache import cached, digest
 from meterbook.reading.deliveries.delivery import MONTH, REACH, Delivery, Facts, Loss
+from meterbook.reading.deliveries.manifests import Origin
 from meterbook.reading.deliveries.settling import settle
 from meterbook.reading.deliveries.spend import HOURS, names_in
 from meterbook.reading.reductions import cleaned, daily_charges, daily_lines
@@ -105,11 +106,9 @@ def rows_kept(index: Index, parts: Sequence[Part], source: Source, stored: Seque
     return f"(FROM {index.rows(parts)} WHERE CASE {delivery_of_row(source)} {cases} ELSE true END)"
 
 
-def as_bills(
-    db: Database, folder: Path, source: Source, rows: str, patterns: Sequence[str]
-) -> list[tuple[Export, str | None]]:
-    """Stored rows as bills, each with Azure's kind. No bill holds two deliveries of one month, since what each
-    delivery reaches says whether the month is complete."""
+def as_bills(db: Database, folder: Path, source: Source, rows: str, patterns: Sequence[str]) -> list[Export]:
+    """Stored rows as bills. No bill holds two deliveries of one month, since what each delivery reaches says whether
+    the month is complete."""
     lines = f"SELECT *, {ARRIVAL} AS arrival FROM {rows}"
     reduced = _cached(db, daily_charges(lines, source, patterns, apart=["arrival", "cost_view"]))
     arrivals: dict[tuple[str | None, int], list[str]] = {}
@@ -121,17 +120,17 @@ def as_bills(
         arrivals.setdefault((kind, seen[kind, month]), []).append(arrival)
     bills = []
     for (kind, number), own in arrivals.items():
-        path = folder / ".".join(filter(None, [source.name, kind]))
+        file = str(folder / ".".join(filter(None, [source.name, kind])))
         is_own = f"arrival IN ({literals(own)}) AND cost_view IS NOT DISTINCT FROM {literal(kind)}"
         bill = Export(
-            path,
-            label=f"{path} ({number})" if number > 1 else str(path),
+            file,
+            label=f"{file} ({number})" if number > 1 else file,
             source=source,
             sql=f"(SELECT * EXCLUDE (arrival, cost_view) FROM {reduced} WHERE {is_own})",
-            is_empty=False,
+            origin=Origin(kind=kind),
             lines=f"SELECT {typed_columns('charges')} FROM ({lines}) WHERE {is_own}",
         )
-        bills.append((bill, kind))
+        bills.append(bill)
     return bills
 
 

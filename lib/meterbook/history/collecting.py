@@ -47,7 +47,7 @@ def collect(
         inputs = scan_exports(db, parameters, progress, keep_lines=True, keep_detail=True).checked()
         if runs := inputs.of("runs"):
             refuse_backwards_runs(db, runs)
-        deliveries = fresh_deliveries(db, inputs.of("charges"), inputs.origins)
+        deliveries = fresh_deliveries(db, inputs.of("charges"))
         others: dict[Series, list[Export]] = defaultdict(list)
         for export in inputs.exports:
             if not export.is_empty and export.source.table != "charges":
@@ -120,4 +120,4 @@ def _refuse_other_formats(store: Store, fresh: Sequence[Export], months: set[str
         if parts and formats - {series.source}:
             stored = as_bills(store.db, index.folder, stored_source(index, series), index.rows(parts), ())
             others = [bill for bill in fresh if bill.source.name != series.source]
-            refuse_other_formats(store.db, [*(bill for bill, _ in stored), *others])
+            refuse_other_formats(store.db, [*stored, *others])

@@ -14,7 +14,7 @@ from meterbook.model.errors import InputError
 from meterbook.model.tables import STORED_TABLES
 from meterbook.reading.deliveries.delivery import Facts
 from meterbook.reading.paths import HISTORY_INDEX, HISTORY_PART
-from meterbook.sources import DOCUMENTS, SOURCES
+from meterbook.sources import FORMATS
 from meterbook.sources.source import Source
 
 FORMAT_VERSION = 2
@@ -114,7 +114,7 @@ INDEX = TypeAdapter(Index)
 
 def stored_source(index: Index, series: Series) -> Source:
     """The format of stored rows. They are canonical already, so its own conversions must not run again."""
-    source = (SOURCES | DOCUMENTS).get(series.source)
+    source = FORMATS.get(series.source)
     if not source or series.table not in STORED_TABLES:
         raise InputError(f"{index.folder} holds {series.source}, which this release cannot read. Upgrade Meterbook.")
     return replace(source, title=f"history of {source.title}", tags_json="tags", table_names=None)

@@ -1,8 +1,7 @@
 """A history folder as exports, joined with fresh ones so that nothing counts twice."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from meterbook.database import Database
 from meterbook.history.bills import as_bills, meet_history, rows_kept
@@ -10,26 +9,21 @@ from meterbook.history.index import Index, stored_source
 from meterbook.history.stored_records import stored_records
 from meterbook.model.parameters import Parameters
 from meterbook.reading.deliveries.delivery import fresh_deliveries
-from meterbook.reading.deliveries.manifests import Origin
 from meterbook.reading.deliveries.settling import bills_among, without_losses
 from meterbook.reading.scan import Export
 
 
-def with_history(
-    db: Database, index: Index, fresh: Sequence[Export], origins: Mapping[Path, Origin], parameters: Parameters
-) -> tuple[list[Export], dict[Path, Origin]]:
+def with_history(db: Database, index: Index, fresh: Sequence[Export], parameters: Parameters) -> list[Export]:
     """What the history would hold if the fresh exports were collected. Stored exports come first."""
-    deliveries = fresh_deliveries(db, bills_among(fresh), origins)
+    deliveries = fresh_deliveries(db, bills_among(fresh))
     rivals = meet_history(db, index, deliveries)
-    current, origins = without_losses(db, fresh, deliveries), dict(origins)
+    current = without_losses(db, fresh, deliveries)
     stored: list[Export] = []
     for series in index.series:
         source = stored_source(index, series)
         if series.table == "charges":
             rows = rows_kept(index, index.of(series), source, rivals)
-            for bill, kind in as_bills(db, index.folder, source, rows, parameters.resource_patterns):
-                stored.append(bill)
-                origins[bill.path] = Origin(None, kind=kind)
+            stored += as_bills(db, index.folder, source, rows, parameters.resource_patterns)
             continue
         own = [export for export in current if export.source.name == source.name and not export.is_empty]
         records, own = stored_records(db, index, series, source, own, parameters.timezone)
@@ -37,4 +31,4 @@ def with_history(
         changed = {export.label: export for export in own}
         current = [changed.get(e.label, e) if e.source.name == source.name else e for e in current]
     stored = [replace(e, is_empty=not db.rows(f"FROM {e.sql} LIMIT 1"), why_empty="all in the exports") for e in stored]
-    return stored + current, origins
+    return stored + current

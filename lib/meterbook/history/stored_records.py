@@ -19,8 +19,8 @@ def stored_records(
     db: Database, index: Index, series: Series, source: Source, fresh: list[Export], timezone: str
 ) -> tuple[list[Export], list[Export]]:
     """The stored exports of a series, and what still counts of the fresh ones of its format."""
-    path, rows = index.folder / f"{series.source}.{series.table}", index.rows(index.of(series))
-    export = Export(path, str(path), source, rows, False)
+    file, rows = str(index.folder / f"{series.source}.{series.table}"), index.rows(index.of(series))
+    export = Export(file, file, source, rows)
     if series.table == TABLES[source.table].ids:
         return [], fresh
     if series.table == TABLES[source.table].sums:

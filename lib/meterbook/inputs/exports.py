@@ -10,11 +10,10 @@ from meterbook.model import handover
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
 from meterbook.model.progress import Progress
-from meterbook.reading.cache import cached, digest, prune
-from meterbook.reading.deliveries.delivery import stated_kinds
-from meterbook.reading.deliveries.manifests import Origin, current_files
+from meterbook.reading.cache import cached, prune
+from meterbook.reading.deliveries.manifests import UNKNOWN_ORIGIN, current_files
 from meterbook.reading.paths import HISTORY_INDEX, find_files
-from meterbook.reading.scan import Export
+from meterbook.reading.scan import Export, Scan
 from meterbook.remote.buckets import is_bucket, mirror
 from meterbook.remote.snapshots import is_live, scan_live
 
@@ -25,14 +24,13 @@ MAX_PROBLEMS = 20
 class Inputs:
     """Every table that was read.
 
-    `origins` holds what manifests and folders say of files. `folded` derives from `exports`.
+    `folded` derives from `exports`.
     `histories` are history folders' indexes. With `lacks_history`, the `history` parameter names none.
     """
 
-    exports: list[Export]
-    problems: list[str]
-    superseded: list[str]
-    origins: dict[Path, Origin]
+    exports: list[Export] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    superseded: list[str] = field(default_factory=list)
     folded: list[Export] = field(default_factory=list)
     files: list[InputFile] = field(default_factory=list)
     histories: list[InputFile] = field(default_factory=list)
@@ -41,22 +39,16 @@ class Inputs:
     def of(self, table: str) -> list[Export]:
         return [export for export in self.exports + self.folded if export.source.table == table and not export.is_empty]
 
-    @property
-    def kinds(self) -> dict[Path, str]:
-        return stated_kinds(self.origins)
-
-    def delivery_of(self, bill: Export) -> str:
-        """A name that only the parts of one delivery share."""
-        origin = self.origins.get(bill.path)
-        return origin.name if origin and origin.name else bill.label
-
     def readable(self) -> "Inputs":
         return replace(self, problems=[])
 
     def checked(self) -> "Inputs":
+        if len(self.problems) > MAX_PROBLEMS:
+            raise InputError(
+                "\n".join([*self.problems[:MAX_PROBLEMS], f"And {len(self.problems[MAX_PROBLEMS:])} more."])
+            )
         if self.problems:
-            more = len(self.problems) - MAX_PROBLEMS
-            raise InputError("\n".join(self.problems[:MAX_PROBLEMS] + [f"And {more} more."] * (more > 0)))
+            raise InputError("\n".join(self.problems))
         if not self.exports and self.histories:
             raise InputError(f"{self.histories[0].folder_label} is a history folder. Give the exports to add to it.")
         if not self.exports:
@@ -82,25 +74,25 @@ def scan_exports(
     if buckets:
         progress("Listing object storage")
     remote = mirror(buckets)
-    paths += [str(remote.folder)] * bool(buckets)
+    if remote.folder:
+        paths.append(str(remote.folder))
     found, problems = find_files(paths) if paths or not services else ([], [])
     named = {path: InputFile(path, remote.objects.get(path), remote.with_addresses(str(path))) for path in found}
     current = current_files([path for path in found if path.name != HISTORY_INDEX], parameters.parts)
-    files = [named[path] for path in current.files]
-    exports, faults = scan_files(db, files, parameters, progress, keep_lines, keep_detail)
+    files = [replace(named[path], origin=current.origins.get(path, UNKNOWN_ORIGIN)) for path in current.files]
+    scan = Scan(parameters, keep_lines, keep_detail)
+    exports, faults = scan_files(db, files, scan, progress)
     home = snapshots or Path(os.environ.get(handover.SNAPSHOTS_VARIABLE) or db.scratch)
     for address in services:
         try:
-            answers = scan_live(db, address, parameters, home, progress, keep_detail)
-            exports += answers
-            current.origins |= {each.path: Origin(None, series=digest(address, each.label)) for each in answers}
+            exports += scan_live(db, address, scan, home, progress)
         except InputError as error:
             faults.append(str(error))
     prune()
     problems = list(map(remote.with_addresses, problems + faults + current.problems))
     superseded = [named[path].label for path in current.superseded]
     histories = [file for file in named.values() if file.path.name == HISTORY_INDEX]
-    return Inputs(exports, problems, superseded, current.origins, files=files, histories=histories)
+    return Inputs(exports, problems, superseded, files=files, histories=histories)
 
 
 def example_exports() -> Path:

@@ -12,18 +12,20 @@ from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
 from meterbook.reading.accounting import RowCount
 from meterbook.reading.cache import file_state
-from meterbook.reading.scan import Export, count_file, explained, scan_file
+from meterbook.reading.deliveries.manifests import UNKNOWN_ORIGIN, Origin
+from meterbook.reading.scan import Export, Scan, count_file, explained, scan_file
 from meterbook.remote.buckets import Stored
 from meterbook.remote.spark.bills import Bill, reduce_ahead, reduced_on_spark
 
 
 @dataclass(frozen=True)
 class InputFile:
-    """For an object that is `stored` elsewhere, `path` is its place in the mirror."""
+    """A file among the inputs. For an object that is `stored` elsewhere, `path` is its place in the mirror."""
 
     path: Path
     stored: Stored | None = None
     address: str | None = None
+    origin: Origin = UNKNOWN_ORIGIN
 
     @property
     def label(self) -> str:
@@ -40,6 +42,18 @@ class InputFile:
         stat = self.path.stat()
         return {"path": self.label, "bytes": stat.st_size, "modified": datetime.fromtimestamp(int(stat.st_mtime), UTC)}
 
+    def content(self) -> Path:
+        """Where its bytes lie on this machine. An object is fetched first."""
+        return self.stored.copy() if self.stored else self.path
+
+    def exports(self, scan: Scan, db: Database) -> list[Export]:
+        if scan.parameters.engine == "spark" and (bills := reduced_on_spark(self.for_spark(), scan)):
+            return bills
+        return scan_file(db, self.content(), self.label, scan)
+
+    def count_rows(self, parameters: Parameters, db: Database) -> dict[str, RowCount]:
+        return count_file(db, self.content(), self.label, parameters)
+
     def for_spark(self) -> Bill:
         if self.stored:
             return Bill(self.stored.address, self.label, self.stored.state, self.stored.about["size"])
@@ -48,38 +62,22 @@ class InputFile:
 
 
 def scan_files(
-    db: Database,
-    files: Sequence[InputFile],
-    parameters: Parameters,
-    progress: Progress,
-    keep_lines: bool,
-    keep_detail: bool,
+    db: Database, files: Sequence[InputFile], scan: Scan, progress: Progress
 ) -> tuple[list[Export], list[str]]:
     """The exports, and what is wrong with the other files."""
     exports: list[Export] = []
     problems = []
-    if parameters.engine == "spark":
-        reduce_ahead([file.for_spark() for file in files], parameters, keep_lines, progress)
+    if scan.parameters.engine == "spark":
+        reduce_ahead([file.for_spark() for file in files], scan, progress)
     for number, file in enumerate(files, 1):
         progress(f"Reading {file.path.name} ({number} of {len(files)})")
+        with_lines = partial(file.exports, replace(scan, keep_lines=True, keep_detail=True))
+        count_rows = partial(file.count_rows, scan.parameters)
         try:
-            with_lines = partial(_scan, file, parameters, True, True)
-            found = _scan(file, parameters, keep_lines, keep_detail, db)
-            count_rows = partial(_count, file, parameters)
+            found = file.exports(scan, db)
             exports += [
-                replace(export, path=file.path, with_lines=with_lines, count_rows=count_rows) for export in found
+                replace(each, origin=file.origin, with_lines=with_lines, count_rows=count_rows) for each in found
             ]
         except InputError as error:
             problems += str(error).splitlines()
     return exports, problems
-
-
-def _count(file: InputFile, parameters: Parameters, db: Database) -> dict[str, RowCount]:
-    return count_file(db, file.stored.copy() if file.stored else file.path, file.label, parameters)
-
-
-def _scan(file: InputFile, parameters: Parameters, keep_lines: bool, keep_detail: bool, db: Database) -> list[Export]:
-    if parameters.engine == "spark" and (bills := reduced_on_spark(file.for_spark(), parameters, keep_lines)):
-        return bills
-    copy = file.stored.copy() if file.stored else file.path
-    return scan_file(db, copy, file.label, parameters, keep_lines, keep_detail)

@@ -1,15 +1,14 @@
 """Reading each input once: recognise it, reduce it and cache the result."""
 
-import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
-from decimal import Decimal
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import duckdb
+from pydantic import TypeAdapter
 
 from meterbook.database import Database, read_parquet
 from meterbook.model.errors import InputError, quoted
@@ -18,6 +17,7 @@ from meterbook.model.tables import TABLES
 from meterbook.reading.accounting import PassedOver, RowCount, occurring
 from meterbook.reading.archives import DAMAGE, unpack
 from meterbook.reading.cache import cached_from
+from meterbook.reading.deliveries.manifests import UNKNOWN_ORIGIN, Origin
 from meterbook.reading.diagnosis import first_faults, learn_spelling
 from meterbook.reading.documents import read_document, write_part
 from meterbook.reading.reductions import COMPANIONS, one_of_each_kind, reduction
@@ -25,7 +25,7 @@ from meterbook.reading.sheets import Sheet, open_sheets
 from meterbook.reading.spelling import Spelling
 from meterbook.reading.subtotals import without_totals
 from meterbook.reading.typed import UNREADABLE, Reader, strict_reader
-from meterbook.sources import DOCUMENTS, SOURCES
+from meterbook.sources import FORMATS
 from meterbook.sources.source import Source
 
 LINES = "copied"
@@ -37,20 +37,21 @@ CHEAP_BYTES = 5_000_000
 
 @dataclass(frozen=True)
 class Export:
-    """A recognised table from one file. `sql` gives its reduction, and `lines` a bill's line items or
+    """A recognised table from one input. `sql` gives its reduction, and `lines` a bill's line items or
     another table's companion.
 
+    `file` is the path or address of the input, and `label` adds the sheet or member where it has several.
     A bill's `lines` is None unless they were asked for or cheap to keep; `with_lines` then scans the file again.
     `kept` is SQL for the line items that count.
     `passed_over` explains the difference between `rows_read` and the rows of `sql`. Where counting would take another
     pass, `rows_read` is None and `count_rows` takes that pass. `scanned` is `sql` before any row was set aside.
     """
 
-    path: Path
+    file: str
     label: str
     source: Source
     sql: str
-    is_empty: bool
+    is_empty: bool = False
     lines: str | None = None
     why_empty: str = NO_ROWS
     kept: str = "true"
@@ -59,6 +60,47 @@ class Export:
     rows_read: int | None = None
     count_rows: Callable[[Database], dict[str, RowCount]] | None = None
     scanned: str | None = None
+    origin: Origin = UNKNOWN_ORIGIN
+
+    @property
+    def delivery(self) -> str:
+        """A name that only the parts of one delivery share."""
+        return self.origin.name or self.label
+
+
+@dataclass(frozen=True)
+class Scan:
+    """How inputs are read. With `keep_detail`, queries and timelines are canonical rows and not reductions."""
+
+    parameters: Parameters
+    keep_lines: bool = False
+    keep_detail: bool = False
+
+    @property
+    def key(self) -> object:
+        """All that a reduction depends on, beside its file."""
+        given = self.parameters
+        return given.reading, given.columns, given.timezone, given.resource_patterns, self.keep_lines, self.keep_detail
+
+    def keeping_lines_if(self, is_cheap: bool) -> "Scan":
+        """Patterns for resources need the lines in any case."""
+        return replace(self, keep_lines=self.keep_lines or is_cheap or bool(self.parameters.resource_patterns))
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """The Nth of these in a folder describes N.parquet. `lines` is SQL, or LINES for the file N.lines."""
+
+    source: str
+    is_empty: bool
+    lines: str | None = None
+    part: str = ""
+    why_empty: str | None = None
+    rows_read: int | None = None
+    passed_over: tuple[PassedOver, ...] = ()
+
+
+REDUCED = TypeAdapter(list[Reduced])
 
 
 def stacked(extracts: Sequence[str]) -> str:
@@ -70,15 +112,11 @@ def union(exports: Sequence[Export]) -> str:
     return stacked([export.sql for export in exports])
 
 
-def scan_file(
-    db: Database, path: Path, label: str, parameters: Parameters, keep_lines: bool = False, keep_detail: bool = False
-) -> list[Export]:
-    """With `keep_detail`, queries and timelines are canonical rows and not reductions."""
+def scan_file(db: Database, path: Path, label: str, scan: Scan) -> list[Export]:
     with explained(label):
-        is_cheap = path.suffix.lower() == ".parquet" or path.stat().st_size < CHEAP_BYTES
-        keep = keep_lines or is_cheap or bool(parameters.resource_patterns)
-        reduce = partial(reduce_file, db, path, label, parameters, keep, keep_detail, count_rows=False)
-        return exports_in(cached_from(path, (reading_key(parameters), keep, keep_detail), reduce), path, label)
+        scan = scan.keeping_lines_if(path.suffix.lower() == ".parquet" or path.stat().st_size < CHEAP_BYTES)
+        reduce = partial(reduce_file, db, path, label, scan, count_rows=False)
+        return exports_in(cached_from(path, scan.key, reduce), label)
 
 
 def count_file(db: Database, path: Path, label: str, parameters: Parameters) -> dict[str, RowCount]:
@@ -110,141 +148,112 @@ def _count_sheet(db: Database, sheet: Sheet, parameters: Parameters) -> RowCount
         return count(sheet.tidy())
 
 
-def reading_key(parameters: Parameters) -> object:
-    """The only parameters that a reduction depends on."""
-    return parameters.reading, parameters.columns, parameters.timezone, parameters.resource_patterns
-
-
-def reduce_file(
-    db: Database,
-    path: Path,
-    label: str,
-    parameters: Parameters,
-    keep_lines: bool,
-    keep_detail: bool,
-    folder: Path,
-    count_rows: bool = True,
-) -> None:
+def reduce_file(db: Database, path: Path, label: str, scan: Scan, folder: Path, count_rows: bool = True) -> None:
     """Fill `folder` for `exports_in`. Without `count_rows`, only a sheet that had to be copied anyway is counted."""
     tables: list[Reduced] = []
     for file, inner in unpack(path, label, db.scratch):
         parts = read_document(file, inner)
         for rows in parts:
             write_part(db, rows, folder / f"{len(tables)}.parquet")
-            part = inner.removeprefix(label)
-            tables.append(Reduced(rows.source.name, not rows.rows, None, part, rows.why_empty, len(rows.rows)))
-        for sheet in [] if parts else open_sheets(db, file, inner, parameters):
-            scan = Scan(db, parameters, folder / f"{len(tables)}.parquet", keep_lines, keep_detail)
-            reader = scan.reduce(sheet)
-            is_empty = not db.rows(f"FROM {read_parquet(scan.target)} LIMIT 1")
-            table = Reduced(reader.source.name, is_empty, scan.lines, sheet.label.removeprefix(label))
-            counted = reader.count_rows(db) if count_rows or reader.sheet.counted else None
-            passed_over = (counted.passed_over if counted else ()) + scan.totals
-            tables.append(replace(table, rows_read=counted.read if counted else None, passed_over=passed_over))
+            table = Reduced(rows.source.name, not rows.rows, why_empty=rows.why_empty, rows_read=len(rows.rows))
+            tables.append(replace(table, part=inner.removeprefix(label)))
+        for sheet in [] if parts else open_sheets(db, file, inner, scan.parameters):
+            reader, table = _reduce_sheet(db, sheet, scan, folder / f"{len(tables)}.parquet")
+            if count_rows or reader.sheet.counted:
+                counted = reader.count_rows(db)
+                table = replace(table, rows_read=counted.read, passed_over=counted.passed_over + table.passed_over)
+            tables.append(replace(table, part=sheet.label.removeprefix(label)))
     list_reduced(tables, folder)
 
 
-@dataclass(frozen=True)
-class Reduced:
-    """The Nth of these in a folder describes N.parquet. `lines` is SQL, or LINES for the file N.lines."""
-
-    source: str
-    is_empty: bool
-    lines: str | None
-    part: str = ""
-    why_empty: str | None = None
-    rows_read: int | None = None
-    passed_over: tuple[PassedOver, ...] = ()
+def list_reduced(tables: list[Reduced], folder: Path) -> None:
+    (folder / "tables.json").write_bytes(REDUCED.dump_json(tables))
 
 
-def list_reduced(tables: Sequence[Reduced], folder: Path) -> None:
-    (folder / "tables.json").write_text(json.dumps(list(map(asdict, tables)), default=str))
-
-
-def exports_in(folder: Path, path: Path, label: str) -> list[Export]:
+def exports_in(folder: Path, label: str) -> list[Export]:
     found = []
-    for number, about in enumerate(json.loads((folder / "tables.json").read_text())):
-        table, reduced = Reduced(**about), read_parquet(folder / f"{number}.parquet")
-        lines = f"FROM {read_parquet(folder / f'{number}.lines')}" if table.lines == LINES else table.lines
-        source, why_empty = (SOURCES | DOCUMENTS)[table.source], table.why_empty or NO_ROWS
-        passed_over = tuple(
-            PassedOver(**entry | {"amount": entry["amount"] and Decimal(entry["amount"])})
-            for entry in about["passed_over"]
+    for number, table in enumerate(REDUCED.validate_json((folder / "tables.json").read_bytes())):
+        reduced = read_parquet(folder / f"{number}.parquet")
+        export = Export(
+            file=label,
+            label=label + table.part,
+            source=FORMATS[table.source],
+            sql=reduced,
+            is_empty=table.is_empty,
+            lines=f"FROM {read_parquet(folder / f'{number}.lines')}" if table.lines == LINES else table.lines,
+            why_empty=table.why_empty or NO_ROWS,
+            passed_over=table.passed_over,
+            rows_read=table.rows_read,
+            scanned=reduced,
         )
-        export = Export(path, label + table.part, source, reduced, table.is_empty, lines, why_empty=why_empty)
-        found.append(replace(export, passed_over=passed_over, rows_read=table.rows_read, scanned=reduced))
+        found.append(export)
     return found
 
 
-@dataclass
-class Scan:
-    """Writes one sheet's reduction to `target`."""
+def _reduce_sheet(db: Database, sheet: Sheet, scan: Scan, target: Path) -> tuple[Reader, Reduced]:
+    """Writes the sheet's reduction to `target`, and gives the reader that succeeded."""
+    reader = strict_reader(sheet, sheet.header.recognise(sheet.label), scan.parameters)
+    try:
+        found = _in_any_spelling(db, reader, scan, target)
+    except (duckdb.InvalidInputException, duckdb.NotImplementedException, InputError) as error:
+        # Blank lines shift DuckDB's row numbers and a repeated header is no value, so look closer.
+        look_closer = sheet.is_small if isinstance(error, InputError) else "CSV" in str(error)
+        if not (sheet.tidy and look_closer):
+            raise
+        found = _in_any_spelling(db, replace(reader, sheet=sheet.tidy()), scan, target)
+    if "tags" in TABLES[reader.source.table].columns:
+        check_tags(db, sheet.label, target)
+    return found
 
-    db: Database
-    parameters: Parameters
-    target: Path
-    keep_lines: bool
-    keep_detail: bool = False
-    lines: str | None = None
-    totals: tuple[PassedOver, ...] = ()
 
-    def reduce(self, sheet: Sheet) -> Reader:
-        """Returns the reader that succeeded."""
-        source = sheet.header.recognise(sheet.label)
-        reader = strict_reader(sheet, source, self.parameters)
-        try:
-            reader = self._attempt(reader)
-        except (duckdb.InvalidInputException, duckdb.NotImplementedException, InputError) as error:
-            # Blank lines shift DuckDB's row numbers and a repeated header is no value, so look closer.
-            look_closer = sheet.is_small if isinstance(error, InputError) else "CSV" in str(error)
-            if not (sheet.tidy and look_closer):
-                raise
-            reader = self._attempt(replace(reader, sheet=sheet.tidy()))
-        if "tags" in TABLES[source.table].columns:
-            check_tags(self.db, sheet.label, self.target)
-        return reader
+def _in_any_spelling(db: Database, reader: Reader, scan: Scan, target: Path) -> tuple[Reader, Reduced]:
+    """Tries the vendor's spelling, then the file's own, and then that without any rows of totals."""
+    reading, sheet = scan.parameters.reading, reader.sheet
+    # The strict scan takes 1.234 for a decimal, which is no safe bet with semicolons or a stated comma.
+    has_comma = reading.decimal_mark == "comma" and (sheet.is_spelt or reader.source.is_plain)
+    if sheet.delimiter != ";" and not has_comma and (table := _written(db, reader, scan, target)):
+        return reader, table
+    reader = learn_spelling(db, reader, reading)
+    if table := _written(db, reader, scan, target):
+        return reader, table
+    if reader.may_hold_totals:
+        reader, totals = without_totals(db, reader)
+        if table := _written(db, reader, scan, target):
+            return reader, replace(table, passed_over=occurring([totals]))
+    raise first_faults(db, reader, reading)
 
-    def _attempt(self, reader: Reader) -> Reader:
-        reading, sheet = self.parameters.reading, reader.sheet
-        # The strict scan takes 1.234 for a decimal, which is no safe bet with semicolons or a stated comma.
-        has_comma = reading.decimal_mark == "comma" and (sheet.is_spelt or reader.source.is_plain)
-        if sheet.delimiter != ";" and not has_comma and self._written(reader):
-            return reader
-        reader = learn_spelling(self.db, reader, reading)
-        if self._written(reader):
-            return reader
-        if reader.may_hold_totals:
-            reader, totals = without_totals(self.db, reader)
-            self.totals = occurring([totals])
-            if self._written(reader):
-                return reader
-        raise first_faults(self.db, reader, reading)
 
-    def _written(self, reader: Reader) -> bool:
-        rows = reader.canonical()
-        try:
-            if self.keep_detail and reader.source.table in COMPANIONS:
-                self.db.write(rows, self.target)
-                return True
-            wants_lines = self.keep_detail or (self.keep_lines and "resource" in reader.present)
-            if reader.source.table == "charges" and reader.sheet.is_columnar:
-                self.lines = rows
-            elif reader.source.table == "charges" and wants_lines:
-                # Questions about resources pass over the rows again, which is slow for text.
-                copy = self.target.with_suffix(".lines")
-                self.db.write(rows, copy)
-                self.lines, rows = LINES, f"FROM {read_parquet(copy)}"
-            self.db.write(reduction(rows, reader.source, self.parameters.resource_patterns), self.target)
-            if companion := COMPANIONS.get(reader.source.table):
-                if reader.source.table == "queries":
-                    rows = one_of_each_kind(rows, read_parquet(self.target))
-                self.db.write(companion(rows, reader.source), self.target.with_suffix(".lines"), TEXT_GROUP_ROWS)
-                self.lines = LINES
-        except duckdb.InvalidInputException as error:
-            if UNREADABLE not in str(error):
-                raise
-            return False
-        return True
+def _written(db: Database, reader: Reader, scan: Scan, target: Path) -> Reduced | None:
+    """What was written to `target`, or None if the reader met a value that it cannot read."""
+    try:
+        lines = _write(db, reader, scan, target)
+    except duckdb.InvalidInputException as error:
+        if UNREADABLE not in str(error):
+            raise
+        return None
+    return Reduced(reader.source.name, is_empty=not db.rows(f"FROM {read_parquet(target)} LIMIT 1"), lines=lines)
+
+
+def _write(db: Database, reader: Reader, scan: Scan, target: Path) -> str | None:
+    """Writes the reduction, and gives its `lines`."""
+    source, rows, beside = reader.source, reader.canonical(), target.with_suffix(".lines")
+    if scan.keep_detail and source.table in COMPANIONS:
+        db.write(rows, target)
+        return None
+    lines = None
+    if source.table == "charges" and reader.sheet.is_columnar:
+        lines = rows
+    elif source.table == "charges" and (scan.keep_detail or (scan.keep_lines and "resource" in reader.present)):
+        # Questions about resources pass over the rows again, which is slow for text.
+        db.write(rows, beside)
+        lines, rows = LINES, f"FROM {read_parquet(beside)}"
+    db.write(reduction(rows, source, scan.parameters.resource_patterns), target)
+    if source.table not in COMPANIONS:
+        return lines
+    if source.table == "queries":
+        rows = one_of_each_kind(rows, read_parquet(target))
+    db.write(COMPANIONS[source.table](rows, source), beside, TEXT_GROUP_ROWS)
+    return LINES
 
 
 def check_tags(db: Database, label: str, reduced: Path) -> None:

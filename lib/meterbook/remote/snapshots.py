@@ -14,8 +14,9 @@ from meterbook.model.addresses import scheme_of
 from meterbook.model.loading import refuse_passwords
 from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
-from meterbook.reading.cache import cached
-from meterbook.reading.scan import Export, explained, exports_in, reading_key, reduce_file
+from meterbook.reading.cache import cached, digest
+from meterbook.reading.deliveries.manifests import Origin
+from meterbook.reading.scan import Export, Scan, explained, exports_in, reduce_file
 from meterbook.remote import airflow_api, airflow_database, warehouses
 
 # Each writes Parquet files into a folder, and gives the name for messages of each.
@@ -31,11 +32,10 @@ def is_live(entry: str) -> bool:
     return scheme_of(entry) in FETCHERS
 
 
-def scan_live(
-    db: Database, address: str, parameters: Parameters, home: Path, progress: Progress, keep_detail: bool
-) -> list[Export]:
-    """`home` holds the snapshots of this run."""
+def scan_live(db: Database, address: str, scan: Scan, home: Path, progress: Progress) -> list[Export]:
+    """The exports in a service's answer. `home` holds the snapshots of this run."""
     refuse_passwords([address])
+    parameters, scan = scan.parameters, replace(scan, keep_lines=True)
 
     def fetch(folder: Path) -> None:
         labels = FETCHERS[str(scheme_of(address))](address, parameters, folder, progress)
@@ -44,8 +44,7 @@ def scan_live(
     snapshot = cached((address, parameters.month, parameters.since, parameters.warehouse), fetch, home)
     exports = []
     for name, label in json.loads((snapshot / "labels.json").read_text()).items():
-        reduce = partial(reduce_file, db, snapshot / name, label, parameters, True, keep_detail)
         with explained(label):
-            entry = cached((snapshot, name, reading_key(parameters), keep_detail), reduce, home)
-        exports += [replace(export, why_empty="no rows") for export in exports_in(entry, Path(label), label)]
-    return exports
+            entry = cached((snapshot, name, scan.key), partial(reduce_file, db, snapshot / name, label, scan), home)
+        exports += exports_in(entry, label)
+    return [replace(each, why_empty="no rows", origin=Origin(series=digest(address, each.label))) for each in exports]

@@ -51,3 +51,4 @@ DOCUMENTS: dict[str, Source] = {
     source.name: source
     for source in (dbt.RUNS, dbt.TASKS, dbt.MODELS, dbt.FRESHNESS, dbt.OTHER, openlineage.EVENTS, openlineage.DATASETS)
 }
+FORMATS = SOURCES | DOCUMENTS

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 
 from meterbook.database import Database
 from meterbook.display import words
@@ -61,15 +60,15 @@ def among_records(db: Database, exports: Sequence[Export]) -> list[tuple[PassedO
 
 def accounts_of(db: Database, exports: Sequence[Export], held: Sequence[tuple[PassedOver, ...]]) -> list[RowAccount]:
     """`held` is what `among_records` gave. Each file that the scan left uncounted gets one more pass."""
-    counts: dict[Path, dict[str, RowCount]] = {}
+    counts: dict[str, dict[str, RowCount]] = {}
     accounts = []
     for export, within in zip(exports, held, strict=True):
         read, passed_over = export.rows_read, export.passed_over
         if read is None and export.count_rows:
-            if export.path not in counts:
+            if export.file not in counts:
                 with closing(Database()) as own:  # Unpacked copies go with it.
-                    counts[export.path] = export.count_rows(own)
-            count = counts[export.path][export.label]
+                    counts[export.file] = export.count_rows(own)
+            count = counts[export.file][export.label]
             read, passed_over = count.read, count.passed_over + passed_over
         counted = rows_in(db, export) - sum(entry.rows for entry in within)
         accounts.append(RowAccount(read, counted, passed_over + within))

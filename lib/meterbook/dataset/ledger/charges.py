@@ -19,11 +19,11 @@ class Charges:
     def __init__(self, db: Database, bills: Sequence[Export], inputs: Inputs, parameters: Parameters) -> None:
         self.db, self.parameters = db, parameters
         refuse_other_formats(db, bills)
-        self.azure = azure = pair(db, bills, inputs.kinds)
+        self.azure = azure = pair(db, bills)
         self.conversion = conversion_for(db, bills, parameters)
         amounts = ", ".join(f"{self.conversion.of(amount)} AS {amount}" for amount in ("billed", "effective"))
         parts = [
-            f"""SELECT * REPLACE ({amounts}), {delivery_column(bill, inputs.delivery_of(bill))} AS delivery,
+            f"""SELECT * REPLACE ({amounts}), {delivery_column(bill, bill.delivery)} AS delivery,
                 {account_columns(bill)}, {azure.billed_only.get(bill.label, "false")} AS is_billed_only
                 FROM {bill.sql}"""
             for bill in azure.bills

@@ -72,7 +72,7 @@ def price_usage(db: Database, inputs: Inputs, parameters: Parameters) -> Priced:
         usages["Snowflake"] = metering[0], _snowflake(db, metering, parameters)
     if dbus := inputs.of("dbu_usage"):
         usages["Databricks"] = dbus[0], _databricks(db, dbus, inputs.of("dbu_prices"), parameters)
-    cost_views = kinds_of(db, bills, inputs.kinds) if usages else {}
+    cost_views = kinds_of(db, bills) if usages else {}
     estimates: list[Export] = []
     for vendor, (origin, usage) in usages.items():
         shared = split(db, vendor, usage, bills, cost_views, parameters)

@@ -1,8 +1,8 @@
 """Azure's actual and amortized exports: two views of one spend, of which each gives one measure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import PurePath
 
 from meterbook.database import Database, literals
 from meterbook.reading.scan import Export
@@ -26,24 +26,24 @@ class Paired:
     lone: set[str]
 
 
-def kinds_of(db: Database, bills: Sequence[Export], stated: Mapping[Path, str]) -> dict[str, str | None]:
+def kinds_of(db: Database, bills: Sequence[Export]) -> dict[str, str | None]:
     """Actual or amortized, by the label of each of Azure's bills."""
     azure = [bill for bill in bills if bill.source.name == "azure"]
-    kinds = {bill.label: stated.get(bill.path) or _shown(db, bill) or _named(bill.path) for bill in azure}
+    kinds = {bill.label: bill.origin.kind or _shown(db, bill) or _named(bill.file) for bill in azure}
     # One part of a delivery may hold no commitment, and so show nothing.
     if None in kinds.values() and any(kinds.values()):
         accounts = {bill.label: _distinct(db, ACCOUNT_MONTH, bill) for bill in azure}
         for bill in azure:
-            beside = [other.label for other in azure if other.path.parent == bill.path.parent]
+            beside = [other.label for other in azure if PurePath(other.file).parent == PurePath(bill.file).parent]
             siblings = {kinds[label] for label in beside if accounts[label] & accounts[bill.label]} - {None}
             if not kinds[bill.label] and len(siblings) == 1:
                 kinds[bill.label] = siblings.pop()
     return kinds
 
 
-def pair(db: Database, bills: Sequence[Export], stated: Mapping[Path, str]) -> Paired:
+def pair(db: Database, bills: Sequence[Export]) -> Paired:
     azure = [bill for bill in bills if bill.source.name == "azure"]
-    shown, kinds = {bill.label: _shown(db, bill) for bill in azure}, kinds_of(db, azure, stated)
+    shown, kinds = {bill.label: _shown(db, bill) for bill in azure}, kinds_of(db, azure)
     months = {bill.label: _distinct(db, MONTH, bill) for bill in azure}
 
     def months_of(kind: str) -> set[str]:
@@ -79,8 +79,8 @@ def _shown(db: Database, bill: Export) -> str | None:
     return db.values(f"{EVIDENCE} FROM {bill.sql}")[0]
 
 
-def _named(path: Path) -> str | None:
-    for part in reversed(path.parts):
+def _named(file: str) -> str | None:
+    for part in reversed(PurePath(file).parts):
         if "amorti" in part.lower() or "actual" in part.lower():
             return "amortized" if "amorti" in part.lower() else "actual"
     return None

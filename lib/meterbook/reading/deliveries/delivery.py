@@ -1,7 +1,7 @@
 """A delivery: the files that a vendor wrote together, for one invoice month."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache, partial
@@ -90,13 +90,12 @@ class Delivery:
         return self.kind == other.kind or None in (self.kind, other.kind)
 
 
-def fresh_deliveries(db: Database, bills: Sequence[Export], origins: Mapping[Path, Origin]) -> list[Delivery]:
-    kinds = kinds_of(db, bills, stated_kinds(origins))
+def fresh_deliveries(db: Database, bills: Sequence[Export]) -> list[Delivery]:
+    kinds = kinds_of(db, bills)
     lines_of = {bill.label: cache(partial(line_items, db, bill)) for bill in bills}
     parts: dict[tuple[Origin, str, str | None], list[Export]] = defaultdict(list)
     for bill in bills:
-        origin = origins.get(bill.path) or Origin(None)
-        parts[replace(origin, name=origin.name or bill.label), bill.source.name, kinds.get(bill.label)].append(bill)
+        parts[replace(bill.origin, name=bill.delivery), bill.source.name, kinds.get(bill.label)].append(bill)
     found = []
     for (origin, source, kind), own in parts.items():
         label = own[0].label if len(own) == 1 else f"{own[0].label} and {len(own) - 1} more parts"
@@ -117,10 +116,6 @@ def fresh_deliveries(db: Database, bills: Sequence[Export], origins: Mapping[Pat
                 )
             )
     return found
-
-
-def stated_kinds(origins: Mapping[Path, Origin]) -> dict[Path, str]:
-    return {path: origin.kind for path, origin in origins.items() if origin.kind}
 
 
 def line_items(db: Database, bill: Export) -> str:

@@ -25,12 +25,15 @@ class Origin:
     `runs_in` is the month's folder, for a run that has no manifest.
     """
 
-    name: str | None
+    name: str | None = None
     series: str | None = None
     version: str | None = None
     written: str | None = None
     kind: str | None = None
     runs_in: Path | None = None
+
+
+UNKNOWN_ORIGIN = Origin()
 
 
 @dataclass(frozen=True)

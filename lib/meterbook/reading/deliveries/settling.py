@@ -13,7 +13,6 @@ from meterbook.database import Database, literals
 from meterbook.model.errors import InputError
 from meterbook.model.periods import days_between
 from meterbook.reading.deliveries.delivery import IS_USAGE, MONTH, Delivery, Facts, Loss, fresh_deliveries
-from meterbook.reading.deliveries.manifests import Origin
 from meterbook.reading.deliveries.spend import Spend, names_in, reductions_of, renamed, spend_of, suspects
 from meterbook.reading.deliveries.verdict import Undecided, common_days, decide, reaches_further, stated_later
 from meterbook.reading.scan import Export, PassedOver
@@ -126,7 +125,7 @@ def _contest(spend: Spend, old: Delivery, new: Sequence[Delivery]) -> None:
     if not (shared := [day.day for day in days if day.shared]):
         return
     try:
-        if {bill.path for bill in old.bills} & {bill.path for delivery in new for bill in delivery.bills}:
+        if {bill.file for bill in old.bills} & {bill.file for delivery in new for bill in delivery.bills}:
             raise Undecided("they lie in one file, so neither is the later")
         verdict = decide(old.facts, facts, days, old.is_stored)
     except Undecided as why:
@@ -156,11 +155,11 @@ def bills_among(exports: Sequence[Export]) -> list[Export]:
     return [export for export in exports if export.source.table == "charges" and not export.is_empty]
 
 
-def settled_files(db: Database, exports: Sequence[Export], origins: Mapping[Path, Origin]) -> list[Export]:
+def settled_files(db: Database, exports: Sequence[Export]) -> list[Export]:
     """The exports, in which bills keep only their rows that count."""
     if len(bills := bills_among(exports)) < 2:
         return list(exports)
-    fresh = fresh_deliveries(db, bills, origins)
+    fresh = fresh_deliveries(db, bills)
     settle(db, fresh)
     return without_losses(db, exports, fresh)
 

@@ -15,22 +15,12 @@ from typing import Any
 
 from meterbook.database import Database, read_parquet, typed_columns
 from meterbook.model.errors import InputError, MeterbookError
-from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
 from meterbook.model.tables import LABELS
 from meterbook.reading.cache import cached, is_cached
 from meterbook.reading.recognition import header_of
 from meterbook.reading.reductions import daily_charges, daily_lines
-from meterbook.reading.scan import (
-    CHEAP_BYTES,
-    LINES,
-    Export,
-    Reduced,
-    check_tags,
-    exports_in,
-    list_reduced,
-    reading_key,
-)
+from meterbook.reading.scan import CHEAP_BYTES, LINES, Export, Reduced, Scan, check_tags, exports_in, list_reduced
 from meterbook.reading.sheets import Sheet
 from meterbook.reading.typed import strict_reader
 from meterbook.remote.spark.session import Cluster, cluster, first_line
@@ -61,25 +51,24 @@ class Bill:
 @dataclass(frozen=True)
 class Task:
     bill: Bill
-    parameters: Parameters
-    wants_lines: bool
+    scan: Scan
 
     @property
     def is_for_spark(self) -> bool:
-        return bool(LAYOUT.search(self.bill.address)) and not self.parameters.reading.encoding
+        return bool(LAYOUT.search(self.bill.address)) and not self.scan.parameters.reading.encoding
 
     @property
     def keeps_lines(self) -> bool:
-        return self.wants_lines or self.bill.size_bytes < CHEAP_BYTES or bool(self.parameters.resource_patterns)
+        return self.scan.keeping_lines_if(self.bill.size_bytes < CHEAP_BYTES).keep_lines
 
     @property
     def key(self) -> object:
-        return "spark", self.bill.address, self.bill.state, reading_key(self.parameters), self.keeps_lines
+        return "spark", self.bill.address, self.bill.state, Scan(self.scan.parameters, self.keeps_lines).key
 
 
-def reduce_ahead(bills: Sequence[Bill], parameters: Parameters, keep_lines: bool, progress: Progress) -> None:
+def reduce_ahead(bills: Sequence[Bill], scan: Scan, progress: Progress) -> None:
     """Fill the cache. Where it is full already, Spark is not started."""
-    tasks = [Task(bill, parameters, keep_lines) for bill in bills]
+    tasks = [Task(bill, scan) for bill in bills]
     if not (tasks := [task for task in tasks if task.is_for_spark and not is_cached(task.key)]):
         return
     progress("Starting Spark")
@@ -88,21 +77,21 @@ def reduce_ahead(bills: Sequence[Bill], parameters: Parameters, keep_lines: bool
         jobs = {pool.submit(cached, task.key, partial(_reduce, spark, task)): task.bill for task in tasks}
         try:
             for number, job in enumerate(as_completed(jobs), 1):
-                outcome = "Spark summed" if exports_in(job.result(), Path(), "") else "Spark left to DuckDB:"
+                outcome = "Spark summed" if exports_in(job.result(), "") else "Spark left to DuckDB:"
                 progress(f"{outcome} {jobs[job].label} ({number} of {len(jobs)})")
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def reduced_on_spark(bill: Bill, parameters: Parameters, keep_lines: bool) -> list[Export]:
+def reduced_on_spark(bill: Bill, scan: Scan) -> list[Export]:
     """Nothing, for a file that is left to DuckDB."""
-    task = Task(bill, parameters, keep_lines)
+    task = Task(bill, scan)
 
     def build(folder: Path) -> None:
         with cluster() as spark:
             _reduce(spark, task, folder)
 
-    return exports_in(cached(task.key, build), Path(), bill.label) if task.is_for_spark else []
+    return exports_in(cached(task.key, build), bill.label) if task.is_for_spark else []
 
 
 def _reduce(spark: Cluster, task: Task, folder: Path) -> None:
@@ -126,7 +115,7 @@ def _reduce(spark: Cluster, task: Task, folder: Path) -> None:
         if db.rows(f"FROM {read_parquet(lines)} WHERE contains(concat(tags, {', '.join(LABELS)}), chr(65533)) LIMIT 1"):
             return
         rows = f"FROM {read_parquet(lines)}"
-        days = daily_charges(rows, source, task.parameters.resource_patterns, "sum(line_count)::BIGINT")
+        days = daily_charges(rows, source, task.scan.parameters.resource_patterns, "sum(line_count)::BIGINT")
         # A day's sum is no sample of its lines.
         db.write(f"SELECT * REPLACE (NULL::UBIGINT AS line_sample) FROM ({days})", target)
         try:
@@ -143,14 +132,14 @@ def _summed(spark: Cluster, task: Task) -> tuple[Source, Any] | None:
 
     spark.claim_thread()
     frame = open_frame(spark.session, task.bill.address)
-    header = header_of(frame.names, task.parameters.columns)
+    header = header_of(frame.names, task.scan.parameters.columns)
     if not (source := header.source()) or source.table != "charges" or any(n.startswith(" ") for n in frame.names):
         return None
     try:
         header.recognise(task.bill.label)
     except InputError:
         return None
-    reader = strict_reader(Sheet(task.bill.label, header, frame.types, "(FROM given)"), source, task.parameters)
+    reader = strict_reader(Sheet(task.bill.label, header, frame.types, "(FROM given)"), source, task.scan.parameters)
     views: list[str] = []
 
     def query(sql: str, given: Any) -> Any:
