@@ -14,7 +14,7 @@ LEAST_CAUSE_SHARE = Decimal("0.03")
 
 @dataclass(frozen=True)
 class Line:
-    """One group's cost. `previous` and `compared` cover the days that both months have.
+    """One group's cost. `previous` and `compared` cover the days that both periods have.
 
     `teams` are those that have a part in it, where None stands for a part without a team.
     """
@@ -45,7 +45,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Attribution:
-    """`lines` sum to `total` to the cent, largest change first. A line without a name is unassigned."""
+    """Spend by group. `lines` sum to `total` to the cent, largest change first. One without a name is unassigned."""
 
     by: str
     total: Line
@@ -67,9 +67,9 @@ def attribute(
     comparable: bool,
     present_teams: Mapping[str, list[str | None]],
 ) -> Attribution:
-    """`movement` has name, team, service, and the exact previous, compared and current.
+    """Spend by group, from a `movement` with name, team, service, and the exact previous, compared and current.
 
-    `previous_total` is given where the whole of last month is compared, so that it reads as it did then.
+    `previous_total` is given where the whole earlier period is compared, so that it reads as it did then.
     `present_teams` has the teams of groups that can be handed over.
     """
     rows = list(movement.itertuples(index=False))
@@ -77,54 +77,45 @@ def attribute(
     for row in rows:
         groups.setdefault(row.name, []).append(row)
     sums = {
-        column: [sum((getattr(row, column) for row in group), ZERO) for group in groups.values()]
-        for column in ("previous", "compared", "current")
+        column: [_sum(group, column) for group in groups.values()] for column in ("previous", "compared", "current")
     }
     current = apportion(sums["current"], total)
     compared = current if sums["compared"] == sums["current"] else apportion(sums["compared"])
     previous = apportion(sums["previous"], previous_total)
-    lines = [
-        Line(
-            name,
-            tuple(present_teams.get(name or "") or _teams(group)),
-            now,
-            before if comparable else None,
-            like if comparable else None,
-        )
-        for (name, group), now, before, like in zip(groups.items(), current, previous, compared, strict=True)
-    ]
+    lines = []
+    for (name, group), now, before, like in zip(groups.items(), current, previous, compared, strict=True):
+        teams = tuple(present_teams.get(name or "") or _teams(group))
+        lines.append(Line(name, teams, now, before, like) if comparable else Line(name, teams, now, None, None))
     lines.sort(key=lambda line: (-abs(line.change or ZERO), -abs(line.current)))
-    before, like = (sum(previous, ZERO), sum(compared, ZERO)) if comparable else (None, None)
-    whole = Line(None, (), total, before, like)
+    whole = Line(None, (), total, None, None)
     candidates = [line for line in lines if line.name is not None]
-    candidates += _by_service(groups.get(None, [])) if comparable else []
-    return Attribution(
-        by, whole, lines, _causes(candidates), shows_owners=by != "team" and any(row.team for row in rows)
-    )
+    if comparable:
+        whole = Line(None, (), total, sum(previous, ZERO), sum(compared, ZERO))
+        candidates += _by_service(groups.get(None, []))
+    shows_owners = by != "team" and any(row.team for row in rows)
+    return Attribution(by, total=whole, lines=lines, causes=_causes(candidates), shows_owners=shows_owners)
 
 
 def _teams(rows: list) -> tuple[str | None, ...]:
-    """Those with cost this month, or last month where it is gone."""
+    """The teams with cost in the period, or in the earlier one where it is gone."""
     teams = {row.team for row in rows if row.current} or {row.team for row in rows if row.previous}
     return tuple(sorted(teams or {row.team for row in rows}, key=lambda team: (team is None, team)))
 
 
 def _by_service(unassigned: list) -> list[Line]:
-    """ "Unassigned" explains nothing, so its services stand as causes in its place."""
+    """Unassigned cost by service. These stand as causes in its place, since "unassigned" explains nothing."""
     services: dict[str | None, list] = {}
     for row in unassigned:
         services.setdefault(row.service, []).append(row)
-    return [
-        Line(
-            None,
-            _teams(rows),
-            cents(sum(row.current for row in rows)),
-            cents(sum(row.previous for row in rows)),
-            cents(sum(row.compared for row in rows)),
-            service,
-        )
-        for service, rows in services.items()
-    ]
+    lines = []
+    for service, rows in services.items():
+        now, before, like = (cents(_sum(rows, column)) for column in ("current", "previous", "compared"))
+        lines.append(Line(None, _teams(rows), now, before, like, service))
+    return lines
+
+
+def _sum(rows: list, column: str) -> Decimal:
+    return sum((getattr(row, column) for row in rows), ZERO)
 
 
 def _causes(candidates: list[Line]) -> list[Line]:

@@ -47,16 +47,20 @@ class Trial:
 
 @dataclass(frozen=True)
 class SpendOutlook:
-    """`month_end` is None for a complete month, and `year_end` where the year is over."""
+    """The forecasts and their record. `month_end` and `year_end` are None where the month or year is over."""
 
     month_end: Estimate | None
     next_month: Estimate
     year_end: Estimate | None
     record: list[Trial]
 
+    @property
+    def nearest(self) -> Estimate:
+        return self.month_end or self.next_month
+
 
 def spend_outlook(recorded: pd.Series, is_known: pd.Series, month: Month) -> SpendOutlook | None:
-    """Both are indexed by every day up to the month's end. None without a recent week of known days."""
+    """The outlook from series of each day to the month's end, or None without a recent week of known days."""
     history = History(recorded.index[0].date(), recorded.to_numpy(float), is_known.to_numpy(bool))
     following, january = month + 1, date(month.year, 1, 1)
     next_month = history.estimate(following.first_day, following.last_day)
@@ -73,6 +77,8 @@ def spend_outlook(recorded: pd.Series, is_known: pd.Series, month: Month) -> Spe
 
 @dataclass(frozen=True)
 class History:
+    """Each day's cost from `first_day`, and whether it is known in full."""
+
     first_day: date
     cost: np.ndarray
     is_known: np.ndarray

@@ -4,17 +4,16 @@ import json
 import os
 from pathlib import Path
 
-from meterbook.dataset.ledger.ledger import within
-from meterbook.dataset.ledger.tags import TagKey, survey, tag_name
+from meterbook.dataset import spending
+from meterbook.dataset.dataset import Dataset
+from meterbook.dataset.ledger.tags import TagKey, tag_name
 from meterbook.dataset.loading import load_dataset
 from meterbook.display import words
 from meterbook.display.words import Money
 from meterbook.model.allocation import PLACEHOLDER
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
-from meterbook.questions.bridges.fetch import Explanation
-from meterbook.questions.owners.fetch import Owners
-from meterbook.questions.spend.fetch import Spending
+from meterbook.questions import owners
 
 SHOWN_KEYS = 10
 PROPOSED_RULES = 8
@@ -45,21 +44,17 @@ def write_starter(parameters: Parameters, path: Path) -> None:
         "# Meterbook parameters. Remove the # from the lines that you want, then:",
         f"#     meterbook run monthly -f {path}",
         f"inputs: [{', '.join(map(text, inputs))}]",
-        f"currency: {data.currency}",
+        f"currency: {data.scope.currency}",
         *(f"{name}: {json.dumps(value)}" for name, value in given.items()),
         f"# month: {data.scope.period}  # without it, each run takes the last complete month",
     ]
-    spending = Spending(data)
-    if spending.attribution:
-        owners = Owners(Explanation(spending))
-        lines += _tags(survey(data.db, within(data.scope.period)), "spellings" in given) + _rules(owners)
-        if budgets := [f"#   {text(cost.team)}: {cost.total:.0f}" for cost in owners.teams[:20] if cost.team]:
-            lines += [
-                "",
-                f"# Budgets for a month. These figures are the spend of {data.scope.period.title}.",
-                "# budgets:",
-                *budgets,
-            ]
+    if data.ledger and spending.attribution(data):
+        lines += _tags(data.ledger.tag_keys(data.scope.period), is_given="spellings" in given) + _rules(data)
+        if budgets := [
+            f"#   {text(cost.team)}: {cost.total:.0f}" for cost in owners.team_costs(data)[:20] if cost.team
+        ]:
+            remark = f"# Budgets for a month. These figures are the spend of {data.scope.period.title}."
+            lines += ["", remark, "# budgets:", *budgets]
     if not data.runs.empty:
         lines += ["", "# When runs must be done.", "# timezone: UTC", '# deadline: "06:00"', "# pipelines:"]
         example = '{deadline: "06:00", consequence: Who is hurt when it is late}'
@@ -73,12 +68,11 @@ def _tags(keys: list[TagKey], is_given: bool) -> list[str]:
         return ["", "# The bill has no tags, so rules must give each cost its owner."]
     lines = ["", "# Tag keys, by the share of cost that they cover:"]
     for key in keys[:SHOWN_KEYS]:
-        remark = (
-            "identifiers or times; not for grouping" if key.holds_identifiers else f"such as {text(key.example[:40])}"
-        )
-        lines.append(
-            f"#   {text(key.key)}: {words.percent(key.share)}, {words.count(key.distinct_values, 'value')}, {remark}"
-        )
+        remark = f"such as {text(key.example[:40])}"
+        if key.holds_identifiers:
+            remark = "identifiers or times; not for grouping"
+        values = words.count(key.distinct_values, "value")
+        lines.append(f"#   {text(key.key)}: {words.percent(key.share)}, {values}, {remark}")
     usable = [key.key for key in keys[:SHOWN_KEYS] if not key.holds_identifiers]
     proposed = {field: [key for key in usable if tag_name(key) in others] for field, others in SYNONYMS.items()}
     if any(proposed.values()) and not is_given:
@@ -87,14 +81,15 @@ def _tags(keys: list[TagKey], is_given: bool) -> list[str]:
     return lines
 
 
-def _rules(owners: Owners) -> list[str]:
-    """A rule for each of the dearest unowned pipelines and services, or for a resource that is most of its service."""
-    items, money = owners.unowned, Money.of(owners.scope)
+def _rules(data: Dataset) -> list[str]:
+    """Rules for the dearest unowned pipelines and services, or for a resource that is most of its service."""
+    items, money = owners.unowned_items(data), Money.of(data.scope)
     if items.empty:
         return ["", "# All cost has an owner."]
+    total = money.exact(owners.unowned_total(data))
     lines = [
         "",
-        f"# {money.exact(owners.unowned_total)} has no owner. Its largest parts; the first rule that matches holds.",
+        f"# {total} has no owner. Its largest parts; the first rule that matches holds.",
         f"# Write the owner's name in place of each {PLACEHOLDER}.",
         "# rules:",
     ]

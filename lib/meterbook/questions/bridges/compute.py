@@ -1,4 +1,4 @@
-"""Two bridges that sum exactly: last month to this one, and effective cost to the invoice."""
+"""Two bridges that sum exactly: one period to another, and effective cost to the invoice."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,24 +6,17 @@ from decimal import Decimal
 
 import pandas as pd
 
-from meterbook.model.money import ZERO, apportion
+from meterbook.model.money import ZERO, apportion, cents
 
 CHANGE_STEPS = ("day count", "volume", "price", "volume or price", "new", "gone", "fees, tax and credits")
-INVOICE_STEPS = (
-    "used now, invoiced in another month",
-    "used in another month, invoiced now",
-    "covered by commitments",
-    "commitments and other purchases",
-    "tax",
-    "credits",
-    "adjustments",
-)
-CATEGORY_STEPS = dict(zip(("usage", "purchase", "tax", "credit"), INVOICE_STEPS[2:], strict=False))
+INVOICED_LATER, USED_EARLIER = "used now, invoiced in another month", "used in another month, invoiced now"
+COVERED, PURCHASES = "covered by commitments", "commitments and other purchases"
+CATEGORY_STEPS = {"usage": COVERED, "purchase": PURCHASES, "tax": "tax", "credit": "credits"}
 
 
 @dataclass(frozen=True)
 class Bridge:
-    """`start` and the steps sum to `end`, to the cent."""
+    """The way from one amount to another: `start` and the steps sum to `end`, to the cent."""
 
     start: Decimal
     steps: dict[str, Decimal]
@@ -42,13 +35,22 @@ class Bridge:
         return name if self.steps[name] else None
 
 
-def change_bridge(items: pd.DataFrame, day_ratio: Decimal, start: Decimal, end: Decimal) -> Bridge:
-    """`items` has a row for each SKU and owner: is_usage, previous, compared, and their quantities.
+@dataclass(frozen=True)
+class Invoice:
+    """The bridge from effective to billed cost, both by provider, and the tax and credits that are `included`."""
 
-    Day count carries last month's daily rate to this month's length. Volume is the further change in
-    quantity, at last month's price. Price is what is left.
+    bridge: Bridge
+    providers: pd.DataFrame
+    included: dict[str, Decimal]
+
+
+def change_bridge(items: pd.DataFrame, day_ratio: Decimal | None, start: Decimal, end: Decimal) -> Bridge:
+    """The bridge between two periods. Its largest step is a finding.
+
+    Day count carries the earlier daily rate to this period's length. Volume is the further change in
+    quantity, at the earlier price. Price is what is left.
     """
-    steps = dict.fromkeys(CHANGE_STEPS, ZERO)
+    steps, day_ratio = dict.fromkeys(CHANGE_STEPS, ZERO), day_ratio or Decimal(1)
     for item in items.itertuples(index=False):
         change = item.compared - item.previous
         if not item.is_usage:
@@ -70,14 +72,18 @@ def change_bridge(items: pd.DataFrame, day_ratio: Decimal, start: Decimal, end: 
     return Bridge.closing(start, steps, end)
 
 
-def invoice_bridge(lines: pd.DataFrame, effective: Decimal, billed: Decimal) -> Bridge:
-    """`lines` has category, is_used and is_invoiced (in the month), billed and effective."""
-    steps = dict.fromkeys(INVOICE_STEPS, ZERO)
+def invoice(lines: pd.DataFrame, effective: Decimal, billed: Decimal) -> Invoice:
+    steps = dict.fromkeys([INVOICED_LATER, USED_EARLIER, *CATEGORY_STEPS.values(), "adjustments"], ZERO)
     for line in lines.itertuples(index=False):
         if not line.is_invoiced:
-            steps[INVOICE_STEPS[0]] -= line.effective
+            steps[INVOICED_LATER] -= line.effective
         elif not line.is_used:
-            steps[INVOICE_STEPS[1]] += line.billed
+            steps[USED_EARLIER] += line.billed
         else:
             steps[CATEGORY_STEPS.get(line.category, "adjustments")] += line.billed - line.effective
-    return Bridge.closing(effective, steps, billed)
+    used, invoiced = lines[lines.is_used], lines[lines.is_invoiced]
+    providers = pd.DataFrame({"provider": lines.provider.unique()})
+    for rows, column, total in ((used, "effective", effective), (invoiced, "billed", billed)):
+        providers[column] = apportion([sum(rows[column][rows.provider == p], ZERO) for p in providers.provider], total)
+    included = {CATEGORY_STEPS[c]: cents(sum(invoiced.billed[invoiced.category == c])) for c in ("tax", "credit")}
+    return Invoice(Bridge.closing(effective, steps, billed), providers.sort_values("billed", ascending=False), included)

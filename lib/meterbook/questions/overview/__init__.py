@@ -1,47 +1,78 @@
 """The first screens, which gather the findings of the other questions."""
 
+from dataclasses import replace
+
+from meterbook.dataset import spending
 from meterbook.dataset.dataset import Dataset, once
 from meterbook.display.blocks import Section
-from meterbook.questions import bridges, capacity, hidden_work, incidents, margin, outlook, queries, spend
-from meterbook.questions.overview import compute
-from meterbook.questions.overview.follow_up import LastReport
-from meterbook.questions.owners import owners
-
-
-@once
-def _last_report(data: Dataset) -> LastReport:
-    return LastReport(data)
+from meterbook.display.decisions import decisions
+from meterbook.model.findings import Finding, ranked
+from meterbook.questions import (
+    bridges,
+    capacity,
+    commitments,
+    hidden_work,
+    incidents,
+    margin,
+    outlook,
+    owners,
+    queries,
+    spend,
+)
+from meterbook.questions.overview import compute, fetch, show, show_follow_up
 
 
 @once
 def monthly(data: Dataset) -> Section:
     """The first screen of `monthly`."""
-    return compute.monthly(
-        [
-            ask(data)
-            for ask in (
-                incidents.section,
-                margin.section,
-                queries.section,
-                capacity.section,
-                hidden_work.section,
-                capacity.autoscale,
-                spend.section,
-                bridges.change,
-            )
-        ],
-        owners(data),
-        _last_report(data),
-    )
+    asked = [incidents.section, margin.section, queries.section]
+    asked += [capacity.section, hidden_work.section, capacity.autoscale]
+    findings = ranked([finding for ask in asked for finding in ask(data).findings] + _money_findings(data))
+    blind_spot = show.blind_spot({"anomalies": incidents.can_judge(data), "deadlines": margin.can_judge(data)})
+    sides = show.what_breaks(margin.what_breaks(data)) + decisions(findings, data.scope, blind_spot)
+    alerts = margin.gaps(data) + [finding.headline for finding in since_last_report(data).findings[:1]]
+    return show.section("Monthly report", _spend(data), outlook.nearest(data), sides, findings=findings, alerts=alerts)
 
 
 @once
 def attribution(data: Dataset) -> Section:
     """The first screen of `attribution`."""
-    return compute.attribution([spend.section(data), bridges.change(data)], owners(data))
+    findings = ranked(_money_findings(data))
+    sides = show.worth_knowing(findings)
+    if any(finding.action for finding in findings) or not sides:
+        sides += decisions(findings, data.scope)
+    return show.section("Attribution report", _spend(data), outlook.nearest(data), sides, findings=findings, alerts=[])
 
 
 @once
 def since_last_report(data: Dataset) -> Section:
     """This month against what the report before it said."""
-    return _last_report(data).section(outlook.section(data))
+    breach_dates = margin.breach_dates(data)
+    for_next_report = {**outlook.section(data).summary, "breach_dates": breach_dates}
+    if not (earlier := fetch.earlier_summary(data.scope)):
+        return replace(show_follow_up.no_report(data.scope), summary=for_next_report)
+    # A report forecasts only the month after its own.
+    was_forecast = data.scope.period == data.scope.against.last_month + 1
+    outcome = spending.effective(data) if data.trust.is_complete and was_forecast else None
+    found = compute.follow_up(earlier, fetch.earlier_totals(data), outcome, breach_dates)
+    return replace(show_follow_up.section(found, data.scope), summary={**for_next_report, "compared_with": earlier})
+
+
+def _money_findings(data: Dataset) -> list[Finding]:
+    changes = [*spend.section(data).findings, *bridges.change(data).findings]
+    return [*changes, *owners.findings(data), *commitments.section(data).findings]
+
+
+def _spend(data: Dataset) -> compute.Spend:
+    groups, budget = spending.attribution(data), data.parameters.budget
+    return compute.Spend(
+        trust=data.trust,
+        attribution=groups,
+        effective=spending.effective(data),
+        billed=spending.billed(data),
+        invoice_differs_through=bridges.invoice_differs_through(data),
+        budget=None if budget is None else spending.budget_for(budget, data.scope.period),
+        owned_share=spending.owned_share(data, data.scope.period),
+        day_ratio=spending.day_ratio(data),
+        daily=fetch.daily(data.ledger, groups, data.scope) if data.ledger and groups and data.trust.is_daily else None,
+    )

@@ -1,50 +1,110 @@
-"""The first screens of `monthly` and `attribution`, which gather the findings of the sections below them."""
+"""What explains the change in spend, and what became of the last report's figures."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Any, Literal
 
-from meterbook.display.blocks import Section
-from meterbook.model.findings import Finding, ranked
-from meterbook.model.money import cents
-from meterbook.questions import incidents, margin
-from meterbook.questions.bridges import show as bridges
-from meterbook.questions.outlook import show as outlook
-from meterbook.questions.overview import show as opening
-from meterbook.questions.overview.follow_up import LastReport
-from meterbook.questions.owners.fetch import Owners
+import pandas as pd
 
+from meterbook.analysis.attribution import Attribution, Line
+from meterbook.dataset.trust import Trust
+from meterbook.model.money import ZERO, cents
 
-def monthly(answers: Sequence[Section], owners: Owners, last_report: LastReport) -> Section:
-    data, findings = owners.data, _findings(answers, owners)
-    unseen = ["anomalies"] * (not incidents.can_judge(data)) + ["deadlines"] * (not margin.can_judge(data))
-    blind_spot = f"There is too little data to judge {' or '.join(unseen)}." if unseen else ""
-    sides = [*opening.what_breaks(margin.what_breaks(data)), *opening.decisions(findings, data.scope, blind_spot)]
-    alerts = margin.gaps(data) + last_report.restatements()[:1]
-    return opening.section("Monthly report", _spend(owners), sides, findings, data.scope, data.trust, alerts)
+# Shares of the whole change.
+CALENDAR_SHARE = Decimal("0.7")
+OFFSET_SHARE = Decimal("1.25")
+WHOLE_SHARE = Decimal("0.9")
+LEAST_DAILY_GROWTH = Decimal("0.001")
+Extent = Literal["offset", "all", "most", "part"]
 
 
-def attribution(answers: Sequence[Section], owners: Owners) -> Section:
-    data, findings = owners.explanation.data, _findings(answers, owners)
-    sides = opening.worth_knowing(findings)
-    if any(finding.action for finding in findings) or not sides:
-        sides += opening.decisions(findings, data.scope, "")
-    return opening.section("Attribution report", _spend(owners), sides, findings, data.scope, data.trust)
+@dataclass(frozen=True)
+class Spend:
+    """The first screen's figures. `day_ratio` is of the two periods' lengths, where daily rates can be compared."""
+
+    trust: Trust
+    attribution: Attribution | None
+    effective: Decimal | None
+    billed: Decimal | None
+    invoice_differs_through: str | None
+    budget: Decimal | None
+    owned_share: float | None
+    day_ratio: Decimal | None
+    daily: pd.DataFrame | None
 
 
-def _findings(answers: Sequence[Section], owners: Owners) -> list[Finding]:
-    findings = [finding for answer in answers for finding in answer.findings]
-    return ranked(findings + owners.findings() + owners.explanation.commitment_findings())
+def main_cause(result: Attribution) -> tuple[Line, Extent] | None:
+    """The largest cause that moved as the total did, and how much of the change it accounts for."""
+    change = result.total.change
+    for line in result.causes:
+        share = line.change / change if line.change and change else ZERO
+        if share >= WHOLE_SHARE:
+            return line, "offset" if share > OFFSET_SHARE else "all"
+        if share > 0:
+            return line, "most" if 2 * share > 1 else "part"
+    return None
 
 
-def _spend(owners: Owners) -> opening.Spend:
-    explanation, stats = owners.explanation, []
-    data, spending = explanation.data, explanation.spending
-    budget = owners.budgets.get(data.team) if data.team else data.parameters.budget
-    if budget is not None and spending.effective is not None:
-        stats.append(outlook.budget_stat(spending.effective, budget, data.scope, data.trust.has_every_day))
-    if ahead := explanation.outlook:
-        stats.append(outlook.stat(ahead.month_end or ahead.next_month, data.scope))
-    overview = spending.overview()
-    differs = cents(overview.billed or 0) != cents(spending.effective or 0)
-    differs_by = bridges.invoice_note(explanation.invoice) if explanation.invoice and differs else ""
-    return replace(overview, invoice_differs_by=differs_by, outlook=stats)
+def calendar_explains(total: Line, day_ratio: Decimal | None) -> bool:
+    """Whether the change comes from extra or fewer days at the old daily rate. February is no saving."""
+    if not (day_ratio and total.previous and total.change):
+        return False
+    return total.previous * (day_ratio - 1) / total.change >= CALENDAR_SHARE
+
+
+def daily_growth(previous: Decimal, compared: Decimal, day_ratio: Decimal | None) -> Decimal | None:
+    """The growth of a day's cost: zero where it is too small to name, and None where it means nothing."""
+    if not day_ratio or previous <= 0 or compared < 0:
+        return None
+    growth = compared / previous / day_ratio - 1
+    return growth if abs(growth) >= LEAST_DAILY_GROWTH else ZERO
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """A published forecast, and what came."""
+
+    amount: Decimal
+    low: Decimal
+    high: Decimal
+    outcome: Decimal
+
+    @property
+    def verdict(self) -> Literal["within", "above", "below"]:
+        return "above" if self.outcome > self.high else "below" if self.outcome < self.low else "within"
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """The last report beside this one. Each pair is what was published and what is known now."""
+
+    totals: dict[str, tuple[Decimal, Decimal]]
+    forecast: Forecast | None
+    moved_breaches: dict[str, tuple[date | None, date | None]]
+
+    @property
+    def restated(self) -> dict[str, tuple[Decimal, Decimal]]:
+        """The totals that changed. Each is a finding."""
+        return {name: (then, now) for name, (then, now) in self.totals.items() if then != now}
+
+
+def follow_up(
+    earlier: dict[str, Any],
+    totals: Mapping[str, Decimal | None],
+    outcome: Decimal | None,
+    breaches: Mapping[str, date | None],
+) -> FollowUp:
+    """The `earlier` summary against its own `totals`, this period's `outcome` and the breach dates of today."""
+    pairs = {
+        name: (cents(earlier[key]), now)
+        for name, key in (("spend", "effective_cost"), ("invoice", "billed_cost"))
+        if (now := totals.get(key)) is not None and earlier.get(key) is not None
+    }
+    forecast = None
+    if (said := (earlier.get("outlook") or {}).get("next_month")) and outcome is not None:
+        forecast = Forecast(cents(said["forecast"]), cents(said["low"]), cents(said["high"]), outcome)
+    then = {name: day and date.fromisoformat(day) for name, day in (earlier.get("breach_dates") or {}).items()}
+    moved = {name: (then[name], day) for name, day in breaches.items() if name in then and then[name] != day}
+    return FollowUp(pairs, forecast, moved)

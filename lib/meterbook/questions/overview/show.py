@@ -1,196 +1,50 @@
 """The first screen: spend, why it moved, what breaks next, what to decide, and whether to trust it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
+import altair as alt
 import pandas as pd
 
 from meterbook.analysis.attribution import Attribution, Line
 from meterbook.dataset.trust import Trust
-from meterbook.display import charts, trust, words
+from meterbook.display import charts, words
 from meterbook.display.blocks import Block, Chart, Columns, Item, Items, Section, Stat, Stats, Text, masthead
+from meterbook.display.decisions import decisions  # noqa: F401
+from meterbook.display.spending import name_of
+from meterbook.display.trust import invoice_lacks, statement, warning
 from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
-from meterbook.questions.spend import show as attribution
-from meterbook.questions.spend.fetch import Spend
+from meterbook.questions.overview.compute import Spend, calendar_explains, daily_growth, main_cause
 
-MAX_DECISIONS = 3
 REST = "Everything else"
-
-
-def title(spend: Spend, scope: Scope, assurance: Trust, findings: Sequence[Finding]) -> str:
-    month, result = scope.period.name, spend.attribution
-    if result is None:
-        if spend.billed is not None:
-            return f"{month}: {Money.of(scope).rough(spend.billed)} billed, for usage in other months"
-        return f"{month}: {findings[0].headline if findings else 'no cost data'}"
-    total = ("about " if assurance.is_estimate else "") + Money.of(scope).rough(result.total.current)
-    opening = f"{month}: {total}" + ("" if assurance.is_complete else " so far")
-    change = result.total.change
-    if change is None:
-        return opening + (f"; {line.name} is the largest cost" if (line := _largest(result)) else "")
-    if not change:
-        return f"{opening}, the same as {scope.against.name}" + " on the same days" * assurance.like_for_like
-    moved = f"{'up' if change > 0 else 'down'} {Money.of(scope).rough(abs(change))}"
-    if assurance.like_for_like:
-        return f"{opening}, {moved} on the same days; {attribution.explanation(result) or 'no one cause'}"
-    reason = (assurance.is_daily and _calendar_reason(result, scope)) or attribution.explanation(result)
-    return f"{opening}, {moved}" + (f"; {reason}" if reason else "")
-
-
-def _largest(result: Attribution) -> Line | None:
-    named = [line for line in result.lines[:1] if line.name and line.current > 0]
-    return named[0] if named and len(result.lines) > 1 else None
-
-
-def day_count_effect(result: Attribution, scope: Scope) -> Decimal:
-    """What last month's daily rate makes of this month's extra or fewer days."""
-    before = scope.against.length
-    return (result.total.previous or Decimal(0)) * (scope.period.length - before) / before
-
-
-def _calendar_reason(result: Attribution, scope: Scope) -> str | None:
-    """February is no saving."""
-    effect, change = day_count_effect(result, scope), result.total.change
-    if not change or effect / change < Decimal("0.7"):
-        return None
-    return f"the {'longer' if effect > 0 else 'shorter'} month explains it"
-
-
-def stats(spend: Spend, scope: Scope, assurance: Trust) -> list[Stat]:
-    money, found = Money.of(scope), []
-    if result := spend.attribution:
-        label = "Estimated spend" if assurance.is_estimate else "Spend"
-        found.append(Stat(label, money.exact(result.total.current), f"used in {scope.period.name}"))
-        previous, compared = result.total.previous, result.total.compared
-        against = f"Against {scope.against.name}"
-        if previous is None or compared is None:
-            found.append(Stat(against, words.UNKNOWN, "no data to compare"))
-        else:
-            note = "on the same days" if assurance.like_for_like else f"from {money.rough(previous)}"
-            if assurance.is_daily and not assurance.like_for_like and previous > 0 and compared >= 0:
-                rate = compared / scope.period.length / (previous / scope.against.length) - 1
-                note = f"{words.percent(abs(rate))} {'more' if rate > 0 else 'less'} a day"
-                note = note if abs(rate) >= Decimal("0.001") else "the same a day"
-            found.append(Stat(against, money.signed(result.total.change), note))
-    if spend.billed is not None and assurance.has_vendors_bill:
-        note = f"differs through {spend.invoice_differs_by}" if spend.invoice_differs_by else f"for {scope.period.name}"
-        found.append(Stat(_billed_label(scope, assurance), money.exact(spend.billed), note))
-    return [*found, *spend.outlook]
-
-
-def _billed_label(scope: Scope, assurance: Trust) -> str:
-    if scope.team:
-        return "Share of the bill"
-    if assurance.has_estimates:
-        return "Billed or estimated"
-    if not assurance.is_complete:
-        return "Billed so far"
-    return "Invoiced" if assurance.is_invoiced else "Billed"
-
-
-def why(result: Attribution, scope: Scope, assurance: Trust) -> list[Block]:
-    money = Money.of(scope)
-
-    if result.total.change is None:
-        top = result.lines[:3]
-        items = [
-            Item(attribution.name_of(line, result.by), attribution.whose(line, result), money.exact(line.current))
-            for line in top
-        ]
-        if len(result.lines) > len(top):
-            items.append(Item(REST, "", money.exact(result.total.current - sum(line.current for line in top))))
-        return [Text("Where it went", "label"), Items(items)]
-    items = []
-    for line in result.causes:
-        span = f"{money.rough(line.previous)} to {money.rough(line.compared)}."
-        span = "Gone this month." if line.is_gone else "New this month." if line.is_new else span
-        items.append(
-            Item(
-                attribution.name_of(line, result.by),
-                f"{span} {attribution.whose(line, result)}",
-                money.signed(line.change),
-            )
-        )
-    days = scope.period.length - scope.against.length
-    note = f"{scope.period.name} is {words.count(abs(days), 'day')} {'longer' if days > 0 else 'shorter'}."
-    explains = days * (result.remainder or 0) > 0 and assurance.is_daily and not assurance.like_for_like
-    if result.remainder or not items:
-        items.append(Item(REST, note if explains else "", money.signed(result.remainder)))
-    if uncompared := result.total.current - (result.total.compared or 0):
-        items.append(
-            Item("Not compared", "Spent on days for which one of the months has no full data.", money.exact(uncompared))
-        )
-    return [Text("Why it moved", "label"), Items(items)]
-
-
-def chart(spend: Spend, scope: Scope, assurance: Trust) -> list[Block]:
-    daily = spend.daily
-    if daily is None or not assurance.is_daily or daily.day.nunique() < 3:
-        return []
-    names = [*daily.name.dropna().unique(), REST]
-    frame = daily.assign(name=daily.name.astype(object).fillna(REST))
-    totals = frame.groupby("day").cost.sum()
-    in_month = totals.index >= pd.Timestamp(scope.period.first_day)
-    before = totals[~in_month & (totals.index >= pd.Timestamp(scope.against.first_day))]
-    if not in_month.any():
-        return []
-    days = len(totals[in_month]) if assurance.missing else scope.period.length
-    text = f"A day cost {Money.of(scope).rough(totals[in_month].sum() / days)} in {scope.period.name}"
-    if len(before) and not assurance.like_for_like:
-        text += f", against {Money.of(scope).rough(before.sum() / scope.against.length)} in {scope.against.name}"
-    alt_text = f"Bar chart of daily cost since {words.day(totals.index[0])}. {text}."
-    palette = [charts.ORANGE, charts.GREY]
-    return [
-        Chart(
-            text,
-            alt_text,
-            lambda width: charts.stacked_days(frame, names, palette, Money.of(scope), width).properties(height=190),
-            half=True,
-        )
-    ]
-
-
-def decisions(findings: Sequence[Finding], scope: Scope, blind_spot: str) -> list[Block]:
-    wanted = [finding for finding in findings if finding.action]
-    items = []
-    for finding in wanted[:MAX_DECISIONS]:
-        parts = [finding.headline] if finding.kind != "margin" else []
-        unowned = "" if finding.headline.endswith("teams share it") else "No owner"
-        parts += [f"Owner: {finding.owner}" if finding.owner else unowned, finding.tradeoff or ""]
-        value = f"{Money.of(scope).rough(finding.monthly_cost)}/month" if finding.monthly_cost else ""
-        items.append(Item(finding.action or "", " ".join(words.sentence(p) for p in parts if p), value))
-    label = f"Decisions: the top {len(items)} of {len(wanted):,}" if len(wanted) > len(items) else "Decisions"
-    return [Text(label, "label"), Items(items or [Item("Nothing here needs a decision", blind_spot)])]
+EXPLAINS = {
+    "offset": "explains it, partly offset elsewhere",
+    "all": "explains it",
+    "most": "explains most of the {}",
+    "part": "is the largest part of the {}",
+}
 
 
 def section(
-    report: str,
-    spend: Spend,
-    sides: Sequence[Block],
-    findings: Sequence[Finding],
-    scope: Scope,
-    assurance: Trust,
-    alerts: Sequence[str] = (),
+    report: str, spend: Spend, outlook: Stat | None, sides: list[Block], findings: list[Finding], alerts: list[str]
 ) -> Section:
-    """`sides` stand beside why the month moved."""
-    result = spend.attribution
-    headline = title(spend, scope, assurance, findings)
-    warning = trust.warning(
-        assurance, comparable=bool(result and result.total.change is not None), further_alerts=alerts
-    )
-    blocks = masthead(report, headline, scope, warning)
-    if figures := stats(spend, scope, assurance):
-        blocks.append(Stats(figures))
-    left = [*why(result, scope, assurance), *chart(spend, scope, assurance)] if result else []
-    blocks += [Columns([left, sides])] if left else sides
-    blocks += [
-        Text("Whether to trust it", "label"),
-        Text(trust.statement(assurance, scope, spend.owned_share), "absent"),
-    ]
-    lacks = trust.invoice_lacks(assurance)
-    summary = {"title": headline, "invoiced": assurance.is_invoiced and not scope.team, "invoice_lacks": lacks}
+    """A first screen. `sides` stand beside why spend moved, and `alerts` join its warning."""
+    result, trust, scope = spend.attribution, spend.trust, spend.trust.scope
+    headline, comparable = _title(spend, findings, scope, trust), bool(result and result.total.change is not None)
+    blocks = masthead(report, headline, scope, warning(trust, comparable, further_alerts=alerts))
+    if stats := _stats(spend, outlook, scope, trust):
+        blocks.append(Stats(stats))
+    if result:
+        left = _where(result, scope) if result.total.change is None else _why(result, spend.day_ratio, scope)
+        sides = [Columns([left + _chart(spend.daily, scope, trust), sides])]
+    blocks += [*sides, Text("Whether to trust it", "label"), Text(statement(trust, scope, spend.owned_share), "absent")]
+    summary = {
+        "title": headline,
+        "invoiced": trust.is_invoiced and not scope.team,
+        "invoice_lacks": invoice_lacks(trust),
+    }
     return Section(blocks, summary, findings=findings)
 
 
@@ -201,3 +55,135 @@ def what_breaks(breaks: Sequence[tuple[str, str]]) -> list[Block]:
 def worth_knowing(findings: Sequence[Finding]) -> list[Block]:
     items = [Item(finding.headline) for finding in findings if not finding.action and finding.kind != "change"]
     return [Text("Worth knowing", "label"), Items(items[:5])] if items else []
+
+
+def blind_spot(is_judged: Mapping[str, bool]) -> str:
+    unseen = [subject for subject in is_judged if not is_judged[subject]]
+    return f"There is too little data to judge {' or '.join(unseen)}." if unseen else ""
+
+
+def _title(spend: Spend, findings: Sequence[Finding], scope: Scope, trust: Trust) -> str:
+    money, period, result = Money.of(scope), scope.period, spend.attribution
+    if result is None:
+        if spend.billed is not None:
+            return f"{period.name}: {money.rough(spend.billed)} billed, for usage in other {period.noun}s"
+        return f"{period.name}: {findings[0].headline if findings else 'no cost data'}"
+    total = ("about " if trust.is_estimate else "") + money.rough(result.total.current)
+    opening = f"{period.name}: {total}" + ("" if trust.is_complete else " so far")
+    change, first = result.total.change, result.lines[0]
+    if change is None:
+        stands_out = first.name and first.current > 0 and len(result.lines) > 1
+        return f"{opening}; {first.name} is the largest cost" if stands_out else opening
+    same_days = " on the same days" if trust.like_for_like else ""
+    if not change:
+        return f"{opening}, the same as {scope.against.name}{same_days}"
+    opening += f", {'up' if change > 0 else 'down'} {money.rough(abs(change))}{same_days}"
+    if calendar_explains(result.total, spend.day_ratio):
+        length = "longer" if period.length > scope.against.length else "shorter"
+        return f"{opening}; the {length} {period.noun} explains it"
+    if found := main_cause(result):
+        cause, extent = found
+        name = words.shortened(cause.name or cause.service or "unassigned cost", 48)
+        subject = f"the disappearance of {name}" if cause.is_gone else name
+        return f"{opening}; {subject} {EXPLAINS[extent].format('rise' if change > 0 else 'fall')}"
+    return f"{opening}; no one cause" if trust.like_for_like else opening
+
+
+def _stats(spend: Spend, outlook: Stat | None, scope: Scope, trust: Trust) -> list[Stat]:
+    money, result, found = Money.of(scope), spend.attribution, []
+    if result:
+        label = "Estimated spend" if trust.is_estimate else "Spend"
+        found.append(Stat(label, money.exact(result.total.current), f"used in {scope.period.name}"))
+        found.append(_change_stat(result.total, spend.day_ratio, scope, trust))
+    if spend.billed is not None and trust.has_vendors_bill:
+        cause = spend.invoice_differs_through
+        note = f"differs through {cause}" if cause else f"for {scope.period.name}"
+        found.append(Stat(_billed_label(scope, trust), money.exact(spend.billed), note))
+    if spend.budget is not None and spend.effective is not None:
+        found.append(_budget_stat(spend.effective, spend.budget, money, is_complete=trust.has_every_day))
+    return [*found, outlook] if outlook else found
+
+
+def _change_stat(total: Line, day_ratio: Decimal | None, scope: Scope, trust: Trust) -> Stat:
+    money, label = Money.of(scope), f"Against {scope.against.name}"
+    if total.previous is None or total.compared is None:
+        return Stat(label, words.UNKNOWN, "no data to compare")
+    note = "on the same days" if trust.like_for_like else f"from {money.rough(total.previous)}"
+    if (growth := daily_growth(total.previous, total.compared, day_ratio)) is not None:
+        note = f"{words.percent(abs(growth))} {'more' if growth > 0 else 'less'} a day" if growth else "the same a day"
+    return Stat(label, money.signed(total.change), note)
+
+
+def _budget_stat(spent: Decimal, budget: Decimal, money: Money, is_complete: bool) -> Stat:
+    if is_complete:
+        return Stat("Against budget", money.signed(spent - budget), f"of {money.rough(budget)}")
+    return Stat("Budget", money.rough(budget), f"{words.percent(spent / budget if budget else None)} used so far")
+
+
+def _billed_label(scope: Scope, trust: Trust) -> str:
+    if scope.team:
+        return "Share of the bill"
+    if trust.has_estimates:
+        return "Billed or estimated"
+    if not trust.is_complete:
+        return "Billed so far"
+    return "Invoiced" if trust.is_invoiced else "Billed"
+
+
+def _whose(line: Line, result: Attribution) -> str:
+    """A sentence on who owns the line, where that says anything."""
+    named = [team for team in line.teams if team]
+    if not result.shows_owners:
+        return ""
+    if line.owner or not named:
+        return f"Owner: {line.owner}." if named else "No team."
+    if len(named) == 1:
+        return f"Part of it belongs to {named[0]}, and the rest has no owner."
+    rest = ", and part of it has no owner" if None in line.teams else ""
+    return f"{len(named):,} teams share it{rest}."
+
+
+def _where(result: Attribution, scope: Scope) -> list[Block]:
+    money, top = Money.of(scope), result.lines[:3]
+    items = [Item(name_of(line, result.by), _whose(line, result), money.exact(line.current)) for line in top]
+    if len(result.lines) > len(top):
+        items.append(Item(REST, "", money.exact(result.total.current - sum(line.current for line in top))))
+    return [Text("Where it went", "label"), Items(items)]
+
+
+def _why(result: Attribution, day_ratio: Decimal | None, scope: Scope) -> list[Block]:
+    money, noun, items = Money.of(scope), scope.period.noun, []
+    for line in result.causes:
+        span = f"{money.rough(line.previous)} to {money.rough(line.compared)}."
+        if line.is_gone or line.is_new:
+            span = f"{'Gone' if line.is_gone else 'New'} this {noun}."
+        items.append(Item(name_of(line, result.by), f"{span} {_whose(line, result)}", money.signed(line.change)))
+    days, note = scope.period.length - scope.against.length, ""
+    if day_ratio and days * result.remainder > 0:
+        note = f"{scope.period.name} is {words.count(abs(days), 'day')} {'longer' if days > 0 else 'shorter'}."
+    if result.remainder or not items:
+        items.append(Item(REST, note, money.signed(result.remainder)))
+    if uncompared := result.total.current - (result.total.compared or 0):
+        detail = f"Spent on days for which one of the {noun}s has no full data."
+        items.append(Item("Not compared", detail, money.exact(uncompared)))
+    return [Text("Why it moved", "label"), Items(items)]
+
+
+def _chart(daily: pd.DataFrame | None, scope: Scope, trust: Trust) -> list[Block]:
+    if daily is None or daily.day.nunique() < 3:
+        return []
+    money, totals = Money.of(scope), daily.groupby("day").cost.sum()
+    now, before = (totals.loc[str(p.first_day) : str(p.last_day)] for p in (scope.period, scope.against))
+    if now.empty:
+        return []
+    days = len(now) if trust.missing else scope.period.length
+    text = f"A day cost {money.rough(now.sum() / days)} in {scope.period.name}"
+    if len(before) and not trust.like_for_like:
+        text += f", against {money.rough(before.sum() / scope.against.length)} in {scope.against.name}"
+    names = [*daily.name.dropna().unique(), REST]
+    frame = daily.assign(name=daily.name.astype(object).fillna(REST))
+
+    def draw(width: int) -> alt.Chart:
+        return charts.stacked_days(frame, names, [charts.ORANGE, charts.GREY], money, width).properties(height=190)
+
+    return [Chart(text, f"Bar chart of daily cost since {words.day(totals.index[0])}. {text}.", draw, half=True)]

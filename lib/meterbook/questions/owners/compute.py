@@ -1,18 +1,22 @@
-"""Each team's own cost apart from its share of pooled cost, and against its budget."""
+"""Each team's own cost apart from its share of pooled cost, its budget, and the rules that placed it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 import pandas as pd
 
 from meterbook.analysis.attribution import Attribution
-from meterbook.model.money import ZERO, apportion
+from meterbook.analysis.outlook import SpendOutlook
+from meterbook.model.allocation import Rule
+from meterbook.model.money import ZERO, apportion, cents
+from meterbook.model.periods import Period
+from meterbook.model.scope import Scope
 
 
 @dataclass(frozen=True)
 class TeamCost:
-    """`expected` is the whole month's cost: the total itself, once the month is complete."""
+    """A team's cost. `expected` is that of the whole period: the total itself, once the period is complete."""
 
     team: str | None
     direct: Decimal
@@ -35,9 +39,10 @@ def team_costs(
     by_team: Attribution,
     movement: pd.DataFrame,
     budgets: Mapping[str, Decimal],
-    month_end: Mapping[str, Decimal] | None,
+    outlooks: Mapping[str, SpendOutlook | None] | None,
+    period: Period,
 ) -> list[TeamCost]:
-    """`movement` has team, is_shared, previous, compared and current. `month_end` is for an unfinished month."""
+    """Each team's cost, largest first. An unfinished period has `outlooks`, which can say how a month will end."""
     parts = {(row.team, row.is_shared): row for row in movement.itertuples(index=False)}
     found = []
     for line in by_team.lines:
@@ -45,8 +50,34 @@ def team_costs(
         direct, shared = apportion([row.current if row else ZERO for row in rows], line.current)
         changes = apportion([row.compared - row.previous if row else ZERO for row in rows], line.change)
         own, pooled = (None, None) if line.change is None else changes
-        expected = line.current if month_end is None else month_end.get(line.name or "")
+        expected = line.current if outlooks is None else None
+        if (ahead := (outlooks or {}).get(line.name or "")) and ahead.month_end and period == period.last_month:
+            expected = cents(ahead.month_end.amount)
         found.append(TeamCost(line.name, direct, shared, own, pooled, budgets.get(line.name or ""), expected))
     spent = {line.name for line in by_team.lines}
     found += [TeamCost(team, ZERO, ZERO, None, None, budgets[team], None) for team in budgets if team not in spent]
     return sorted(found, key=lambda cost: (cost.team is None, -cost.total))
+
+
+def over_budget(teams: Sequence[TeamCost]) -> list[TeamCost]:
+    """The teams that are findings, furthest over first."""
+    return sorted((t for t in teams if (t.over_budget or 0) > 0), key=lambda t: -(t.over_budget or ZERO))
+
+
+def unowned_share(owned_share: float | None) -> float:
+    """The share of spend without an owner. Any at all is a finding."""
+    return 0 if owned_share is None else max(1 - owned_share, 0)
+
+
+def rounded_by_team(placed: pd.DataFrame, teams: Sequence[TeamCost]) -> pd.DataFrame:
+    """The placed amounts in cents, so that a team's lines add up to its total."""
+    totals = {cost.team or "": cost.total for cost in teams}
+    by_team = placed.amount.groupby(placed.team.map(lambda team: team or ""))
+    return placed.assign(amount=by_team.transform(lambda own: apportion(list(own), totals[own.name])))
+
+
+def unused_rules(rules: Sequence[Rule], placed: pd.DataFrame, scope: Scope) -> list[str]:
+    """The labels of rules that held and placed nothing. A team's rows cannot tell."""
+    labels = [rule.label(number) for number, rule in enumerate(rules, 1) if rule.holds_in(scope.period)]
+    used = set(placed.rule)
+    return [] if scope.team else [label for label in labels if label not in used]

@@ -1,49 +1,44 @@
 """Teams and budgets, the rules that placed each amount, and what has no owner."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
 import altair as alt
 import pandas as pd
 
+from meterbook.dataset.ledger.tags import TagKey
+from meterbook.dataset.spending import per_month
 from meterbook.display import charts, words
 from meterbook.display.blocks import Block, Chart, Section, Text, folded, number_field, table_of, text_field
 from meterbook.display.words import Money
+from meterbook.model.allocation import Pool
 from meterbook.model.findings import Finding
 from meterbook.model.money import ZERO
 from meterbook.model.scope import Scope
-from meterbook.questions.owners.compute import TeamCost
+from meterbook.questions.owners.compute import TeamCost, over_budget
 
 UNOWNED = "(unowned)"
 SHOWN_ROWS = 12
-FOLLOWS = "Follows usage"
-CHARGES = {"discount": "a discount", "credit": "a credit", "tax": "tax", "negation": "a discount"}
+SPLITS = {
+    "even": "evenly",
+    "fixed": "by fixed shares",
+    "direct": "by direct cost",
+    "usage": "by usage",
+    "runs": "by node-hours",
+}
 UNOWNED_CHARGES = {"tax": "Tax", "commitment": "Unused commitment"}
 
 
-def followed(charge: str, level: str) -> str:
-    """Why a charge without an owner of its own is where it is."""
-    return f"{FOLLOWS}: {CHARGES.get(charge, 'a commitment')} on the same {level.replace('payer', 'bill')}"
-
-
-def budget_findings(teams: Sequence[TeamCost], scope: Scope, is_complete: bool) -> list[Finding]:
-    over = sorted((t for t in teams if (t.over_budget or 0) > 0), key=lambda t: -(t.over_budget or ZERO))
-    return [
-        Finding(
-            "budget",
-            team.team or "",
-            f"{team.team} {'is' if is_complete else 'is on course to be'} {Money.of(scope).rough(team.over_budget)} "
-            f"over its budget of {Money.of(scope).rough(team.budget)}",
-            team.team,
-            monthly_cost=team.over_budget,
-        )
-        for team in over
-    ]
+def _budget_finding(cost: TeamCost, scope: Scope, is_complete: bool) -> Finding:
+    money, state = Money.of(scope), "is" if is_complete else "is on course to be"
+    headline = f"{cost.team} {state} {money.rough(cost.over_budget)} over its budget of {money.rough(cost.budget)}"
+    monthly_cost = per_month(cost.over_budget, scope.period)
+    return Finding("budget", cost.team or "", headline, owner=cost.team, monthly_cost=monthly_cost)
 
 
 def _teams_conclusion(teams: Sequence[TeamCost], scope: Scope, is_complete: bool) -> str:
-    """Where no team is over its budget."""
+    """The headline where no team is over its budget."""
     first, budgeted = teams[0], [team for team in teams if team.budget is not None]
     is_judged = bool(budgeted) and all(team.over_budget is not None for team in budgeted)
     state, spent = "is" if is_complete else "is on course to stay", Money.of(scope).exact(first.total)
@@ -60,84 +55,72 @@ def teams_section(teams: Sequence[TeamCost], scope: Scope, is_complete: bool) ->
     names = ["team", "direct", "shared", "total", "direct_change", "shared_change", "budget", "expected", "over_budget"]
     frame = pd.DataFrame([[getattr(team, name) for name in names] for team in teams], columns=names, dtype=object)
     frame["team"] = [team.team or UNOWNED for team in teams]
-    money, findings = Money.of(scope), budget_findings(teams, scope, is_complete)
+    money, findings = Money.of(scope), [_budget_finding(cost, scope, is_complete) for cost in over_budget(teams)]
     has_shared, has_budgets = any(t.shared for t in teams), any(t.budget is not None for t in teams)
     has_change = any(t.direct_change is not None for t in teams)
-    fields = [text_field("Team", "team")]
-    fields += [
-        number_field("Direct", "direct", money.exact, True),
-        number_field("Shared", "shared", money.exact, True),
-    ] * has_shared
-    fields.append(number_field("Total", "total", money.exact))
-    fields += [
-        number_field("Own change" if has_shared else "Change", "direct_change", money.signed, has_budgets)
-    ] * has_change
-    fields += [number_field("Shared change", "shared_change", money.signed, True)] * (has_change and has_shared)
     verdict = "Against budget" if is_complete else "Expected against budget"
-    fields += [number_field(verdict, "over_budget", money.signed)] * has_budgets
+    own_change = "Own change" if has_shared else "Change"
+    fields = [
+        (text_field("Team", "team"), True),
+        (number_field("Direct", "direct", money.exact, minor=True), has_shared),
+        (number_field("Shared", "shared", money.exact, minor=True), has_shared),
+        (number_field("Total", "total", money.exact), True),
+        (number_field(own_change, "direct_change", money.signed, minor=has_budgets), has_change),
+        (number_field("Shared change", "shared_change", money.signed, minor=True), has_change and has_shared),
+        (number_field(verdict, "over_budget", money.signed), has_budgets),
+    ]
     headline = findings[0].headline if findings else _teams_conclusion(teams, scope, is_complete)
-    method = "Direct cost is a team's own; shared cost is its part of a pool. " * has_shared
+    method = "Direct cost is a team's own; shared cost is its part of a pool. " if has_shared else ""
     if not has_budgets:
         method += f"{scope.team} has no budget." if scope.team else "Set budgets to compare each team with its own."
-    amounts = ["direct", "shared", "total"] + ["direct_change", "shared_change"] * has_change
-    blocks: list[Block] = [
-        Text(words.sentence(headline), "lead"),
-        table_of(frame, fields, 20, amounts),
-        Text(method, "method"),
-    ]
+    summed = ["direct", "shared", "total", "direct_change", "shared_change"]
+    table = table_of(frame, [field for field, is_shown in fields if is_shown], most=20, summed=summed)
+    blocks: list[Block] = [Text(words.sentence(headline), "lead"), table, Text(method, "method")]
     return Section(blocks, tables={"teams": frame}, findings=findings)
 
 
-def rules_section(placed: pd.DataFrame, unused: Sequence[str], splits: dict[str, str], scope: Scope) -> Section:
-    """`placed` has team, pipeline, rule, pool and amount."""
-    shown = placed.assign(
-        team=[team or UNOWNED for team in placed.team],
-        how=[
-            f"{row.rule}; shared {splits[row.pool]}" if row.pool else row.rule or "No rule or tag"
-            for row in placed.itertuples()
-        ],
-    )
-    by_rule, by_tag, followed = (
-        sum((row.amount for row in placed.itertuples() if (row.rule or "").startswith(start)), ZERO)
-        for start in ("Rule", "Tag", FOLLOWS)
-    )
-    headline = f"Tags placed {Money.of(scope).rough(by_tag)}, and rules {Money.of(scope).rough(by_rule)}."
+def rules_section(placed: pd.DataFrame, unused: Sequence[str], pools: Mapping[str, Pool], scope: Scope) -> Section:
+    money = Money.of(scope)
+    how = [
+        f"{row.rule}; shared {SPLITS[pools[row.pool].split]}" if row.pool else row.rule or "No rule or tag"
+        for row in placed.itertuples()
+    ]
+    shown = placed.assign(team=[team or UNOWNED for team in placed.team], how=how)
+    by_rule, by_tag, followed = (sum(placed.amount[placed.kind == kind], ZERO) for kind in ("rule", "tag", "usage"))
+    headline = f"Tags placed {money.rough(by_tag)}, and rules {money.rough(by_rule)}."
     if followed:
         verb = "added" if followed > 0 else "took off"
-        headline += f" The discounts, credits and tax that follow usage {verb} {Money.of(scope).rough(abs(followed))}."
+        headline += f" The discounts, credits and tax that follow usage {verb} {money.rough(abs(followed))}."
     fields = [
         text_field("Team", "team"),
         text_field("Pipeline", "pipeline", minor=True),
         text_field("Placed by", "how"),
         number_field("Amount", "amount", Money.of(scope).exact),
     ]
-    blocks: list[Block] = [Text(headline, "lead"), table_of(shown, fields, 25, ["amount"])]
+    blocks: list[Block] = [Text(headline, "lead"), table_of(shown, fields, most=25, summed=["amount"])]
     if unused:
-        blocks.append(Text(f"These placed nothing this month: {folded(unused, 5)}.", "warning"))
+        blocks.append(Text(f"These placed nothing this {scope.period.noun}: {folded(unused, 5)}.", "warning"))
     method = (
         "The first rule that matches holds. Tags place whatever no rule does. A discount, credit, tax or commitment "
         "fee without an owner is split over the usage that it arose from."
     )
     blocks.append(Text(method, "method"))
-    return Section(blocks, tables={"allocation": placed})
+    return Section(blocks, tables={"allocation": placed.drop(columns="kind")})
 
 
-def unowned_finding(share: float | None, amount: Decimal, scope: Scope) -> list[Finding]:
-    if share is None or share >= 1:
-        return []
-    headline = f"{words.percent(1 - share).capitalize()} of spend, {Money.of(scope).rough(amount)}, has no owner"
-    return [Finding("unowned", UNOWNED, headline)]
+def unowned_finding(share: float, amount: Decimal, scope: Scope) -> Finding:
+    headline = f"{words.percent(share).capitalize()} of spend, {Money.of(scope).rough(amount)}, has no owner"
+    return Finding("unowned", UNOWNED, headline)
 
 
 def coverage_section(
     trend: pd.DataFrame,
     unowned: pd.DataFrame,
     findings: list[Finding],
-    noisy_keys: Sequence[tuple[str, int]],
+    noisy_keys: Sequence[TagKey],
     scope: Scope,
     uses_teams: bool,
 ) -> Section:
-    """`trend` has month and owned_share; `unowned` has resource, service, account, amount, pipeline and charge."""
     headline = findings[0].headline if findings else "Every amount has an owner"
     blocks: list[Block] = [Text(words.sentence(headline), "lead")]
     if len(trend) > 2 and trend.owned_share.min() < 1:
@@ -149,9 +132,9 @@ def coverage_section(
             text_field("Service", "service", minor=True),
             number_field("Amount", "amount", Money.of(scope).exact),
         ]
-        blocks.append(table_of(shown, fields, SHOWN_ROWS, ["amount"]))
+        blocks.append(table_of(shown, fields, most=SHOWN_ROWS, summed=["amount"]))
     if noisy_keys:
-        keys = folded([f"{key} ({words.count(n, 'value')})" for key, n in noisy_keys], 5)
+        keys = folded([f"{tag.key} ({words.count(tag.distinct_values, 'value')})" for tag in noisy_keys], 5)
         blocks.append(Text(f"These tags hold identifiers or times, and make poor groups: {keys}.", "warning"))
     owner = "a team. A pipeline alone is not enough" if uses_teams else "a team or a pipeline"
     blocks.append(Text(f"Spend has an owner when a tag or a rule gives it {owner}.", "method"))

@@ -1,0 +1,40 @@
+"""The daily costs of the first screen's chart, and what an earlier report published."""
+
+import json
+import os
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from meterbook.analysis.attribution import Attribution
+from meterbook.database import literal
+from meterbook.dataset.dataset import Dataset
+from meterbook.dataset.ledger.ledger import Ledger
+from meterbook.model import handover
+from meterbook.model.scope import Scope
+
+
+def daily(ledger: Ledger, spend: Attribution, scope: Scope) -> pd.DataFrame:
+    """Cost by day and name, which is the largest cause or None, over three periods and the one compared with."""
+    cause = spend.causes[0].name if spend.causes else None
+    name = f"CASE WHEN {ledger.by} = {literal(cause)} THEN {ledger.by} END AS name"
+    first = min(scope.period.previous.previous.first_day, scope.against.first_day)
+    return ledger.daily([name], first, max(scope.as_of, scope.against.last_day))
+
+
+def earlier_summary(scope: Scope) -> dict[str, Any] | None:
+    """What the same team's report of the earlier period said. The runner passes it on."""
+    if not (folder := os.environ.get(handover.FOLDER_VARIABLE)):
+        return None
+    earlier = json.loads((Path(folder) / handover.PUBLISHED).read_text()).get(str(scope.against))
+    return earlier if earlier and earlier.get("currency") == scope.currency else None
+
+
+def earlier_totals(data: Dataset) -> dict[str, Decimal | None]:
+    """The earlier period's totals as they are now, if the inputs still hold all of it."""
+    ledger, against = data.ledger, data.scope.against
+    if not (ledger and ledger.coverage.is_complete(against)):
+        return {}
+    return {"effective_cost": ledger.effective(against), "billed_cost": ledger.billed(against)}
