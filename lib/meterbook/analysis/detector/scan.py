@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import median
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from meterbook.analysis.detector.calendars import Calendars, calendars
 from meterbook.analysis.detector.episode import SPIKE_RUNS, Episode, Kind, as_table, readings
@@ -38,8 +39,9 @@ def detect(values: np.ndarray, first_day: datetime.date, *, sensitivity: float =
     shared = calendars(first_day, days)
     size = max(CHUNK_CELLS // days, 1)
     episodes: list[Episode] = []
-    for first in range(0, series, size):
-        episodes += _scan(readings(table[first : first + size]), first, shared, sensitivity)
+    with threadpool_limits(limits=1, user_api="blas"):  # on small matrices, threads cost more than they save
+        for first in range(0, series, size):
+            episodes += _scan(readings(table[first : first + size]), first, shared, sensitivity)
     return sorted(episodes, key=lambda episode: (episode.series, episode.started, episode.detected))
 
 
