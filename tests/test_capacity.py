@@ -6,7 +6,7 @@ from support import summary, table, write
 from test_autoscale import timeline
 
 import meterbook
-from meterbook.analysis.capacity.scenarios import Outcome, yearly_slot_cost
+from meterbook.questions.capacity.planner import Outcome, yearly_slot_cost
 
 
 def by_name(rows):

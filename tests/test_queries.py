@@ -7,9 +7,9 @@ import pytest
 from support import days, focus, summary, table, write
 
 import meterbook
-from meterbook.analysis.sql_shapes import shape_of
 from meterbook.demo.jobs import write_jobs
 from meterbook.questions.queries.cadence import cadences
+from meterbook.questions.queries.shapes import shape_of
 
 TIB = 2**40
 START = datetime(2026, 6, 1)

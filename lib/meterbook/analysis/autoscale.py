@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 SLOT_STEP = 50
 HOLD_SECONDS = 60
@@ -31,7 +30,7 @@ class SlotBill:
 
     @property
     def rounding(self) -> np.ndarray:
-        """Use above the grant is free, and offsets nothing."""
+        """Slots that went unused because they come in steps. Use above the grant is free, and offsets nothing."""
         return np.maximum(self.need - np.maximum(self.used - self.baseline, 0), 0)
 
     @property
@@ -50,36 +49,17 @@ class SlotBill:
 
 def slot_bill(used: np.ndarray, baseline: int, most: int | None, fluid: bool, recorded: slice) -> SlotBill:
     need, granted = np.empty(len(used)), np.empty(len(used))
-    _autoscale(used, *_limits(baseline, most, fluid), need, granted)
+    _autoscale(used, baseline, most, fluid, need, granted)
     return SlotBill(used, need, granted, baseline, recorded)
 
 
 def granted_slot_seconds(used: np.ndarray, baseline: int, most: int | None, fluid: bool) -> float:
     """The sum of a bill's `granted`, without its arrays."""
-    return _autoscale(used, *_limits(baseline, most, fluid), np.empty(0), np.empty(0))
+    return _autoscale(used, baseline, most, fluid, np.empty(0), np.empty(0))
 
 
-def _limits(baseline: int, most: int | None, fluid: bool) -> tuple[float, float, int]:
-    return float(baseline), np.inf if most is None else float(max(most - baseline, 0)), 0 if fluid else HOLD_SECONDS
+def _autoscale(used: np.ndarray, baseline: int, most: int | None, fluid: bool, *results: np.ndarray) -> float:
+    from meterbook.analysis.capacity import kernels
 
-
-@njit(cache=True, nogil=True)
-def _autoscale(
-    used: np.ndarray, baseline: float, headroom: float, hold_seconds: int, need: np.ndarray, granted: np.ndarray
-) -> float:
-    """Each second needs its use above the baseline, in steps of 50.
-
-    Each rise holds the whole level for a minute; after that, capacity follows the need down.
-    """
-    level, held_until, total = 0.0, 0, 0.0
-    for second in range(len(used)):
-        above = used[second] - (baseline + 1e-5)
-        needed = min(np.ceil(above / SLOT_STEP) * SLOT_STEP, headroom) if above > 0 else 0.0
-        if needed > level:
-            level, held_until = needed, second + hold_seconds
-        elif second >= held_until:
-            level = needed
-        total += level
-        if len(granted):
-            need[second], granted[second] = needed, level
-    return total
+    headroom = np.inf if most is None else float(max(most - baseline, 0))
+    return kernels.autoscale(used, float(baseline), headroom, 0 if fluid else HOLD_SECONDS, *results)

@@ -12,15 +12,11 @@ from sqlglot.dialects.dialect import Dialect
 from sqlglot.errors import SqlglotError
 from sqlglot.tokens import Token, Tokenizer, TokenType
 
-from meterbook.questions.queries.savings import Shape
-
 # SQLGlot's warnings quote the query.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 MAX_PARSED_CHARACTERS = 200_000
 LITERALS = {kind for kind in TokenType if kind.name.endswith("STRING") or kind.name in ("NUMBER", "TRUE", "FALSE")}
-DATE_NAME = re.compile(r"(?i)date|day|time|partition|(^|_)(at|on|ts|dt|ds)$")
-COMPARISONS = (exp.EQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In)
 STATEMENT = re.compile(
     r"(?i)\(|select|with|from|insert|merge|update|delete|create|replace|alter|drop|truncate|copy|load|export|call"
     r"|declare|begin|set|execute|explain|optimize|refresh"
@@ -74,54 +70,27 @@ def is_sql(tokens: Sequence[Token], text: str, provider: str) -> bool:
     )
 
 
-def shape_of(text: str, provider: str) -> Shape:
+def parsed(text: str, provider: str) -> exp.Expr | None:
+    """The query's syntax tree, or None if it is too long or cannot be parsed."""
     try:
-        tree = sqlglot.parse_one(text, read=provider.lower()) if len(text) <= MAX_PARSED_CHARACTERS else None
+        return sqlglot.parse_one(text, read=provider.lower()) if len(text) <= MAX_PARSED_CHARACTERS else None
     except (SqlglotError, RecursionError):
-        tree = None
-    if tree is None:
-        return Shape()
-    own_names = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
-    is_write = isinstance(tree, exp.Insert | exp.Create | exp.Merge | exp.Update | exp.Delete | exp.Copy)
-    target = tree.this.find(exp.Table) if is_write and tree.this else None
-    tables = [table for table in tree.find_all(exp.Table) if table is not target]
-    wrapped, computed = set(), set()
-    for comparison in (c for where in tree.find_all(exp.Where) for c in where.find_all(*COMPARISONS)):
-        sides = list(comparison.iter_expressions())
-        for side in sides:
-            columns = [] if side.find(exp.Select) else [c for c in side.find_all(exp.Column) if _is_date(c)]
-            if columns and not isinstance(side.unnest(), exp.Column):
-                wrapped.add(columns[0].name.lower())
-            elif columns and any(other is not side and other.find(exp.Select, exp.Column) for other in sides):
-                computed.add(columns[0].name.lower())
-    stars = (
-        s
-        for s in tree.find_all(exp.Select)
-        if s.is_star and not isinstance(s.parent, exp.CTE | exp.Subquery | exp.Exists)
-    )
-    reads_table = any(
-        table.name.lower() not in own_names
-        for s in stars
-        for table in s.find_all(exp.Table)
-        if table.parent_select is s
-    )
-    names = [name for name in _names(tables) if name not in own_names]
-    return Shape(
-        tuple(names),
-        tuple(_names([target] if target else [])),
-        tuple(sorted(wrapped)),
-        tuple(sorted(computed)),
-        reads_table,
-    )
+        return None
 
 
-def _is_date(column: exp.Column) -> bool:
-    return isinstance(column.this, exp.Identifier) and bool(
-        re.fullmatch(r"\w+", column.name) and DATE_NAME.search(column.name)
-    )
+def target_of(tree: exp.Expr | None) -> exp.Table | None:
+    """The table that a statement writes."""
+    if isinstance(tree, exp.Insert | exp.Create | exp.Merge | exp.Update | exp.Delete | exp.Copy) and tree.this:
+        return tree.this.find(exp.Table)
+    return None
 
 
-def _names(tables: list[exp.Table]) -> list[str]:
-    """A quoted path or address can stand where a table does, and is left out."""
+def written_table(text: str, provider: str) -> str | None:
+    target = target_of(parsed(text, provider))
+    return next(iter(table_names([target])), None) if target else None
+
+
+def table_names(tables: list[exp.Table]) -> list[str]:
+    """The tables as schema.table. A quoted path or address can stand where a table does, and is left out."""
     names = {".".join(filter(None, [t.db, t.name])).lower() for t in tables if isinstance(t.this, exp.Identifier)}
     return sorted(name for name in names if re.fullmatch(r"[\w$*.-]+", name))

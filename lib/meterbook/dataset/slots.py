@@ -1,109 +1,92 @@
-"""BigQuery's jobs second by second: from its timeline or, approximately, from its list of jobs."""
+"""The use of a warehouse's capacity in the period. Teams share it, so a team's report has none of these tables."""
 
-from typing import Any
+from dataclasses import dataclass
 
-import numpy as np
-import pandas as pd
-
-from meterbook.database import Database, like, literal
-from meterbook.dataset.queries.groups import WRITES
-from meterbook.dataset.queries.kinds import origin_among, shown_account
-from meterbook.inputs.exports import Inputs
-from meterbook.model.parameters import Parameters
-from meterbook.model.periods import Month
+from meterbook.database import Table
+from meterbook.dataset.dataset import Dataset, once
+from meterbook.dataset.queries.costs import PLAIN_SIZE
+from meterbook.dataset.queries.kinds import WRITES, origin_among, shown_account
+from meterbook.model.capacity import NO_RESERVATION
+from meterbook.model.periods import Period
 from meterbook.reading.records import each_once
+from meterbook.reading.scan import Export
 
-ON_DEMAND = "(on demand)"
-BI_TOOLS = "(?i)dashboard|looker|tableau|metabase|power.?bi|sigma|superset"
 MAX_JOB_SECONDS = 86_400
 
 
-class Slots:
-    """Builds the view `job_seconds` and the table `slot_jobs`, for one month. `second` counts from 1970."""
+@dataclass(frozen=True)
+class SlotUsage:
+    """BigQuery's `jobs`, and each of their `seconds`, counted from 1970. `senders` describes who sends what.
 
-    def __init__(self, db: Database, inputs: Inputs, month: Month, parameters: Parameters) -> None:
-        self.db, timelines = db, inputs.of("slot_usage")
-        histories = [export for export in inputs.of("queries") if export.source.name == "bigquery_jobs"]
-        self.is_approximate = not timelines
-        during = f"{{0}} >= '{month.first_day}' AND {{0}} < '{(month + 1).first_day}'"
-        if timelines:
-            seconds = f"""SELECT job, reservation, epoch(second)::BIGINT AS second, slot_ms, runnable, running,
-                    summed_jobs
-                FROM {each_once(db, timelines, during.format("second"))}"""
-            jobs = "SELECT DISTINCT ON (job) * FROM (" + " UNION ALL ".join(f"({e.lines})" for e in timelines) + ")"
-        else:
-            listed = f"""(SELECT *, floor(epoch(started_at))::BIGINT AS first,
-                    least(greatest(ceil(epoch(finished_at))::BIGINT - first, 1), {MAX_JOB_SECONDS}) AS length
-                FROM {each_once(db, histories, during.format("started_at"))} WHERE slot_ms > 0 AND NOT is_script
-                    AND summed_executions IS NULL
-                    AND reservation IS DISTINCT FROM 'default-pipeline')"""
-            seconds = f"""SELECT id AS job, reservation, unnest(range(first, first + length)) AS second,
-                slot_ms / length AS slot_ms, NULL::DOUBLE AS runnable, true AS running,
-                NULL::BIGINT AS summed_jobs FROM {listed}"""
-            texts = " UNION ALL ".join(f"SELECT kind, account, tag, statement FROM ({e.lines})" for e in histories)
-            jobs = f"""SELECT id AS job, project, account, tag, priority, statement, created_at, bytes
-                FROM {listed} JOIN (SELECT DISTINCT ON (kind) * FROM ({texts})) USING (kind)"""
-        db.run(
-            f"CREATE VIEW job_seconds AS SELECT * REPLACE (coalesce(reservation, "
-            f"'{ON_DEMAND}') AS reservation) FROM ({seconds})"
-        )
-        db.run(f"CREATE VIEW slot_jobs AS {jobs}")
-        self.is_summary = bool(timelines and db.rows("FROM job_seconds WHERE summed_jobs IS NOT NULL LIMIT 1"))
-        self.account = shown_account(parameters)
-        self.is_person = f"{shown_account(parameters, name_people=False)} IN ('(individuals)', '(unknown)')"
+    It `is_approximate` if it comes from JOBS alone, and `is_summary` if the history kept only total slots.
+    """
 
-    def usage(self) -> dict[str, Any]:
-        """For each reservation, most work first: a frame of second, slots and jobs."""
-        frame = self.db.frame("""SELECT reservation, second, coalesce(sum(slot_ms), 0) / 1000 AS slots,
-            sum(coalesce(summed_jobs, (running OR slot_ms > 0)::INT, 0))::INT AS jobs FROM job_seconds GROUP BY ALL""")
-        found = {name: own for name, own in frame.groupby("reservation") if own.slots.sum() > 0}
-        return dict(sorted(found.items(), key=lambda pair: (pair[0] == ON_DEMAND, -pair[1].slots.sum())))
-
-    def jobs(self, reservation: str, origin: int, is_full: np.ndarray, waste: np.ndarray) -> Any:
-        """Each job with its sender and class, and how it fared. The arrays run by second from `origin`.
-
-        A job is starved in a second when the reservation is full and it has work that could start.
-        `waste` is for each job that runs in that second.
-        """
-        self.db.connection.register(
-            "states", pd.DataFrame({"second": origin + np.arange(len(waste)), "is_full": is_full, "waste": waste})
-        )
-        kinds = f"""SELECT account, tag, priority, statement,
-                coalesce({origin_among(self.db, "slot_jobs", "tag")}, {self.account}) AS sender,
-                CASE WHEN regexp_matches(concat(tag, ' ', split_part(account, '@', 1)), '{BI_TOOLS}') THEN 'dashboard'
-                     WHEN {like("lower(priority)", "batch")} OR {WRITES} OR NOT {self.is_person} THEN 'batch'
-                     ELSE 'interactive' END AS job_class
-            FROM (SELECT DISTINCT account, tag, priority, statement FROM slot_jobs)"""
-        same = " AND ".join(f"j.{c} IS NOT DISTINCT FROM k.{c}" for c in ("account", "tag", "priority", "statement"))
-        return self.db.frame(f"""
-            WITH lives AS (
-                SELECT job, min(second) AS first, max(second) + 1 AS last, sum(slot_ms) / 1000 AS work,
-                    max(slot_ms) / 1000 AS peak, count(*) FILTER (is_on) AS seconds,
-                    count(*) FILTER (is_on AND NOT is_starved) AS fed_seconds,
-                    sum(slot_ms) FILTER (NOT is_starved) / 1000 AS fed_work,
-                    avg(slot_ms / 1000 + runnable) FILTER (is_starved) AS wanted, sum(waste) FILTER (is_on) AS waste
-                FROM (SELECT *, running OR slot_ms > 0 AS is_on, is_full AND coalesce(runnable > 0, true) AS is_starved
-                      FROM job_seconds JOIN states USING (second) WHERE reservation = {literal(reservation)})
-                GROUP BY job HAVING work > 0)
-            SELECT greatest(least(coalesce(floor(epoch(created_at)), first), first) - {origin}, 0)::DOUBLE AS arrival,
-                last - {origin} - arrival AS recorded, lives.* EXCLUDE (job, first, last),
-                coalesce(project, '') AS project, sender, job_class, bytes::DOUBLE AS bytes
-            FROM lives JOIN slot_jobs j USING (job) JOIN ({kinds}) k ON {same} ORDER BY arrival, job""")
+    seconds: Table
+    jobs: Table
+    senders: Table
+    is_approximate: bool
+    is_summary: bool
 
 
-def recorded_reservation(db: Database, inputs: Inputs, reservation: str, first: int, last: int) -> Any | None:
-    """From RESERVATIONS_TIMELINE: the latest settings, and the slot-hours billed from one second to another."""
-    if not (exports := inputs.of("reservations")):
+def has_timeline(data: Dataset) -> bool:
+    return bool(data.inputs.of("slot_usage"))
+
+
+@once
+def slot_usage(data: Dataset) -> SlotUsage | None:
+    """Slots by the second: from BigQuery's timeline, else spread evenly over each job of its list."""
+    db, period = data.db, data.scope.period
+    timelines, histories = data.inputs.of("slot_usage"), _histories(data, "bigquery_jobs")
+    if data.scope.team or not (timelines or histories):
         return None
-    minutes = f"""SELECT DISTINCT ON (minute) * FROM {each_once(db, exports)}
-        WHERE lower(split_part(reservation, '.', -1)) = lower(split_part({literal(reservation)}, '.', -1))
-            AND coalesce(NOT contains(reservation, ':') OR lower(reservation) = lower({literal(reservation)}), true)
-            AND epoch(minute) > {first} - 60 AND epoch(minute) < {last} + 60"""
-    frame = db.exact_frame(f"""SELECT arg_max(baseline, minute)::INT AS baseline, arg_max(most, minute)::INT AS most,
-            arg_max(lower(edition), minute) AS edition, count(*) AS minutes,
-            (coalesce(sum(autoscaled_slot_seconds), CASE WHEN max(most - baseline) = 0 THEN 0 END)
-                + sum(baseline * greatest(least(epoch(minute) + 60, {last}) - greatest(epoch(minute), {first}),
-                    0))) / 3600
-                AS billed_slot_hours
-        FROM ({minutes}) HAVING count(*) > 0""")
-    return next(frame.itertuples(), None)
+    if timelines:
+        seconds = f"""SELECT job, reservation, epoch(second)::BIGINT AS second, slot_ms, runnable, running,
+            summed_jobs FROM {each_once(db, timelines, _during(period, "second"))}"""
+        jobs = "SELECT DISTINCT ON (job) * FROM (" + " UNION ALL ".join(f"({e.lines})" for e in timelines) + ")"
+    else:
+        listed = f"""(SELECT *, floor(epoch(started_at))::BIGINT AS first,
+                least(greatest(ceil(epoch(finished_at))::BIGINT - first, 1), {MAX_JOB_SECONDS}) AS length
+            FROM {each_once(db, histories, _during(period, "started_at"))} WHERE slot_ms > 0 AND NOT is_script
+                AND summed_executions IS NULL AND reservation IS DISTINCT FROM 'default-pipeline')"""
+        seconds = f"""SELECT id AS job, reservation, unnest(range(first, first + length)) AS second,
+            slot_ms / length AS slot_ms, NULL::DOUBLE AS runnable, true AS running,
+            NULL::BIGINT AS summed_jobs FROM {listed}"""
+        texts = " UNION ALL ".join(f"SELECT kind, account, tag, statement FROM ({e.lines})" for e in histories)
+        jobs = f"""SELECT id AS job, project, account, tag, priority, statement, created_at, bytes
+            FROM {listed} JOIN (SELECT DISTINCT ON (kind) * FROM ({texts})) USING (kind)"""
+    seconds = f"SELECT * REPLACE (coalesce(reservation, '{NO_RESERVATION}') AS reservation) FROM ({seconds})"
+    by_second, by_job = db.view("job_seconds", seconds), db.view("slot_jobs", jobs)
+    senders = f"""SELECT *, {WRITES} AS is_write,
+            coalesce({origin_among(db, by_job, "tag")}, {shown_account(data.parameters)}) AS sender,
+            {shown_account(data.parameters, name_people=False)} IN ('(individuals)', '(unknown)') AS is_person
+        FROM (SELECT DISTINCT account, tag, priority, statement FROM {by_job})"""
+    is_summary = bool(timelines) and db.any(f"FROM {by_second} WHERE summed_jobs IS NOT NULL")
+    return SlotUsage(
+        by_second, by_job, db.view("senders", senders), is_approximate=not timelines, is_summary=is_summary
+    )
+
+
+@once
+def reservation_minutes(data: Dataset) -> Table | None:
+    """RESERVATIONS_TIMELINE: each reservation's settings and charges, by the minute."""
+    if data.scope.team or not (exports := data.inputs.of("reservations")):
+        return None
+    return data.db.view("reservation_minutes", f"FROM {each_once(data.db, exports)}")
+
+
+def warehouse_queries(data: Dataset) -> Table | None:
+    """Snowflake's queries with their warehouse and its size. `starts` and `ends` are seconds from 1970."""
+    if data.scope.team or not (exports := _histories(data, "snowflake_queries")):
+        return None
+    rows = f"""SELECT upper(warehouse) AS warehouse, {PLAIN_SIZE} AS size, epoch(started_at) AS starts,
+        epoch(finished_at) AS ends FROM {each_once(data.db, exports, _during(data.scope.period, "started_at"))}
+        WHERE warehouse IS NOT NULL AND finished_at >= started_at"""
+    return data.db.view("warehouse_queries", rows)
+
+
+def _histories(data: Dataset, source: str) -> list[Export]:
+    return [export for export in data.inputs.of("queries") if export.source.name == source]
+
+
+def _during(period: Period, time: str) -> str:
+    return f"{time} >= '{period.first_day}' AND {time} < '{period.next_day}'"

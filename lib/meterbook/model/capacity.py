@@ -9,6 +9,7 @@ from meterbook.model.group import Group
 Edition = Literal["standard", "enterprise", "enterprise_plus"]
 MOST_SLOTS = 1_000_000
 STANDARD_SLOTS = 1_600
+NO_RESERVATION = "(on demand)"
 
 
 class Scenario(Group):

@@ -31,7 +31,7 @@ class Record:
 
     @cached_property
     def days(self) -> int:
-        """A few minutes past a whole day do not make another."""
+        """How many days are recorded. A few minutes past a whole day do not make another."""
         return max(1, int(np.ceil((self.span.stop - self.span.start) / 86_400 - 0.1)))
 
     @cached_property
@@ -77,7 +77,7 @@ class Record:
 
     def profile(self, slots: float, by_weekday: bool = False) -> pd.DataFrame:
         """By local hour: mean utilisation, and the median jobs and slots per job while any job runs."""
-        keys, days = ["weekday", "hour"][not by_weekday :], self.whole_days
+        keys, days = ["weekday", "hour"] if by_weekday else ["hour"], self.whole_days
         # Within a quarter of an hour neither key changes, so each is summed first.
         edges = np.unique(np.r_[days.start, np.arange(0, len(self.used), QUARTER_HOUR), min(days.stop, len(self.used))])
         edges = edges[(edges >= days.start) & (edges <= days.stop)]
@@ -107,11 +107,8 @@ def parallelism(jobs: pd.DataFrame, slots: float) -> np.ndarray:
     `jobs` has work, seconds, peak, job_class, and for the seconds in which it was not starved, fed_work and
     fed_seconds. `wanted` is the mean of used plus runnable while it was.
     """
-    mean, is_seen = (
-        jobs.work / jobs.seconds,
-        (jobs.fed_seconds >= LEAST_FED_SECONDS) | (jobs.fed_seconds == jobs.seconds),
-    )
-    seen = np.maximum(jobs.fed_work / jobs.fed_seconds, mean).where(is_seen)
+    is_seen = (jobs.fed_seconds >= LEAST_FED_SECONDS) | (jobs.fed_seconds == jobs.seconds)
+    seen = np.maximum(jobs.fed_work / jobs.fed_seconds, jobs.work / jobs.seconds).where(is_seen)
     alike = seen.groupby(jobs.job_class).transform("median").fillna(seen.median()).fillna(2 * slots)
     limit = seen.fillna(np.maximum(jobs.wanted.fillna(alike), jobs.peak)).clip(lower=0.01).to_numpy()
     unit = 10 ** (np.floor(np.log10(limit)) - 1)

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 MINIMUM_SECONDS = 60
-SETTINGS = (30, 60, 120, 300, 600, 1800)
 
 
 @dataclass(frozen=True)
 class Suspension:
     """Seconds of a warehouse: with a query running, waiting to suspend, and topped up to the minimum."""
 
-    setting: int
     busy: float
     idle: float
     minimum: float
@@ -24,16 +22,15 @@ class Suspension:
 
 
 def replay_suspension(starts: np.ndarray, ends: np.ndarray, setting: int) -> Suspension:
-    """Queries are sorted by start. Each resume bills at least a minute.
+    """A warehouse's time for queries that are sorted by start. Each resume bills at least a minute.
 
     >>> replay_suspension(np.array([0.0, 100]), np.array([5.0, 110]), 30)
-    Suspension(setting=30, busy=15.0, idle=60.0, minimum=45.0, resumes=2)
+    Suspension(busy=15.0, idle=60.0, minimum=45.0, resumes=2)
     """
     reached = np.maximum.accumulate(ends)
     gaps = np.maximum(starts[1:] - reached[:-1], 0)
     firsts = np.flatnonzero(np.r_[True, gaps > setting])
     sessions = reached[np.r_[firsts[1:] - 1, -1]] + setting - starts[firsts]
     busy = float(reached[-1] - starts[0] - gaps.sum())
-    return Suspension(
-        setting, busy, float(sessions.sum()) - busy, float(np.maximum(MINIMUM_SECONDS - sessions, 0).sum()), len(firsts)
-    )
+    minimum = float(np.maximum(MINIMUM_SECONDS - sessions, 0).sum())
+    return Suspension(busy, float(sessions.sum()) - busy, minimum, resumes=len(firsts))

@@ -5,18 +5,14 @@ from itertools import compress
 
 import pandas as pd
 
-from meterbook.analysis.sql_shapes import fingerprint
-from meterbook.database import Database, like, literal
+from meterbook.database import Database, Table, like, literal
 from meterbook.dataset.names import Names
 from meterbook.model.parameters import Parameters
 from meterbook.reading.scan import Export
-from meterbook.sources.origins import ORIGIN_KEYS, keyed, named_origin, unnamed_origin
+from meterbook.reading.signatures import ALIKE, PLAIN_TAG, SIGNATURE, SIGNED
+from meterbook.sources.origins import ORIGIN_KEYS, named_origin
 
 PEOPLE = "(individuals)"
-STRING = "|".join([r"\$\$.*?\$\$", "'''.*?'''", '""".*?"""', r"'(?:[^'\\]|\\.)*'"])
-COMMENT = r"(?:--|#)[^\n]*|/\*.*?\*/"
-QUOTED = r'`[^`]*`|"(?:[^"\\]|\\.)*"'
-LITERALS = rf"(?s){STRING}|({QUOTED})|{COMMENT}|\b\d+"
 _TOOL = "svc|srv|service|bot|system|etl|elt|dbt|airflow|looker|tableau|metabase|powerbi|fivetran|airbyte|loader"
 _ROLE = "user|account|sa|app|cloud|prod|production|dev|staging|test|ci|data|bi|runner|reader|writer|admin"
 # A person can be called Looker or Loader, and `dbt_anna` is Anna. So a tool's name counts only among such words.
@@ -24,18 +20,7 @@ SERVICE = (
     r"[@.]gserviceaccount\.com$|^[0-9a-f]{8}-[0-9a-f-]{27}$|^(svc|srv)[_-]|^[^@]*[_-](svc|srv)(@|$)"
     rf"|^(({_ROLE})[_.-])*({_TOOL})([_.-]({_TOOL}|{_ROLE}))*[_.-]?\d*(@|$)"
 )
-# Strings are matched too, so that nothing inside one is taken for a comment.
-_COMMENTS = f"array_to_string(regexp_extract_all(text, {literal(f'(?s)({COMMENT})|{STRING}|{QUOTED}')}, 1), ' ')"
-SIGNATURE = f"concat_ws(' ', tag, CASE WHEN contains(text, '--') OR contains(text, '/*') THEN {_COMMENTS} END)"
-# SQLGlot is slow, so it sees one text of all that a pattern shows to be alike.
-ALIKE = f"regexp_replace(text, {literal(LITERALS)}, '\\1', 'g')"
-PLAIN_TAG = "CASE WHEN regexp_full_match(tag, '[\\w.:/-]{1,64}') THEN 'Tag ' || tag END"
-SIGNED = {
-    "named": named_origin("signature"),
-    "tool": unnamed_origin("signature"),
-    "team": keyed("signature", "team"),
-    "pipeline": f"coalesce({keyed('signature', 'pipeline')}, {keyed('signature', 'airflow-dag')})",
-}
+WRITES = "regexp_matches(statement, 'INSERT|MERGE|UPDATE|DELETE|CREATE|TRUNCATE|LOAD|COPY|REPLACE')"
 
 
 def origin_among(db: Database, table: str, column: str) -> str:
@@ -65,16 +50,18 @@ def shown_account(parameters: Parameters, name_people: bool = True) -> str:
         WHEN {is_named} OR {name_people and parameters.queries.name_people} THEN account ELSE '{PEOPLE}' END"""
 
 
-def load_kinds(db: Database, exports: Sequence[Export], parameters: Parameters) -> None:
-    """Builds `kinds` for the executions in `executions`. Only `kind_texts` holds query text.
+def load_texts(db: Database, exports: Sequence[Export]) -> Table:
+    """Each kind of query with its text, tag and account, once for each export that has it."""
+    return db.view("query_texts", " UNION ALL ".join(f"({export.lines})" for export in exports))
+
+
+def load_kinds(db: Database, texts: Table, executions: Table, parameters: Parameters) -> Table:
+    """A row, without its text, for each kind of query among the executions.
 
     `team` is from `queries.owners` where `is_assigned`, and else as labelled. A fingerprint `is_borrowed` if
     it is the vendor's hash of another query.
     """
-    texts = " UNION ALL ".join(f"({export.lines})" for export in exports)
-    db.run(f"CREATE VIEW kind_texts AS {texts}")
-    settings = parameters.queries
-    db.run(f"""CREATE TABLE signed AS
+    rows = f"""
         SELECT DISTINCT ON (kind) * EXCLUDE (text, tag), {SIGNATURE} AS signature,
             CASE WHEN text <> '' THEN hash(provider, {ALIKE}) END AS likeness,
             {shown_account(parameters)} AS shown_account,
@@ -82,57 +69,59 @@ def load_kinds(db: Database, exports: Sequence[Export], parameters: Parameters) 
             CASE WHEN shown_account <> '{PEOPLE}'
                 THEN coalesce({_stored("plain")}, {PLAIN_TAG}) END AS plain_tag
         -- With a bare IN, DuckDB hands all the texts to one thread.
-        FROM kind_texts WHERE coalesce(kind IN (SELECT DISTINCT kind FROM executions), false)""")
-    _fingerprints(db)
-    signed = SIGNED | {"named": origin_among(db, "signed", "signature")}
+        FROM {texts} WHERE coalesce(kind IN (SELECT DISTINCT kind FROM {executions}), false)"""
+    signed = db.table("signed", rows)
+    facts = SIGNED | {"named": origin_among(db, signed, "signature")}
     owners = " ".join(
         f"WHEN {like('lower(origin)', pattern)} OR {like('lower(account)', pattern)} THEN {literal(team)}"
-        for pattern, team in settings.owners.items()
+        for pattern, team in parameters.queries.owners.items()
     )
     assigned = f"CASE {owners} END" if owners else "NULL"
-    db.run(f"""CREATE TABLE kinds AS
+    rows = f"""
         WITH signatures AS (
-            SELECT signature, {", ".join(f"coalesce({_stored(fact)}, {sql}) AS {fact}" for fact, sql in signed.items())}
-            FROM (SELECT DISTINCT signature FROM signed)
+            SELECT signature, {", ".join(f"coalesce({_stored(fact)}, {sql}) AS {fact}" for fact, sql in facts.items())}
+            FROM (SELECT DISTINCT signature FROM {signed})
         ), lists AS (
             SELECT list, {short_names("list")} AS names
-            FROM (SELECT tables AS list FROM signed UNION SELECT written FROM signed)
+            FROM (SELECT tables AS list FROM {signed} UNION SELECT written FROM {signed})
         ), described AS (
             SELECT signed.*, signatures.* EXCLUDE (signature), fingerprint, is_borrowed,
                 read.names AS read, wrote.names AS wrote,
                 coalesce(named, plain_tag, tool) AS origin, coalesce(named, plain_tag) IS NOT NULL AS is_tagged
-            FROM signed JOIN signatures USING (signature) LEFT JOIN fingerprints USING (likeness)
+            FROM {signed} signed JOIN signatures USING (signature)
+                LEFT JOIN {_fingerprints(db, signed, texts)} USING (likeness)
                 LEFT JOIN lists read ON read.list = tables LEFT JOIN lists wrote ON wrote.list = written)
         SELECT kind, provider, statement, origin, is_tagged, pipeline, shown_account AS account,
             coalesce({assigned}, team) AS team, {assigned} IS NOT NULL AS is_assigned,
             coalesce(is_borrowed AND coalesce(vendor_hash, '') = '', false) AS is_borrowed,
-            read AS tables, wrote AS written,
+            read AS tables, wrote AS written, coalesce({WRITES}, false) AS is_write,
             -- Without text or hash, the best that is known is who ran what kind of statement, and on what.
             coalesce(nullif(vendor_hash, ''), fingerprint, 'untold-' || left(md5(
                 concat_ws('|', provider, statement, origin, shown_account, tables)), 9)) AS fingerprint
-        FROM described;
-        DROP TABLE signed""")
+        FROM described"""
+    kinds = db.table("kinds", rows)
+    db.run(f"DROP TABLE {signed}")
+    return kinds
 
 
 def learn_labelled_teams(db: Database, exports: Sequence[Export], names: Names) -> None:
     """Makes known every team that labels a query, in whatever month."""
-    texts = " UNION ALL ".join(f"({export.lines})" for export in exports)
-    db.run(f"""CREATE TABLE labelled_teams AS SELECT coalesce({_stored("team")}, {SIGNED["team"]}) AS team
-        FROM (SELECT DISTINCT {SIGNATURE} AS signature FROM ({texts}))""")
-    names.unify("labelled_teams", "team")
+    labels = f"""SELECT coalesce({_stored("team")}, {SIGNED["team"]}) AS team
+        FROM (SELECT DISTINCT {SIGNATURE} AS signature FROM {load_texts(db, exports)})"""
+    names.unify(db.table("labelled_teams", labels), "team")
 
 
-def _fingerprints(db: Database) -> None:
-    """A cache hit has no vendor hash, and takes that of a query like it."""
-    db.run("""CREATE TABLE fingerprints AS
-        SELECT likeness, min(nullif(vendor_hash, '')) AS fingerprint, min(kind) AS example,
-            bool_or(vendor_hash <> '') AS is_borrowed
-        FROM signed WHERE likeness IS NOT NULL GROUP BY likeness""")
-    examples = db.streamed("""SELECT DISTINCT ON (kind) likeness, text, provider
-        FROM fingerprints JOIN kind_texts ON kind = example WHERE fingerprint IS NULL""")
+def _fingerprints(db: Database, signed: Table, texts: Table) -> Table:
+    """The fingerprint of each likeness. A cache hit has no vendor hash, and takes that of a query like it."""
+    from meterbook.analysis.sql_shapes import fingerprint  # SQLGlot loads only where there are queries.
+
+    rows = f"""SELECT likeness, min(nullif(vendor_hash, '')) AS fingerprint, min(kind) AS example,
+        bool_or(vendor_hash <> '') AS is_borrowed FROM {signed} WHERE likeness IS NOT NULL GROUP BY likeness"""
+    known = db.table("fingerprints", rows)
+    examples = db.streamed(f"""SELECT DISTINCT ON (kind) likeness, text, provider
+        FROM {known} JOIN {texts} ON kind = example WHERE fingerprint IS NULL""")
     found = [(likeness, fingerprint(text, provider) or f"{likeness:016x}") for likeness, text, provider in examples]
-    db.connection.register(
-        "tokenised", pd.DataFrame(found, columns=["likeness", "fingerprint"]).astype({"likeness": "uint64"})
-    )
-    db.run("""UPDATE fingerprints f SET fingerprint = t.fingerprint FROM tokenised t WHERE f.likeness = t.likeness;
-        ALTER TABLE fingerprints DROP example""")
+    tokenised = pd.DataFrame(found, columns=["likeness", "fingerprint"]).astype({"likeness": "uint64"})
+    db.connection.register("tokenised", tokenised)
+    db.run(f"UPDATE {known} f SET fingerprint = t.fingerprint FROM tokenised t WHERE f.likeness = t.likeness")
+    return known

@@ -1,65 +1,151 @@
 """Can we buy less capacity, and what does autoscaling cost?"""
 
+from collections.abc import Callable
+from functools import wraps
+
+import pandas as pd
+
+from meterbook.analysis.capacity.record import parallelism
 from meterbook.dataset.dataset import Dataset, once
-from meterbook.display.blocks import Section
-from meterbook.questions.capacity import show
-from meterbook.questions.capacity.fetch import Scaling
+from meterbook.dataset.slots import SlotUsage, has_timeline, slot_usage
+from meterbook.display.blocks import Section, absent
+from meterbook.model.capacity import Capacity
+from meterbook.questions.capacity import compute, fetch, show, show_busy_hours, show_overhead
+from meterbook.questions.capacity.planner import Planner
+from meterbook.questions.capacity.reservations import Reservation, records
+
+
+def _usage(data: Dataset) -> SlotUsage:
+    usage = slot_usage(data)
+    assert usage, "asked only where there are slots"
+    return usage
 
 
 @once
-def _scaling(data: Dataset) -> Scaling:
-    return Scaling(data)
+def _reservations(data: Dataset) -> list[Reservation]:
+    """The period's reservations. The first is the one replayed, and the one that the parameters describe."""
+    if not (usage := slot_usage(data)):
+        return []
+    settings = data.parameters.capacity
+    others = Capacity(working_hours=settings.working_hours, slots_per_job=settings.slots_per_job)
+    found = records(fetch.seconds(data, usage), settings, data.scope.timezone)
+    return [
+        Reservation(name, record, others if place else settings, fetch.recorded(data, name, record))
+        for place, (name, record) in enumerate(found.items())
+    ]
+
+
+@once
+def _jobs(data: Dataset) -> pd.DataFrame:
+    main = _reservations(data)[0]
+    jobs = fetch.jobs(data, _usage(data), main.name, main.record.origin, main.states())
+    return jobs.assign(limit=parallelism(jobs, main.size))
+
+
+def _price(data: Dataset) -> compute.SlotPrice:
+    return compute.slot_price(_reservations(data)[0], data.parameters, data.scope.currency)
+
+
+@once
+def _planner(data: Dataset) -> Planner:
+    main, jobs = _reservations(data)[0], _jobs(data).astype({"job_class": "category"})
+    jobs = jobs.assign(project=pd.factorize(jobs.project)[0], sender=pd.factorize(jobs.sender)[0])
+    tib, _ = data.parameters.price("bigquery_tib", data.scope.currency)
+    tib_price = None if tib is None else float(tib)
+    return Planner(jobs, main.record, main.today, main.settings, slot_price=_price(data).amount, tib_price=tib_price)
+
+
+@once
+def _advice(data: Dataset) -> compute.Advice:
+    is_approximate = _usage(data).is_approximate or _usage(data).is_summary
+    return compute.advise(_reservations(data)[0], _planner(data), _price(data), is_approximate)
+
+
+def _needs_jobs(ask: Callable[[Dataset], Section]) -> Callable[[Dataset], Section]:
+    @wraps(ask)
+    def answer(data: Dataset) -> Section:
+        if not _reservations(data):
+            return show.no_slots(data.scope)
+        return show.no_jobs(data.scope) if _usage(data).is_summary else ask(data)
+
+    return once(answer)
+
+
+def _overhead(data: Dataset, with_senders: bool) -> Section:
+    if not _reservations(data):
+        return show.no_slots(data.scope)
+    if not (reserved := [each for each in _reservations(data) if not each.is_on_demand]):
+        return absent("No job used a reservation's slots, so nothing was autoscaled.")
+    senders = compute.waste_by_sender(_jobs(data)) if with_senders and not _usage(data).is_summary else None
+    overhead = compute.overhead(reserved)
+    return show_overhead.slots(overhead, senders, _price(data), data.scope, is_approximate=_usage(data).is_approximate)
 
 
 @once
 def section(data: Dataset) -> Section:
     """The busy hour, and the size to move to."""
-    return _scaling(data).answer(lambda study: show.summary_section(study.advice, study.scope), from_timeline=True)
+    # `monthly` shows nothing approximate, so JOBS alone will not do.
+    if has_timeline(data) and _reservations(data):
+        return show.summary(_advice(data), data.scope)
+    return show.no_slots(data.scope)
 
 
 @once
 def autoscale(data: Dataset) -> Section:
     """Slot-hours billed against slot-hours used."""
-    return _scaling(data).answer(lambda study: study.overhead(), from_timeline=True)
+    return _overhead(data, with_senders=False) if has_timeline(data) else show.no_slots(data.scope)
 
 
 @once
 def overview(data: Dataset) -> Section:
     """The first screen of `capacity`."""
-    return _scaling(data).overview()
+    if _reservations(data):
+        return show.opening(_advice(data), data.scope)
+    return show.opening_without_slots(auto_suspend(data).findings, data.scope)
 
 
 @once
 def busy_hours(data: Dataset) -> Section:
     """Slots for each running job, beside utilisation."""
-    return _scaling(data).answer(lambda study: study.busy_hours())
+    if not _reservations(data):
+        return show.no_slots(data.scope)
+    jobs = _jobs(data).head(0) if _usage(data).is_summary else _jobs(data)
+    return show_busy_hours.section(compute.busy_hours(_reservations(data), jobs), data.parameters.capacity, data.scope)
 
 
-@once
+@_needs_jobs
 def probe(data: Dataset) -> Section:
     """One query, replayed across the day."""
-    return _scaling(data).answer(lambda study: study.probe())
+    return show_busy_hours.probe(compute.probes(_planner(data), _advice(data)), data.parameters.capacity, data.scope)
 
 
-@once
+@_needs_jobs
 def scenarios(data: Dataset) -> Section:
     """Each choice of capacity, with its cost and waiting."""
-    return _scaling(data).answer(lambda study: study.scenarios())
+    return show.scenarios(*compute.scenarios(_planner(data), _advice(data)), data.scope)
 
 
-@once
+@_needs_jobs
 def frontier(data: Dataset) -> Section:
     """Cost against waiting, for each size."""
-    return _scaling(data).answer(lambda study: study.frontier())
+    advice = _advice(data)
+    return show.frontier(compute.compared(advice.searched, advice.today), advice, data.scope)
 
 
 @once
 def slot_overhead(data: Dataset) -> Section:
     """Unused slots, with their causes and senders."""
-    return _scaling(data).answer(lambda study: study.overhead(with_senders=True))
+    return _overhead(data, with_senders=True)
 
 
 @once
 def auto_suspend(data: Dataset) -> Section:
     """Snowflake's idle time, under each auto-suspend setting."""
-    return _scaling(data).suspension()
+    if data.scope.team:
+        return show.no_slots(data.scope)
+    if (queries := fetch.snowflake_queries(data)).empty:
+        return absent("No Snowflake queries. Add QUERY_HISTORY, with its warehouse sizes.")
+    today_seconds = data.parameters.capacity.auto_suspend_seconds
+    metered = fetch.metered_credits(data, queries.starts.min(), queries.ends.max() + today_seconds)
+    price, _ = data.parameters.price("snowflake_credit", data.scope.currency)
+    return show_overhead.suspension(compute.suspensions(queries, metered, today_seconds, price), data.scope)

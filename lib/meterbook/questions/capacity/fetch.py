@@ -1,100 +1,78 @@
-"""Capacity and autoscaling: from slot usage, from Snowflake's queries, and from runs."""
-
-from collections.abc import Callable
-from functools import cached_property
-from typing import TYPE_CHECKING
+"""Slots by the second, jobs, recorded reservations, and Snowflake's queries and credits."""
 
 import pandas as pd
 
-from meterbook.analysis.capacity.suspension import SETTINGS, replay_suspension
+from meterbook.analysis.capacity.record import Record
+from meterbook.database import literal
 from meterbook.dataset.dataset import Dataset
-from meterbook.dataset.ledger.ledger import within
-from meterbook.display.blocks import Section, absent, masthead
-from meterbook.model.querying import SIZE_CREDITS
-from meterbook.questions.capacity import show as capacity
-from meterbook.questions.capacity import show_suspension as suspension
-from meterbook.reading.records import each_once
+from meterbook.dataset.slots import SlotUsage, reservation_minutes, warehouse_queries
+from meterbook.questions.capacity.reservations import Recorded
 
-if TYPE_CHECKING:
-    from meterbook.questions.capacity.compute import CapacityStudy
+BI_TOOLS = "(?i)dashboard|looker|tableau|metabase|power.?bi|sigma|superset"
 
 
-class Scaling:
-    def __init__(self, data: Dataset) -> None:
-        self.data, self.month = data, data.scope.period
-        self.lack = f"No slot usage for {self.month.title}. Add an export of BigQuery's JOBS_TIMELINE."
-        if data.team:
-            self.lack = "Capacity is shared among teams, so it is in the company's report."
+def seconds(data: Dataset, usage: SlotUsage) -> pd.DataFrame:
+    """The slots used and the jobs running, by reservation and second."""
+    return data.db.frame(f"""SELECT reservation, second, coalesce(sum(slot_ms), 0) / 1000 AS slots,
+        sum(coalesce(summed_jobs, (running OR slot_ms > 0)::INT, 0))::INT AS jobs FROM {usage.seconds} GROUP BY ALL""")
 
-    @cached_property
-    def study(self) -> "CapacityStudy | None":
-        inputs = self.data.inputs
-        if self.data.team or not (
-            inputs.of("slot_usage") or any(e.source.name == "bigquery_jobs" for e in inputs.of("queries"))
-        ):
-            return None
-        from meterbook.questions.capacity.compute import CapacityStudy  # Numba loads only where there are slots.
 
-        study = CapacityStudy(self.data)
-        return study if study.reservations.all else None
+def jobs(data: Dataset, usage: SlotUsage, reservation: str, origin: int, states: pd.DataFrame) -> pd.DataFrame:
+    """Each job with its sender and class, and how it fared in the reservation's `states`. Times count from `origin`.
 
-    def answer(self, build: Callable[["CapacityStudy"], Section], from_timeline: bool = False) -> Section:
-        """With `from_timeline`, JOBS alone will not do: `monthly` shows nothing approximate."""
-        is_usable = not from_timeline or self.data.inputs.of("slot_usage")
-        return build(self.study) if is_usable and self.study else absent(self.lack)
+    A job is starved in a second when the reservation is full and it has work that could start.
+    """
+    data.db.connection.register("states", states)
+    classes = f"""SELECT *,
+            CASE WHEN regexp_matches(concat(tag, ' ', split_part(account, '@', 1)), '{BI_TOOLS}') THEN 'dashboard'
+                 WHEN lower(priority) = 'batch' OR is_write OR NOT is_person THEN 'batch'
+                 ELSE 'interactive' END AS job_class
+        FROM {usage.senders}"""
+    same = " AND ".join(f"j.{c} IS NOT DISTINCT FROM k.{c}" for c in ("account", "tag", "priority", "statement"))
+    return data.db.frame(f"""
+        WITH lives AS (
+            SELECT job, min(second) AS first, max(second) + 1 AS last, sum(slot_ms) / 1000 AS work,
+                max(slot_ms) / 1000 AS peak, count(*) FILTER (is_on) AS seconds,
+                count(*) FILTER (is_on AND NOT is_starved) AS fed_seconds,
+                sum(slot_ms) FILTER (NOT is_starved) / 1000 AS fed_work,
+                avg(slot_ms / 1000 + runnable) FILTER (is_starved) AS wanted, sum(waste) FILTER (is_on) AS waste
+            FROM (SELECT *, running OR slot_ms > 0 AS is_on, is_full AND coalesce(runnable > 0, true) AS is_starved
+                  FROM {usage.seconds} JOIN states USING (second) WHERE reservation = {literal(reservation)})
+            GROUP BY job HAVING work > 0)
+        SELECT greatest(least(coalesce(floor(epoch(created_at)), first), first) - {origin}, 0)::DOUBLE AS arrival,
+            last - {origin} - arrival AS recorded, lives.* EXCLUDE (job, first, last),
+            coalesce(project, '') AS project, sender, job_class, bytes::DOUBLE AS bytes
+        FROM lives JOIN {usage.jobs} j USING (job) JOIN ({classes}) k ON {same} ORDER BY arrival, job""")
 
-    def overview(self) -> Section:
-        if self.study:
-            return capacity.opening(self.study.advice, self.data.scope)
-        findings = self.suspension().findings
-        title = findings[0].headline if findings else f"{self.month.name}: no slot usage"
-        return Section(masthead("Capacity report", title, self.data.scope), {"title": title}, findings=findings)
 
-    def suspension(self) -> Section:
-        data, today = self.data, self.data.parameters.capacity.auto_suspend_seconds
-        exports = [export for export in data.inputs.of("queries") if export.source.name == "snowflake_queries"]
-        lack = absent(self.lack if data.team else "No Snowflake queries. Add QUERY_HISTORY, with its warehouse sizes.")
-        if data.team or not exports:
-            return lack
-        executions = each_once(data.db, exports, within(self.month, "started_at::DATE"))
-        queries = data.db.frame(f"""SELECT upper(warehouse) AS warehouse, regexp_replace(lower(size), '\\W',
-            '', 'g') AS size,
-                epoch(started_at) AS starts, epoch(finished_at) AS ends FROM {executions}
-            WHERE warehouse IS NOT NULL AND finished_at >= started_at ORDER BY starts""")
-        metered = {}
-        if data.db.has("metering") and len(queries):
-            span = f"epoch(starts) BETWEEN {queries.starts.min()} - 3599 AND {queries.ends.max() + today}"
-            metered = dict(
-                data.db.rows(
-                    f"SELECT upper(warehouse), sum(compute_credits)::DOUBLE FROM metering WHERE {span} GROUP BY 1"
-                )
-            )
-        price, _ = data.parameters.price("snowflake_credit", data.currency)
-        rows = []
-        for name, own in queries.groupby("warehouse"):
-            rate = own["size"].map(SIZE_CREDITS).median()
-            for setting in sorted({*SETTINGS, today}):
-                replay = replay_suspension(own.starts.to_numpy(), own.ends.to_numpy(), setting)
-                credits = replay.billed / 3600 * rate
-                hours = (seconds / 3600 for seconds in (replay.busy, replay.idle, replay.minimum))
-                rows.append(
-                    (name, setting, *hours, replay.resumes, credits, credits * float(price or "nan"), metered.get(name))
-                )
-        columns = [
-            "warehouse",
-            "auto_suspend_seconds",
-            "busy_hours",
-            "idle_hours",
-            "minimum_hours",
-            "resumes",
-            "credits",
-            "cost",
-            "metered_credits",
-        ]
-        return (
-            suspension.section(
-                pd.DataFrame(rows, columns=columns).astype({"metered_credits": float}), today, data.scope
-            )
-            if rows
-            else lack
-        )
+def recorded(data: Dataset, reservation: str, record: Record) -> Recorded:
+    """The reservation's latest settings, and the slot-hours billed while its jobs ran."""
+    if not (timeline := reservation_minutes(data)):
+        return Recorded()
+    first, last = record.origin + record.span.start, record.origin + record.span.stop
+    minutes = f"""SELECT DISTINCT ON (minute) * FROM {timeline}
+        WHERE lower(split_part(reservation, '.', -1)) = lower(split_part({literal(reservation)}, '.', -1))
+            AND coalesce(NOT contains(reservation, ':') OR lower(reservation) = lower({literal(reservation)}), true)
+            AND epoch(minute) > {first} - 60 AND epoch(minute) < {last} + 60"""
+    [row] = data.db.rows(f"""SELECT arg_max(baseline, minute)::INT AS baseline, arg_max(most, minute)::INT AS most,
+            arg_max(lower(edition), minute) AS edition, count(*) AS minutes,
+            (coalesce(sum(autoscaled_slot_seconds), CASE WHEN max(most - baseline) = 0 THEN 0 END)
+                + sum(baseline * greatest(least(epoch(minute) + 60, {last}) - greatest(epoch(minute), {first}), 0)))
+                / 3600 AS billed_slot_hours
+        FROM ({minutes})""")
+    return Recorded(*row)
+
+
+def snowflake_queries(data: Dataset) -> pd.DataFrame:
+    """Snowflake's queries in order of their start, if there are any."""
+    queries = warehouse_queries(data)
+    return data.db.frame(f"FROM {queries} ORDER BY starts") if queries else pd.DataFrame()
+
+
+def metered_credits(data: Dataset, first_second: float, last_second: float) -> dict[str, float]:
+    """Each warehouse's compute credits, in the hours that this time touches."""
+    if not data.metering:
+        return {}
+    sums = f"""SELECT upper(warehouse), sum(compute_credits)::DOUBLE FROM {data.metering}
+        WHERE epoch(starts) BETWEEN {first_second} - 3599 AND {last_second} GROUP BY 1"""
+    return dict(data.db.rows(sums))

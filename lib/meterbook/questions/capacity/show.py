@@ -1,202 +1,142 @@
 """What each choice of capacity would cost, in money and in waiting."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
 from meterbook.display import charts, words
-from meterbook.display.blocks import Block, Chart, Section, Stat, Stats, Text, number_field, table_of, text_field
+from meterbook.display.blocks import (
+    Block,
+    Chart,
+    Section,
+    Stat,
+    Stats,
+    Text,
+    absent,
+    masthead,
+    number_field,
+    table_of,
+    text_field,
+)
+from meterbook.display.decisions import decisions
 from meterbook.display.words import Money
-from meterbook.model.capacity import Capacity
 from meterbook.model.findings import Finding
-from meterbook.model.money import cents
 from meterbook.model.scope import Scope
-from meterbook.questions.overview.show import decisions, masthead
+from meterbook.questions.capacity.compute import Advice, effect
 
-if TYPE_CHECKING:
-    from meterbook.analysis.capacity.scenarios import Outcome
-
-TRUSTED_FIT = 0.7
-# A saving smaller than this is not worth a change.
-LEAST_SAVING = 0.03
 LABEL_PIXELS, AXIS_PIXELS = 28, 110
+WITHOUT_A_MOVE = {
+    "too_coarse": "{busy}; a record without JOBS_TIMELINE's detail is too coarse to recommend a size",
+    "poor_fit": "{busy}; the replay does not match the record well enough to recommend a size",
+    "no_price": "{state}; set prices.slot_hour to compare sizes",
+    "no_size": "{state}; no size that was tried brings that to {target}",
+    "no_working_jobs": "No job ran in working hours, so no size can be recommended",
+    "no_bytes": "{state}; add total_bytes_billed to compare on demand with slots",
+    "keep": "Today's capacity meets the grade of service, and no size is much cheaper",
+}
 
 
-@dataclass(frozen=True)
-class Advice:
-    """`best` is None where no size meets the grade of service. `classes` sets it against today."""
-
-    reservation: str
-    today: "Outcome"
-    best: "Outcome | None"
-    classes: pd.DataFrame
-    fit: float
-    is_approximate: bool
-    is_size_stated: bool
-    days: int
-    busy_hour: int
-    settings: Capacity
-    is_list_price: bool
-    slot_price: float | None
-    has_working_jobs: bool
-
-    @property
-    def is_confident(self) -> bool:
-        return self.fit >= TRUSTED_FIT and not self.is_approximate
+def no_slots(scope: Scope) -> Section:
+    if scope.team:
+        return absent("Capacity is shared among teams, so it is in the company's report.")
+    return absent(f"No slot usage for {scope.period.title}. Add an export of BigQuery's JOBS_TIMELINE.")
 
 
-def finding(advice: Advice, scope: Scope) -> Finding:
-    today, best, money, target = advice.today, advice.best, Money.of(scope), advice.settings.grade_of_service
-    state = f"Jobs are short of slots for {words.percent(today.poor_share)} of working time"
-    if not advice.is_confident:
-        doubt = (
-            "a record without JOBS_TIMELINE's detail is too coarse"
-            if advice.is_approximate
-            else "the replay does not match the record well enough"
-        )
-        return Finding(
-            "capacity", advice.reservation, f"The busy hour is {advice.busy_hour:02}:00; {doubt} to recommend a size"
-        )
-    if best is None or best.yearly_cost is None:
-        why = (
-            "set prices.slot_hour to compare sizes"
-            if advice.slot_price is None
-            else f"no size that was tried brings that to {words.percent(target)}"
-        )
-        return Finding("capacity", advice.reservation, f"{state}; {why}")
-    if not advice.has_working_jobs:
-        return Finding("capacity", advice.reservation, "No job ran in working hours, so no size can be recommended")
-    if today.yearly_cost is None:
-        return Finding(
-            "capacity", advice.reservation, f"{state}; add total_bytes_billed to compare on demand with slots"
-        )
-    is_enough = today.poor_share <= target
-    if best is today or (is_enough and today.yearly_cost and best.yearly_cost > (1 - LEAST_SAVING) * today.yearly_cost):
-        return Finding(
-            "capacity", advice.reservation, "Today's capacity meets the grade of service, and no size is much cheaper"
-        )
-    change = None if today.yearly_cost is None else best.yearly_cost - today.yearly_cost
-    price = (
-        f"for {money.rough(best.yearly_cost)} a year"
-        if change is None
-        else f"for {money.rough(abs(change))} a year {'more' if change > 0 else 'less'}"
-    )
-    headline = f"{state}; “{best.choice.name}” makes that {words.percent(best.poor_share)}, {price}"
-    hours, value = today.waiting_hours - best.waiting_hours, best.break_even(today)
+def no_jobs(scope: Scope) -> Section:
+    return absent(f"The history keeps only total slots for this {scope.period.noun}, so its jobs cannot be replayed.")
+
+
+def _state(advice: Advice) -> str:
+    return f"Jobs are short of slots for {words.percent(advice.today.poor_share)} of working time"
+
+
+def _finding(advice: Advice, money: Money) -> Finding:
+    today, best, state = advice.today, advice.best, _state(advice)
+    if advice.verdict != "move" or not best:
+        busy, target = f"The busy hour is {advice.busy_hour:02}:00", words.percent(advice.target)
+        headline = WITHOUT_A_MOVE[advice.verdict].format(busy=busy, state=state, target=target)
+        return Finding("capacity", advice.main.name, headline)
+    price = f"{money.rough(abs(advice.yearly_change))} a year {'more' if advice.yearly_change > 0 else 'less'}"
+    hours = today.waiting_hours - best.waiting_hours
     tradeoff = f"People wait {words.number(round(abs(hours)))} hours a year {'less' if hours >= 0 else 'more'}"
-    tradeoff += (
-        f", which pays if an hour is worth {'over' if hours > 0 else 'under'} {money.exact(value)}" if value else ""
+    if value := best.break_even(today):
+        tradeoff += f", which pays if an hour is worth {'over' if hours > 0 else 'under'} {money.exact(value)}"
+    if advice.slower_classes:
+        tradeoff += f". Slower: {words.listed(advice.slower_classes)} jobs"
+    size = best.choice.name.lower().replace("autoscale from", "autoscaling from")
+    return Finding(
+        kind="capacity",
+        subject=advice.main.name,
+        headline=f"{state}; “{best.choice.name}” makes that {words.percent(best.poor_share)}, for {price}",
+        monthly_cost=advice.saving(months=1),
+        yearly_cost=advice.saving(months=12),
+        action=f"Move {advice.main.name.rpartition('.')[2]} to {size}",
+        tradeoff=tradeoff,
     )
-    if losers := advice.classes.job_class[advice.classes.slower_share > 0.1].tolist():
-        tradeoff += f". Slower: {words.listed(losers)} jobs"
-    monthly, yearly = (cents(-change / 12), cents(-change)) if change is not None and change < 0 else (None, None)
-    action = f"Move {advice.reservation.rpartition('.')[2]} to {best.choice.name.lower()}".replace(
-        "to autoscale from", "to autoscaling from"
-    )
-    return Finding("capacity", advice.reservation, headline, None, None, monthly, yearly, action, tradeoff)
 
 
-def basis(advice: Advice, scope: Scope) -> str:
-    choice = advice.today.choice
-    size = (
-        f"{choice.max_slots:,} fixed slots"
-        if choice.baseline == choice.max_slots
-        else f"autoscaling from {choice.baseline:,} to {choice.max_slots:,} slots"
-    )
-    parts = [
-        "Approximate: each job's slots by the second are not known. Add this month's JOBS_TIMELINE."
-    ] * advice.is_approximate
-    parts.append(
-        f"Today is {'on demand' if choice.on_demand else size}"
-        + ("." if advice.is_size_stated else ", inferred from the peak; set capacity.max_slots.")
-    )
+def _basis(advice: Advice, scope: Scope) -> str:
+    """What the advice rests on."""
+    choice, main, price, parts = advice.today.choice, advice.main, advice.price, []
+    if advice.is_approximate:
+        remedy = f"Add this {scope.period.noun}'s JOBS_TIMELINE."
+        parts.append(f"Approximate: each job's slots by the second are not known. {remedy}")
+    size = f"autoscaling from {choice.baseline:,} to {choice.max_slots:,} slots"
+    if choice.baseline == choice.max_slots:
+        size = f"{choice.max_slots:,} fixed slots"
+    inferred = "" if main.stated_most else ", inferred from the peak; set capacity.max_slots"
+    parts.append("Today is on demand." if choice.on_demand else f"Today is {size}{inferred}.")
     parts.append(f"Replaying it gives {words.percent(advice.fit)} of recorded durations to within a quarter.")
-    parts.append(f"Yearly figures extend {words.count(advice.days, 'recorded day')}.")
-    if advice.slot_price is not None:
-        parts.append(
-            f"A slot-hour is at {'the list' if advice.is_list_price else 'your'} price, "
-            f"{Money.of(scope).price(advice.slot_price)}."
-        )
+    parts.append(f"Yearly figures extend {words.count(main.record.days, 'recorded day')}.")
+    if price.amount is not None:
+        whose = "the list" if price.is_list else "your"
+        parts.append(f"A slot-hour is at {whose} price, {Money.of(scope).price(price.amount)}.")
     return " ".join([*parts, "Autoscaling is taken to react at once, so its timings are a best case."])
 
 
-def summary_section(advice: Advice, scope: Scope) -> Section:
-    """For `monthly`."""
-    found = finding(advice, scope)
-    blocks: list[Block] = [
-        Text(words.sentence(found.headline), "lead"),
-        *([Text(words.sentence(found.tradeoff))] if found.tradeoff else []),
-    ]
-    return Section([*blocks, Text(basis(advice, scope), "method")], {"busy_hour": advice.busy_hour}, findings=[found])
+def summary(advice: Advice, scope: Scope) -> Section:
+    """The part of `monthly` on capacity."""
+    found = _finding(advice, Money.of(scope))
+    blocks: list[Block] = [Text(words.sentence(found.headline), "lead")]
+    if found.tradeoff:
+        blocks.append(Text(words.sentence(found.tradeoff)))
+    return Section([*blocks, Text(_basis(advice, scope), "method")], {"busy_hour": advice.busy_hour}, findings=[found])
 
 
 def opening(advice: Advice, scope: Scope) -> Section:
-    found, today = finding(advice, scope), advice.today
-    title = (
-        found.headline.partition("; ")[0] + f"; the busy hour is {advice.busy_hour:02}:00"
-        if found.action
-        else found.headline
-    )
+    found, today, aim = _finding(advice, Money.of(scope)), advice.today, words.percent(advice.target)
+    title = f"{_state(advice)}; the busy hour is {advice.busy_hour:02}:00" if found.action else found.headline
     stats = [
         Stat("Today's cost", Money.of(scope).rough(today.yearly_cost), "a year"),
         Stat("People waiting", words.number(round(today.waiting_hours)), "hours a year"),
-        Stat(
-            "Short of slots",
-            words.percent(today.poor_share),
-            f"of working time; the aim is {words.percent(advice.settings.grade_of_service)}",
-        ),
+        Stat("Short of slots", words.percent(today.poor_share), f"of working time; the aim is {aim}"),
         Stat("Replay matches", words.percent(advice.fit), "of recorded durations"),
     ]
-    blocks = [
-        *masthead("Capacity report", title, scope),
-        Stats(stats),
-        *(decisions([found], scope, "") if found.action else []),
-    ]
-    blocks += [Text("Whether to trust it", "label"), Text(basis(advice, scope), "absent")]
+    blocks = [*masthead("Capacity report", title, scope), Stats(stats)]
+    if found.action:
+        blocks += decisions([found], scope)
+    blocks += [Text("Whether to trust it", "label"), Text(_basis(advice, scope), "absent")]
     return Section(blocks, {"title": title, "busy_hour": advice.busy_hour, "replay_fit": advice.fit}, findings=[found])
 
 
-def _table(outcomes: Sequence["Outcome"], today: "Outcome") -> pd.DataFrame:
-    rows = [
-        (
-            o.choice.name,
-            None if o.yearly_cost is None else cents(o.yearly_cost),
-            *np.quantile(o.seconds, [0.5, 0.95]),
-            o.waiting_hours,
-            o.break_even(today),
-            o.poor_share,
-            o.choice.baseline,
-            o.choice.max_slots,
-        )
-        for o in outcomes
-    ]
-    columns = [
-        "name",
-        "yearly_cost",
-        "p50_seconds",
-        "p95_seconds",
-        "waiting_hours",
-        "break_even_hour_value",
-        "poor_share",
-        "baseline",
-        "max_slots",
-    ]
-    return pd.DataFrame(rows, columns=columns)
+def opening_without_slots(findings: Sequence[Finding], scope: Scope) -> Section:
+    """The first screen where only Snowflake can have `findings`."""
+    title = findings[0].headline if findings else f"{scope.period.name}: no slot usage"
+    return Section(masthead("Capacity report", title, scope), {"title": title}, findings=findings)
 
 
-def scenarios_section(outcomes: Sequence["Outcome"], classes: pd.DataFrame, scope: Scope) -> Section:
-    frame = _table(outcomes, outcomes[0])
-    fastest, cheapest = (
-        frame.loc[frame.waiting_hours.idxmin()],
-        frame.dropna(subset="yearly_cost").sort_values("yearly_cost"),
-    )
-    headline = f"People wait least with “{fastest['name']}”" + (
-        f", and “{cheapest.name.iloc[0]}” costs least." if len(cheapest) else "."
-    )
+def _durations(row: Any) -> str:
+    text = f"{words.seconds(row.p50_seconds)} / {words.seconds(row.p95_seconds)}"
+    return f"{text} ({balance})" if (balance := effect(row.faster_share, row.slower_share)) else text
+
+
+def scenarios(frame: pd.DataFrame, classes: pd.DataFrame, scope: Scope) -> Section:
+    headline = f"People wait least with “{frame.name[frame.waiting_hours.idxmin()]}”"
+    cheapest = frame.dropna(subset="yearly_cost").sort_values("yearly_cost")
+    headline += f", and “{cheapest.name.iloc[0]}” costs least." if len(cheapest) else "."
     fields = [
         text_field("Choice", "name"),
         number_field("A year", "yearly_cost", Money.of(scope).rough),
@@ -205,14 +145,7 @@ def scenarios_section(outcomes: Sequence["Outcome"], classes: pd.DataFrame, scop
         number_field("Hours waited", "waiting_hours", words.number),
         number_field("Even at, an hour", "break_even_hour_value", Money.of(scope).exact),
     ]
-    cells = classes.assign(
-        text=[
-            f"{words.seconds(c.p50_seconds)} / {words.seconds(c.p95_seconds)}"
-            + " (gains)" * (c.faster_share > c.slower_share + 0.1)
-            + " (loses)" * (c.slower_share > c.faster_share + 0.1)
-            for c in classes.itertuples()
-        ]
-    )
+    cells = classes.assign(text=list(map(_durations, classes.itertuples())))
     wide = cells.pivot_table("text", "name", "job_class", aggfunc="first", sort=False).reset_index()
     by_class = [text_field("Choice", "name"), *(text_field(name.capitalize(), name) for name in wide.columns[1:])]
     method = (
@@ -231,7 +164,7 @@ def scenarios_section(outcomes: Sequence["Outcome"], classes: pd.DataFrame, scop
 
 
 def labelled(points: pd.DataFrame, target: float, width: int) -> pd.DataFrame:
-    """Those with room for a label. Sizes that meet the aim come first, from the cheapest."""
+    """The points with room for a label. Sizes that meet the aim come first, from the cheapest."""
     least_gap = np.ptp(points.yearly_cost) * LABEL_PIXELS / (width - AXIS_PIXELS)
     kept: dict[Any, float] = {}
     ranked = points.assign(misses=points.poor_share > target).sort_values(["misses", "yearly_cost"])
@@ -241,41 +174,38 @@ def labelled(points: pd.DataFrame, target: float, width: int) -> pd.DataFrame:
     return points[points.index.isin(kept)]
 
 
-def frontier_section(searched: Sequence["Outcome"], advice: Advice, scope: Scope) -> Section:
-    frame, target = _table(searched, advice.today), advice.settings.grade_of_service
+def frontier(frame: pd.DataFrame, advice: Advice, scope: Scope) -> Section:
+    target = advice.target
     headline = f"No size that was tried keeps poor service under {words.percent(target)}."
     if advice.best:
         headline = f"“{advice.best.choice.name}” is the cheapest that keeps poor service under {words.percent(target)}"
         headline += "." if advice.is_confident else ", by a replay that is too rough to rely on."
-    blocks: list[Block] = [
-        Text("Set prices.slot_hour to compare sizes." if advice.slot_price is None else headline, "lead")
-    ]
+    if advice.price.amount is None:
+        headline = "Set prices.slot_hour to compare sizes."
+    blocks: list[Block] = [Text(headline, "lead")]
     points = frame.dropna(subset="yearly_cost").astype({"yearly_cost": float})
     if len(points) > 1:
-        points = points.assign(meets=np.where(points.poor_share <= target, "Meets the aim", "Misses it"))
-        title = (
-            f"From {points.max_slots.iloc[0]:,} to {points.max_slots.iloc[-1]:,} slots, "
-            f"waiting goes from {words.number(points.waiting_hours.iloc[0])} to "
-            f"{words.number(points.waiting_hours.iloc[-1])} hours a year"
-        )
-
-        def draw(width: int) -> Any:
-            x = alt.X("yearly_cost:Q", axis=charts.money_axis(Money.of(scope)), scale=alt.Scale(zero=False, padding=20))
-            y = alt.Y(
-                "waiting_hours:Q",
-                title="Hours waited a year",
-                scale=alt.Scale(type="sqrt"),
-                axis=alt.Axis(format="~s", tickCount=4),
-            )
-            base = charts.plot(points[["yearly_cost", "waiting_hours", "max_slots", "meets"]]).encode(x=x, y=y)
-            colour = charts.colours("meets", ["Meets the aim", "Misses it"], [charts.BLUE, charts.ORANGE], width)
-            named = charts.plot(labelled(points, target, width)[["yearly_cost", "waiting_hours", "max_slots"]])
-            labels = named.mark_text(align="left", dx=6, dy=-8).encode(x=x, y=y, text=alt.Text("max_slots:Q"))
-            return alt.layer(base.mark_circle(size=70, opacity=1).encode(color=colour), labels)
-
-        blocks.append(Chart(title, f"Yearly cost against waiting, for each maximum. {title}.", draw))
+        blocks.append(_frontier_chart(points, target, Money.of(scope)))
     method = (
         "Each point is a maximum, with its cheapest baseline. "
         "Service is poor while the reservation is full and jobs have few slots each."
     )
     return Section([*blocks, Text(method, "method")], tables={"frontier": frame})
+
+
+def _frontier_chart(points: pd.DataFrame, target: float, money: Money) -> Chart:
+    points = points.assign(meets=np.where(points.poor_share <= target, "Meets the aim", "Misses it"))
+    (least, most), waits = points.max_slots.iloc[[0, -1]], map(words.number, points.waiting_hours.iloc[[0, -1]])
+    title = f"From {least:,} to {most:,} slots, waiting goes from {' to '.join(waits)} hours a year"
+
+    def draw(width: int) -> Any:
+        x = alt.X("yearly_cost:Q", axis=charts.money_axis(money), scale=alt.Scale(zero=False, padding=20))
+        ticks = alt.Axis(format="~s", tickCount=4)
+        y = alt.Y("waiting_hours:Q", title="Hours waited a year", scale=alt.Scale(type="sqrt"), axis=ticks)
+        base = charts.plot(points[["yearly_cost", "waiting_hours", "max_slots", "meets"]]).encode(x=x, y=y)
+        colour = charts.colours("meets", ["Meets the aim", "Misses it"], [charts.BLUE, charts.ORANGE], width)
+        named = charts.plot(labelled(points, target, width)[["yearly_cost", "waiting_hours", "max_slots"]])
+        labels = named.mark_text(align="left", dx=6, dy=-8).encode(x=x, y=y, text=alt.Text("max_slots:Q"))
+        return alt.layer(base.mark_circle(size=70, opacity=1).encode(color=colour), labels)
+
+    return Chart(title, f"Yearly cost against waiting, for each maximum. {title}.", draw)

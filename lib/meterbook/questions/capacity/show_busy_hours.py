@@ -10,58 +10,38 @@ from meterbook.display import charts, words
 from meterbook.display.blocks import Block, Chart, Columns, Section, Text, number_field, table_of, text_field
 from meterbook.model.capacity import Capacity
 from meterbook.model.scope import Scope
+from meterbook.questions.capacity.compute import FULL_UTILISATION, BusyHours, share_near_best
 
 WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
-HOURS = alt.X(
-    "hour:O",
-    title=None,
-    scale=alt.Scale(domain=list(range(24))),
-    axis=alt.Axis(values=[0, 6, 12, 18], labelExpr="datum.value + ':00'"),
-)
+HOUR_TICKS = alt.Axis(values=[0, 6, 12, 18], labelExpr="datum.value + ':00'")
+HOURS = alt.X("hour:O", title=None, scale=alt.Scale(domain=list(range(24))), axis=HOUR_TICKS)
 
 
-def section(
-    reservations: pd.DataFrame,
-    profile: pd.DataFrame,
-    weekly: pd.DataFrame,
-    classes: pd.DataFrame,
-    projects: pd.Series,
-    settings: Capacity,
-    scope: Scope,
-) -> Section:
+def section(result: BusyHours, settings: Capacity, scope: Scope) -> Section:
+    reservations, weekly, profile, projects = result.reservations, result.weekly, result.profile, result.projects
     main = reservations.iloc[0]
     busy = profile[profile.hour == main.busy_hour].iloc[0]
     headline = (
         f"The busy hour is {main.busy_hour:02}:00: {words.number(busy.jobs)} running, "
         f"with {words.number(busy.slots_per_job)} slots each."
     )
-    full = int((profile.utilisation >= 0.9).sum())
-    by_use = (
-        f"Utilisation is {words.percent(main.utilisation)}"
-    ) + f", and over 90% in {words.count(full, 'hour')}" * bool(full)
-    sides = [
-        [_bars(by_use, profile, "utilisation", "%", main.busy_hour)],
-        [
-            _bars(
-                f"Slots for each job are fewest at {main.busy_hour:02}:00",
-                profile,
-                "slots_per_job",
-                "~s",
-                main.busy_hour,
-            )
-        ],
-    ]
+    by_use = f"Utilisation is {words.percent(main.utilisation)}"
+    if result.full_hours:
+        by_use += f", and over {FULL_UTILISATION:.0%} in {words.count(result.full_hours, 'hour')}"
+    by_job = f"Slots for each job are fewest at {main.busy_hour:02}:00"
+    left = _bars(by_use, profile, field="utilisation", style="%", busy_hour=main.busy_hour)
+    right = _bars(by_job, profile, field="slots_per_job", style="~s", busy_hour=main.busy_hour)
     opens, closes = settings.working_hours
     service = (
         f"Between {opens:02}:00 and {closes:02}:00, "
         f"jobs had under {settings.slots_per_job:g} slots each for {main.grade_of_service:.1%} of the time."
     )
     split = f"The work is spread over {len(projects):,} projects; the largest has {words.percent(projects.max())}."
-    if projects.max() > 0.95:
+    if result.is_one_project:
         split = (
             "All the load sits in one project, so a person's query competes with every scheduled job on equal terms."
         )
-    blocks: list[Block] = [Text(headline, "lead"), Text(f"{service} {split}"), Columns(sides)]
+    blocks: list[Block] = [Text(headline, "lead"), Text(f"{service} {split}"), Columns([[left], [right]])]
     own = weekly[weekly.reservation == main.reservation].dropna(subset="slots_per_job")
     if own.weekday.nunique() > 2:
         blocks.append(_week(own))
@@ -70,7 +50,7 @@ def section(
         number_field("Of jobs", "job_share", words.percent),
         number_field("Of work", "work_share", words.percent),
     ]
-    blocks.append(table_of(classes, shares, 3))
+    blocks.append(table_of(result.classes, shares, 3))
     if len(reservations) > 1:
         fields = [
             text_field("Reservation", "reservation"),
@@ -84,11 +64,7 @@ def section(
         f"For {main.reservation}, in {scope.timezone}. "
         f"The busy hour has the lowest median of slots for each running job."
     )
-    tables = {
-        "reservations": reservations,
-        "busy_hours": weekly[["reservation", *weekly.columns[:-1]]],
-        "job_classes": classes,
-    }
+    tables = {"reservations": reservations, "busy_hours": weekly, "job_classes": result.classes}
     summary = {"busy_hour": int(main.busy_hour), "grade_of_service": float(main.grade_of_service)}
     return Section([*blocks, Text(method, "method")], summary, tables)
 
@@ -97,12 +73,8 @@ def _bars(title: str, profile: pd.DataFrame, field: str, style: str, busy_hour: 
     def draw(width: int) -> Any:
         colour = charts.marked(f"datum.hour == {busy_hour}")
         y = alt.Y(f"{field}:Q", title=None, axis=alt.Axis(format=style, tickCount=4))
-        return (
-            charts.plot(profile[["hour", field]].dropna())
-            .mark_bar()
-            .encode(x=HOURS, y=y, color=colour)
-            .properties(height=130)
-        )
+        bars = charts.plot(profile[["hour", field]].dropna()).mark_bar()
+        return bars.encode(x=HOURS, y=y, color=colour).properties(height=130)
 
     return Chart(title, f"Bar chart by hour of the day. {title}.", draw, half=True)
 
@@ -113,19 +85,16 @@ def _week(weekly: pd.DataFrame) -> Chart:
 
     def draw(width: int) -> Any:
         scale = alt.Scale(type="sqrt", range=[charts.ORANGE, "#f7f3ef"])
-        colour = alt.Color(
-            "slots_per_job:Q", scale=scale, legend=alt.Legend(title="Slots for each job", gradientLength=140)
-        )
+        legend = alt.Legend(title="Slots for each job", gradientLength=140)
+        colour = alt.Color("slots_per_job:Q", scale=scale, legend=legend)
         marks = charts.plot(weekly[["hour", "slots_per_job"]].assign(row=weekly.weekday)).mark_rect(stroke="white")
         return marks.encode(x=HOURS, y=charts.name_axis(WEEKDAYS, width), color=colour).properties(height=150)
 
     return Chart(title, f"Slots for each job by weekday and hour. {title}.", draw)
 
 
-def probe_section(probes: pd.DataFrame, settings: Capacity, scope: Scope) -> Section:
-    probes = probes.assign(day=to_local(probes.second.to_numpy().astype("datetime64[s]"), scope.timezone)).reset_index(
-        drop=True
-    )
+def probe(probes: pd.DataFrame, settings: Capacity, scope: Scope) -> Section:
+    probes = probes.assign(day=to_local(probes.second.to_numpy().astype("datetime64[s]"), scope.timezone))
     names = list(probes.name.unique())
     today = probes[probes.name == names[0]]
     worst = today.loc[today.seconds.idxmax()]
@@ -133,13 +102,10 @@ def probe_section(probes: pd.DataFrame, settings: Capacity, scope: Scope) -> Sec
         f"The same query takes {words.seconds(today.seconds.min())} at best, "
         f"and {words.seconds(worst.seconds)} at {worst.day:%H:%M}."
     )
-    title = (
-        f"It is near its best at {words.percent((today.seconds <= 1.25 * today.seconds.min()).mean())} of start times"
-    )
+    title = f"It is near its best at {words.percent(share_near_best(today.seconds))} of start times"
     if len(names) > 1:
-        title += (
-            f"; the recommended size makes its worst {words.seconds(probes.seconds[probes.name == names[1]].max())}"
-        )
+        longest = probes.seconds[probes.name == names[1]].max()
+        title += f"; the recommended size makes its worst {words.seconds(longest)}"
 
     def draw(width: int) -> Any:
         colour = charts.colours("name", names, [charts.ORANGE, charts.BLUE], width)

@@ -1,7 +1,5 @@
-"""What autoscaling really costs: slots billed but not used, and work that it hid."""
+"""Capacity that is billed but not used: BigQuery's slots, and Snowflake's idle time."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import altair as alt
@@ -17,6 +15,7 @@ from meterbook.display.blocks import (
     Stat,
     Stats,
     Text,
+    folded,
     number_field,
     table_of,
     text_field,
@@ -24,26 +23,13 @@ from meterbook.display.blocks import (
 from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
+from meterbook.questions.capacity.compute import Overhead, SlotPrice, Suspensions
 
 CAUSES = ("Rounding up to 50 slots", "The one-minute hold", "Idle baseline")
 
 
-@dataclass(frozen=True)
-class Overhead:
-    """Slot-hours. `modelled` is set where `billed` was recorded. `causes` are rounding, hold and idle baseline."""
-
-    used: float
-    billed: float
-    modelled: float | None
-    causes: Sequence[float]
-    recorded_seconds: int
-    hourly: pd.DataFrame
-    baseline: int
-    is_approximate: bool
-
-
-def overhead_section(
-    result: Overhead, scope: Scope, price: float | None, is_list: bool, senders: pd.DataFrame | None
+def slots(
+    result: Overhead, senders: pd.DataFrame | None, price: SlotPrice, scope: Scope, is_approximate: bool
 ) -> Section:
     used, billed, ratio = result.used, result.billed, result.billed / result.used - 1
     subject = "BigQuery billed" if result.modelled else "By the autoscaler's rule, BigQuery bills"
@@ -52,21 +38,21 @@ def overhead_section(
         headline = f"{subject} only the slot time that jobs used"
     elif ratio < 0:
         headline = f"{subject} {-ratio:.1%} less slot time than jobs used; the rest was borrowed or free"
-    hours = result.recorded_seconds / 3600
+    hours, money = result.recorded_seconds / 3600, Money.of(scope)
     recorded = words.duration(hours) if hours < 48 else words.count(round(hours / 24), "day")
     source = f"recorded; our model is {result.modelled / billed - 1:+.1%} off" if result.modelled else "modelled"
     stats = [
         Stat("Slot-hours used", f"{used:,.1f}" if used >= 1 else words.number(used), f"in {recorded} of records"),
         Stat("Slot-hours billed", f"{billed:,.1f}" if billed >= 1 else words.number(billed), source),
     ]
-    if price is not None and billed > used:
-        basis = f"in that time, at {'the list' if is_list else 'your'} price of {Money.of(scope).price(price)}"
-        stats.append(Stat("Paid for unused slots", Money.of(scope).exact((billed - used) * price), basis))
-    method = "Approximate, from JOBS alone. " * result.is_approximate + (
-        "Modelled second by second: slots come in steps of 50, and each rise is held for a minute. "
-        f"{f'The baseline is {result.baseline:,} slots' if result.baseline else 'A baseline of 0 is assumed'}. "
-        "This is part of the bill, not an addition to it."
-    )
+    if price.amount is not None and billed > used:
+        basis = f"in that time, at {'the list' if price.is_list else 'your'} price of {money.price(price.amount)}"
+        stats.append(Stat("Paid for unused slots", money.exact((billed - used) * price.amount), basis))
+    baseline = f"The baseline is {result.baseline:,} slots" if result.baseline else "A baseline of 0 is assumed"
+    method = "Modelled second by second: slots come in steps of 50, and each rise is held for a minute. "
+    method += f"{baseline}. This is part of the bill, not an addition to it."
+    if is_approximate:
+        method = f"Approximate, from JOBS alone. {method}"
     blocks: list[Block] = [Text(words.sentence(headline), "lead"), Stats(stats)]
     if len(result.hourly) > 2:
         blocks.append(_overhead_chart(result, scope))
@@ -78,17 +64,12 @@ def overhead_section(
             number_field("Used", "used", words.number),
             number_field("Unused", "unused", words.number),
         ]
-        blocks.append(
-            Columns([[table_of(tables["slot_overhead"], causes, 3, ["slot_hours"])], [table_of(senders, fields, 6)]])
-        )
+        by_cause = table_of(tables["slot_overhead"], causes, 3, ["slot_hours"])
+        blocks.append(Columns([[by_cause], [table_of(senders, fields, 6)]]))
         tables["overhead_senders"] = senders
     summary = {"used_slot_hours": used, "billed_slot_hours": billed, "overhead": ratio}
-    return Section(
-        [*blocks, Text(method, "method")],
-        {"autoscale": summary},
-        tables,
-        [Finding("autoscale", "BigQuery slots", headline)],
-    )
+    finding = Finding("autoscale", "BigQuery slots", headline)
+    return Section([*blocks, Text(method, "method")], {"autoscale": summary}, tables, [finding])
 
 
 def _overhead_chart(result: Overhead, scope: Scope) -> Chart:
@@ -101,15 +82,44 @@ def _overhead_chart(result: Overhead, scope: Scope) -> Chart:
     frame = hourly.rename(columns={"used": "Used", "billed": "Billed"}).melt("day", ["Billed", "Used"], "slots", "mean")
 
     def draw(width: int) -> Any:
-        return (
-            charts.plot(frame)
-            .mark_area(interpolate="step-after")
-            .encode(
-                x=charts.time_axis(frame.day, width),
-                y=alt.Y("mean:Q", stack=None, title="Mean slots", axis=alt.Axis(tickCount=4)),
-                color=charts.colours("slots", ["Billed", "Used"], [charts.AMBER, charts.BLUE], width),
-            )
-            .properties(height=160)
-        )
+        y = alt.Y("mean:Q", stack=None, title="Mean slots", axis=alt.Axis(tickCount=4))
+        colour = charts.colours("slots", ["Billed", "Used"], [charts.AMBER, charts.BLUE], width)
+        areas = charts.plot(frame).mark_area(interpolate="step-after").properties(height=160)
+        return areas.encode(x=charts.time_axis(frame.day, width), y=y, color=colour)
 
     return Chart(title, f"Slots billed and used over time ({scope.timezone}). {title}.", draw)
+
+
+def suspension(result: Suspensions, scope: Scope) -> Section:
+    replays, today, now = result.replays, result.today, result.today_seconds
+    headline = f"Snowflake's warehouses stand idle for {words.percent(result.idle_share)} of their billed time"
+    fields = [
+        text_field("Warehouse", "warehouse"),
+        number_field("Busy hours", "busy_hours", words.number),
+        number_field("Idle", "idle_hours", words.number),
+        number_field("Minimum", "minimum_hours", words.number, minor=True),
+        number_field("Model against meter", "error", words.signed_percent),
+    ]
+    settings = replays.groupby("auto_suspend_seconds")[["resumes", "cost"]].sum(min_count=1).reset_index()
+    settings["change"] = settings.cost - today.cost.sum(min_count=1)
+    options = [
+        text_field("Suspend after", "auto_suspend_seconds", lambda s: f"{s:,.0f} s{' (today)' if s == now else ''}"),
+        number_field("Resumes", "resumes", words.number),
+        number_field("Cost", "cost", Money.of(scope).rough),
+        number_field("Change", "change", Money.of(scope).signed),
+    ]
+    blocks: list[Block] = [Text(words.sentence(headline), "lead")]
+    blocks += [table_of(today, fields, 12), table_of(settings, options, 12)]
+    if not result.is_trusted:
+        doubt = "The model misses the metered credits by over a quarter"
+        if today.error.isna().all():
+            doubt = "There is no metering to check the model against"
+        blocks.append(Text(f"{doubt}, so take these as rough. Check capacity.auto_suspend_seconds.", "warning"))
+    if unsized := today.warehouse[today.credits.isna()].tolist():
+        blocks.append(Text(f"These are of no known size, and in no cost here: {folded(unsized, 5)}.", "warning"))
+    method = (
+        f"Replayed from the {scope.period.noun}'s queries, on one cluster of each warehouse's usual size. "
+        "Each resume bills at least a minute and empties the cache, which this does not price."
+    )
+    finding = Finding("autoscale", "Snowflake", headline)
+    return Section([*blocks, Text(method, "method")], tables={"auto_suspend": replays}, findings=[finding])

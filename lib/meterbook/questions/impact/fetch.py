@@ -10,6 +10,7 @@ from meterbook.analysis.margin import outlook_of
 from meterbook.database import literal
 from meterbook.dataset.dataset import Dataset
 from meterbook.dataset.loading import load_dataset
+from meterbook.dataset.queries.loading import billed_bytes_by_day
 from meterbook.display import basis, words
 from meterbook.display.words import Money
 from meterbook.model.errors import InputError, quoted, suggest
@@ -17,7 +18,6 @@ from meterbook.model.parameters import Parameters
 from meterbook.questions.impact import show as impact
 from meterbook.questions.impact.compute import GATED_RISE, RunCost, project, rise
 from meterbook.questions.margin.fetch import Deadlines
-from meterbook.questions.queries.fetch import Queries
 from meterbook.remote.bigquery import bytes_to_read
 
 TYPICAL_RUNS = 14
@@ -120,9 +120,7 @@ def _typical(runs: pd.DataFrame, own_cost: bool) -> RunCost:
 
 def _billed_bytes(data: Dataset, name: str, runs: pd.DataFrame) -> float | None:
     """From the job history, else from dbt's own figures, which count only each model's last statement."""
-    of_pipeline, days = f"lower(pipeline) = lower({literal(name)})", []
-    if Queries(data).study:
-        days = data.db.rows(f"SELECT day, sum(bytes) FROM query_days WHERE {of_pipeline} GROUP BY day")
+    of_pipeline, days = f"lower(pipeline) = lower({literal(name)})", list(billed_bytes_by_day(data, name).items())
     if not days and data.db.has("tasks"):
         days = data.db.rows(f"SELECT started_at::DATE, sum(bytes_billed) FROM own_tasks WHERE {of_pipeline} GROUP BY 1")
     counts = runs.happened_at.dt.date.value_counts()

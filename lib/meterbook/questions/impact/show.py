@@ -6,9 +6,9 @@ from typing import Any
 
 from meterbook.analysis.erosion import Outlook
 from meterbook.display import words
+from meterbook.display.words import size
 from meterbook.questions.impact.compute import GATED_RISE, RunCost
 from meterbook.questions.margin import show as margin
-from meterbook.questions.queries.wording import size
 
 LABEL = "cost-reviewed"
 

@@ -1,52 +1,107 @@
 """Which queries cost most, and what would save it?"""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+
+import pandas as pd
+
 from meterbook.dataset.dataset import Dataset, once
-from meterbook.display.blocks import Section
-from meterbook.questions.queries.fetch import Queries
+from meterbook.dataset.queries.loading import query_history
+from meterbook.display import trust
+from meterbook.display.blocks import Section, absent
+from meterbook.questions.queries import compute, fetch, show, show_savings
+from meterbook.questions.queries.savings import QueryGroup, Saving, find_savings
+
+
+def _has_queries(data: Dataset) -> bool:
+    return bool(query_history(data)) and not fetch.groups(data).empty
+
+
+def _needs_queries(ask: Callable[[Dataset], Section]) -> Callable[[Dataset], Section]:
+    @wraps(ask)
+    def answer(data: Dataset) -> Section:
+        return ask(data) if _has_queries(data) else show.no_queries(data.scope)
+
+    return once(answer)
 
 
 @once
-def _queries(data: Dataset) -> Queries:
-    return Queries(data)
+def _ranking(data: Dataset) -> compute.Ranking:
+    sums = fetch.groups(data)
+    texts = fetch.texts(data, compute.worth_parsing(sums).example.tolist())
+    return compute.rank(sums, texts, fetch.arrivals(data), fetch.history(data).days, data.scope.since)
 
 
 @once
+def _daily(data: Dataset) -> pd.DataFrame:
+    return fetch.daily(data, compute.STUDIED_GROUPS)
+
+
+@once
+def _studied(data: Dataset) -> list[QueryGroup]:
+    intervals = compute.change_intervals(fetch.changes(data))
+    return compute.study(_ranking(data), _daily(data), intervals, fetch.handovers(data), data.scope)
+
+
+def _savings(data: Dataset) -> list[Saving]:
+    return find_savings(_studied(data), _ranking(data).daily_total)
+
+
+def _senders(data: Dataset, column: str) -> pd.DataFrame:
+    return compute.rounded(fetch.senders(data, column), _ranking(data).total)
+
+
+@_needs_queries
 def section(data: Dataset) -> Section:
     """The dearest query, and the largest savings."""
-    return _queries(data).answer(_queries(data).summary)
+    refreshes = compute.refreshes(_studied(data))
+    return show_savings.summary(_ranking(data), _savings(data), refreshes, data.scope, data.parameters.queries)
 
 
 @once
 def overview(data: Dataset) -> Section:
     """The first screen of `queries`."""
-    return _queries(data).overview()
+    if not _has_queries(data):
+        return show.empty_opening(data.scope)
+    scales = {model: scale for model, scale in fetch.history(data).scales.items() if model in fetch.models(data)}
+    notes = [*show.basis(_ranking(data), scales, data.parameters, data.scope), *trust.notes(data.trust)]
+    tagged = compute.tagged_share(fetch.senders(data, "account"))
+    opening = show_savings.opening(_ranking(data), _savings(data), tagged, notes, data.scope, data.parameters.queries)
+    return replace(opening, tables=section(data).tables)
 
 
-@once
+@_needs_queries
 def groups(data: Dataset) -> Section:
     """Queries by fingerprint, with their schedules."""
-    return _queries(data).answer(_queries(data).groups)
+    hourly = compute.by_hour(_ranking(data), fetch.arrivals(data), data.scope.timezone)
+    suspects = show_savings.suspects(_savings(data), data.scope, data.parameters.queries)
+    return show.groups(_ranking(data), hourly, suspects, data.scope)
 
 
-@once
+@_needs_queries
 def senders(data: Dataset) -> Section:
     """Query cost by origin, account and table."""
-    return _queries(data).answer(_queries(data).senders)
+    tables = compute.by_table(_ranking(data))
+    return show.senders(_senders(data, "origin"), _senders(data, "account"), tables, data.scope)
 
 
-@once
+@_needs_queries
 def byte_limits(data: Dataset) -> Section:
     """What a limit on each query's bytes would have stopped."""
-    return _queries(data).answer(_queries(data).limits)
+    return show.limits(fetch.senders(data, "account"), data.parameters.queries.limit_bytes, data.scope)
 
 
-@once
+@_needs_queries
 def realised_savings(data: Dataset) -> Section:
     """Costly queries that have since fallen."""
-    return _queries(data).answer(_queries(data).falls)
+    families = fetch.families(data, _daily(data).group_id.unique().tolist())
+    return show_savings.falls(compute.falls(_ranking(data), _daily(data), families), data.scope)
 
 
-@once
+@_needs_queries
 def reconciliation(data: Dataset) -> Section:
     """Query costs against the bill."""
-    return _queries(data).answer(_queries(data).reconciliation)
+    if data.scope.team:
+        return absent("The warehouse's bill is shared, so it is reconciled in the company's report.")
+    return show.reconciliation(compute.reconcile(fetch.against_bills(data), _ranking(data).total), data.scope)

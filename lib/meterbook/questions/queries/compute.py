@@ -1,232 +1,199 @@
-"""Query groups and their savings, from a warehouse's history."""
+"""Query groups ranked by cost, who sends them, and what could be or was saved."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from meterbook.analysis.nights import to_local
-from meterbook.analysis.sql_shapes import shape_of
-from meterbook.dataset.dataset import Dataset
-from meterbook.dataset.queries.costs import QueryCosts
-from meterbook.dataset.queries.groups import QueryGroups
-from meterbook.dataset.queries.owners import find_overrulings, find_payers, settle_teams
-from meterbook.model.findings import Finding
-from meterbook.model.money import cents, in_cents
-from meterbook.questions.queries import wording as query_words
+from meterbook.model.money import apportion, cents, in_cents
+from meterbook.model.scope import Scope
 from meterbook.questions.queries.cadence import cadences
-from meterbook.questions.queries.savings import (
-    LEAST_SHARE,
-    Fall,
-    QueryGroup,
-    Saving,
-    Shape,
-    change_interval,
-    fall_in,
-    find_savings,
-    least_week,
-    source_interval,
-)
+from meterbook.questions.queries.savings import LEAST_SHARE, QueryGroup, Shape, change_interval, fall_in, least_week
 
-# Parsing is slow, so only the dearest groups are parsed.
+# Parsing is slow, so only the dearest groups are studied.
 STUDIED_GROUPS = 300
-PARSED_WRITES = 500
 FALL_SHARE = 0.01
+Arrivals = tuple[np.ndarray, np.ndarray]
 
 
-class QueryStudy:
-    def __init__(self, data: Dataset) -> None:
-        self.data, self.scope, self.db = data, data.scope, data.db
-        scope = self.scope
-        self.limit_bytes = data.parameters.queries.byte_limit_gb * 1e9
-        first = min(scope.since, (scope.period - 2).first_day)
-        ledger = None if data.is_estimate else data.ledger
-        self.costs = QueryCosts(
-            self.db,
-            data.inputs,
-            ledger,
-            data.priced.bills,
-            data.parameters,
-            data.currency,
-            first,
-            scope.since,
-            scope.period.last_day,
-        )
-        settle_teams(self.db, data.names)
-        payers = find_payers(self.db, ledger, self.costs.period)
-        self.sums = QueryGroups(
-            self.db, data.team, payers, find_overrulings(self.db, ledger), scope.since, self.limit_bytes
-        )
-        self.raw = self.sums.groups()
-        self.days = pd.DatetimeIndex(self.db.values("SELECT DISTINCT day FROM company_query_days ORDER BY 1"))
+@dataclass(frozen=True)
+class Ranking:
+    """The period's `groups`, dearest first. `days` are all that the history covers; `span_days`, its counted time."""
 
-    @cached_property
-    def _times(self) -> tuple[np.ndarray, np.ndarray]:
-        packed = np.sort(self.sums.times())
-        return packed >> 32, packed & 0xFFFFFFFF
-
-    @cached_property
-    def period_days(self) -> float:
-        """The time that the history covers. One that is much shorter than its days is taken by the clock."""
-        days, seconds = int((self.days >= pd.Timestamp(self.scope.since)).sum()), self._times[1]
-        span_days = (seconds.max() - seconds.min()) / 86_400 if len(seconds) else days
-        return max(days, np.ceil(span_days)) if days > 2 else max(span_days, 1)
-
-    @cached_property
-    def _shapes(self) -> dict[int, Shape]:
-        top = self.raw.head(STUDIED_GROUPS)
-        # A group too cheap for any saving is parsed only to learn its tables.
-        top = top[(top.cost >= LEAST_SHARE * self.raw.cost.sum()) | top.tables.isna()]
-        texts = self.sums.texts(top.example.tolist())
-        return {
-            row.group_id: shape_of(texts[row.example], row.provider) for row in top.itertuples() if row.example in texts
-        }
-
-    @cached_property
-    def groups(self) -> pd.DataFrame:
-        texts = self.raw[["origin", "team", "pipeline", "tables"]].astype(object)
-        raw = self.raw.assign(**texts.where(texts.notna(), None))
-        tables = [
-            tuple(listed.split(",")) if listed else self._shapes.get(key, Shape()).tables
-            for key, listed in zip(raw.group_id, raw.tables, strict=True)
-        ]
-        labels = list(map(query_words.name, raw.origin, raw.account, tables))
-        return raw.assign(
-            tables=tables,
-            label=labels,
-            exact_cost=raw.cost,
-            cost=in_cents(raw.cost),
-            cadence_seconds=raw.group_id.map(cadences(*self._times)),
-        )
-
-    @cached_property
-    def total(self) -> Decimal:
-        return cents(sum(self.groups.cost.dropna()))
-
-    @cached_property
-    def hourly(self) -> pd.DataFrame:
-        """Executions of the dearest groups by local hour of the day."""
-        top = self.raw.head(STUDIED_GROUPS).set_index("group_id").fingerprint
-        group, seconds = self._times
-        is_top = np.zeros(self.raw.group_id.max() + 1, bool)
-        is_top[top.index] = True
-        kept = is_top[group]
-        local = to_local(seconds[kept].astype("datetime64[s]"), self.scope.timezone).astype("datetime64[h]").astype(int)
-        cells, counts = np.unique(group[kept] * 24 + local % 24, return_counts=True)
-        return pd.DataFrame({"fingerprint": top[cells // 24].to_numpy(), "hour": cells % 24, "executions": counts})
-
-    @cached_property
-    def intervals(self) -> dict[str, float | None]:
-        """Seconds between each table's changes, from writes and snapshots. The more frequent holds."""
-        writes = self.sums.writes()
-        untold = writes[writes.table_name.isna()]
-        providers = dict(zip(untold.kind, untold.provider, strict=True))
-        texts = self.sums.texts(untold.kind.value_counts().head(PARSED_WRITES).index.tolist())
-        targets = {kind: next(iter(shape_of(text, providers[kind]).written), None) for kind, text in texts.items()}
-        changes = [writes.assign(table_name=writes.table_name.astype(object).fillna(writes.kind.map(targets)))]
-        if self.db.has("snapshots"):
-            changes.append(self.sums.updates())
-        found: dict[str, float | None] = {}
-        for frame in changes:
-            for table, seconds in frame.groupby("table_name").second:
-                interval = change_interval(np.unique(seconds))
-                # A query may name a table without its schema.
-                for name in (table, table.rpartition(".")[2]):
-                    found[name] = min(filter(None, [interval, found.get(name)]), default=None)
-        return found
-
-    @cached_property
-    def _history(self) -> pd.DataFrame:
-        """Daily figures of the groups that are dearest now, or were before the period."""
-        earlier = self.db.values(
-            f"SELECT group_id FROM query_days GROUP BY 1 ORDER BY sum(cost) DESC NULLS LAST LIMIT {STUDIED_GROUPS}"
-        )
-        return self.sums.daily(sorted({*earlier, *self.raw.group_id.head(STUDIED_GROUPS).tolist()}))
-
-    @cached_property
-    def studied(self) -> list[QueryGroup]:
-        history, found = self._history.set_index(["group_id", "day"]), []
-        costs = self._by_day(history.cost, 0)
-        scanned = self._by_day(history.mean_bytes, np.nan)
-        is_before = self.days < pd.Timestamp(self.scope.since)
-        handed = {row[0]: row[1:] for row in self.db.rows("SELECT pipeline, team, former, since FROM pipeline_owners")}
-        for row in self.groups.head(STUDIED_GROUPS).dropna(subset="exact_cost").itertuples():
-            # What is yet to be saved is the present owner's, at the pace of the days that it has had the pipeline.
-            owner, former, since = handed.get(row.pipeline, (None, None, None))
-            team, days = owner if since and row.team in former else row.team, self.period_days
-            if self.data.team and team != self.data.team:
-                continue
-            if self.data.team and since and team == owner and since > self.scope.since:
-                days = max(int((self.days >= pd.Timestamp(since)).sum()), 1)
-            fall = fall_in(costs[row.group_id], self.days.to_numpy(), 1e-9)
-            group = QueryGroup(
-                row.fingerprint,
-                row.origin,
-                row.account,
-                team,
-                row.pipeline,
-                row.tables,
-                row.is_write,
-                row.is_on_demand,
-                fall.after if fall else row.exact_cost / days,
-                None if pd.isna(row.cadence_seconds) else row.cadence_seconds,
-                row.oversized_cost / row.exact_cost if row.exact_cost else 0,
-                self._shapes.get(row.group_id, Shape()),
-                None if pd.isna(row.mean_bytes) else row.mean_bytes,
-                least_week(scanned[row.group_id][is_before]),
-            )
-            found.append(group)
-        return found
+    groups: pd.DataFrame
+    shapes: dict[int, Shape]
+    total: Decimal
+    days: pd.DatetimeIndex
+    span_days: float
 
     @property
     def daily_total(self) -> float:
-        return float(self.total) / self.period_days
+        return float(self.total) / self.span_days
 
-    @cached_property
-    def savings(self) -> list[Saving]:
-        return find_savings(self.studied, self.intervals, self.daily_total)
 
-    @cached_property
-    def findings(self) -> list[Finding]:
-        return [query_words.finding(saving, self.scope, self.daily_total, self.limit_bytes) for saving in self.savings]
+def label(origin: str | None, account: str, tables: tuple[str, ...]) -> str:
+    """What a query is known by, which outlasts a rewrite. Its text is never shown."""
+    on = f" on {tables[0]}" if tables else ""
+    if len(tables) > 1:
+        on += f" and {len(tables) - 1} more"
+    return origin or f"a query{on} by {account.partition('@')[0].strip('()')}"
 
-    def audit(self) -> pd.DataFrame:
-        rows = [
-            (g.fingerprint, g.cadence_seconds, source_interval(g, self.intervals))
-            for g in self.studied
-            if g.cadence_seconds
-        ]
-        frame = pd.DataFrame(rows, columns=["fingerprint", "cadence_seconds", "change_seconds"]).astype(
-            {"change_seconds": float}
+
+def worth_parsing(groups: pd.DataFrame) -> pd.DataFrame:
+    """The groups whose text is read. One that is too cheap for any saving is parsed only to learn its tables."""
+    top = groups.head(STUDIED_GROUPS)
+    return top[(top.cost >= LEAST_SHARE * groups.cost.sum()) | top.tables.isna()]
+
+
+def rank(groups: pd.DataFrame, texts: dict[int, str], arrivals: Arrivals, days: list[date], since: date) -> Ranking:
+    """The groups with their tables, labels and schedules. `texts` are of those worth parsing."""
+    from meterbook.questions.queries.shapes import shape_of  # SQLGlot loads only where there are queries.
+
+    parsed = [row for row in worth_parsing(groups).itertuples() if row.example in texts]
+    shapes = {row.group_id: shape_of(texts[row.example], row.provider) for row in parsed}
+    names = groups[["origin", "team", "pipeline", "tables"]].astype(object)
+    groups = groups.assign(**names.where(names.notna(), None))
+    tables = [
+        tuple(listed.split(",")) if listed else shapes.get(key, Shape()).tables
+        for key, listed in zip(groups.group_id, groups.tables, strict=True)
+    ]
+    groups = groups.assign(tables=tables, label=list(map(label, groups.origin, groups.account, tables)))
+    schedules = groups.group_id.map(cadences(*arrivals))
+    groups = groups.assign(exact_cost=groups.cost, cost=in_cents(groups.cost), cadence_seconds=schedules)
+    # A history that is much shorter than its days is taken by the clock.
+    counted, (_, seconds) = sum(day >= since for day in days), arrivals
+    by_clock = np.ptp(seconds) / 86_400 if len(seconds) else counted
+    span_days = max(counted, np.ceil(by_clock)) if counted > 2 else max(by_clock, 1)
+    return Ranking(groups, shapes, cents(sum(groups.cost.dropna())), pd.DatetimeIndex(days), span_days)
+
+
+def by_hour(ranking: Ranking, arrivals: Arrivals, timezone: str) -> pd.DataFrame:
+    """Executions of the dearest groups by local hour of the day."""
+    top, (group, seconds) = ranking.groups.head(STUDIED_GROUPS).set_index("group_id").fingerprint, arrivals
+    kept = np.isin(group, top.index, kind="table")
+    local = to_local(seconds[kept].astype("datetime64[s]"), timezone).astype("datetime64[h]").astype(int)
+    cells, counts = np.unique(group[kept] * 24 + local % 24, return_counts=True)
+    return pd.DataFrame({"fingerprint": top[cells // 24].to_numpy(), "hour": cells % 24, "executions": counts})
+
+
+def runs_around_the_clock(executions_by_hour: pd.Series) -> bool:
+    return bool((executions_by_hour > executions_by_hour.max() / 2).sum() == 24)
+
+
+def change_intervals(changes: pd.DataFrame) -> dict[str, float]:
+    """Seconds between each table's changes. Of two sources, the more frequent holds."""
+    found: dict[str, float] = {}
+    for table, seconds in zip(changes.table_name, changes.seconds, strict=True):
+        if interval := change_interval(seconds):
+            # A query may name a table without its schema.
+            for name in (table, table.rpartition(".")[2]):
+                found[name] = min(interval, found.get(name, interval))
+    return found
+
+
+def study(
+    ranking: Ranking, daily: pd.DataFrame, intervals: dict[str, float], handovers: pd.DataFrame, scope: Scope
+) -> list[QueryGroup]:
+    """The dearest groups as they are today: their owner, their pace, and how often their tables change."""
+    days, daily = ranking.days, daily.set_index(["group_id", "day"])
+    costs, scanned = _by_day(daily.cost, days, absent=0), _by_day(daily.mean_bytes, days, absent=np.nan)
+    handed, found = {row.pipeline: row for row in handovers.itertuples()}, []
+    for row in ranking.groups.head(STUDIED_GROUPS).dropna(subset="exact_cost").itertuples():
+        team, span_days = row.team, ranking.span_days
+        # What is yet to be saved is the present owner's, at the pace of the days that it has had the pipeline.
+        if handover := handed.get(row.pipeline):
+            team = handover.team if team in handover.former else team
+            if scope.team and team == handover.team and handover.since > scope.since:
+                span_days = max(int((days >= pd.Timestamp(handover.since)).sum()), 1)
+        if scope.team and team != scope.team:
+            continue
+        fall, changes = fall_in(costs[row.group_id], days.to_numpy(), 1e-9), [intervals.get(t, 0) for t in row.tables]
+        group = QueryGroup(
+            fingerprint=row.fingerprint,
+            label=row.label,
+            account=row.account,
+            owner=team or (None if is_pooled(row.account) else row.account),
+            pipeline=row.pipeline,
+            is_write=row.is_write,
+            is_on_demand=row.is_on_demand,
+            daily_cost=fall.after if fall else row.exact_cost / span_days,
+            cadence_seconds=None if pd.isna(row.cadence_seconds) else row.cadence_seconds,
+            change_seconds=min(changes, default=0) or None,  # Unknown if any table's is.
+            oversized_share=row.oversized_cost / row.exact_cost if row.exact_cost else 0,
+            shape=ranking.shapes.get(row.group_id, Shape()),
+            mean_bytes=None if pd.isna(row.mean_bytes) else row.mean_bytes,
+            least_bytes=least_week(scanned[row.group_id][days < pd.Timestamp(scope.since)]),
         )
-        return frame.assign(ratio=frame.change_seconds / frame.cadence_seconds)
+        found.append(group)
+    return found
 
-    def _by_day(self, values: pd.Series, absent: float) -> dict[Any, np.ndarray]:
-        """Values by key and day, as an array over the history's days for each key."""
-        row, keys = pd.factorize(values.index.get_level_values(0))
-        table = np.full((len(keys), len(self.days)), absent, float)
-        table[row, self.days.get_indexer(values.index.get_level_values(1))] = values.to_numpy(float)
-        return dict(zip(keys, table, strict=True))
 
-    def falls(self) -> Sequence[tuple[str, Fall]]:
-        """By family, since a fix changes the fingerprint."""
-        families = self.db.frame(f"""SELECT group_id, arg_max_null(origin, cost) AS origin, arg_max(account,
-            cost) AS account, any_value(t) AS tables
-            FROM query_days JOIN (SELECT group_id, array_to_string(max(tables), ',') AS t FROM own_kinds
-                GROUP BY 1) USING (group_id)
-            WHERE group_id IN (SELECT unnest({self._history.group_id.unique().tolist()}::INT[]))
-                AND cost IS NOT NULL AND NOT EXISTS (FROM pipeline_owners o WHERE {bool(self.data.team)}
-                    AND o.pipeline = query_days.pipeline AND o.team <> query_days.team AND since IS NOT NULL)
-            GROUP BY 1""")
-        labels = {
-            row.group_id: query_words.name(row.origin or None, row.account, tuple(filter(None, row.tables.split(","))))
-            for row in families.astype(object).fillna("").itertuples()
-        }
-        daily = self._history.groupby([self._history.group_id.map(labels), "day"]).cost.sum(min_count=1)
-        least = FALL_SHARE * self.daily_total
-        costs = self._by_day(daily, 0)
-        found = [(str(label), fall_in(costs[label], self.days.to_numpy(), least)) for label in costs]
-        return sorted(((label, fall) for label, fall in found if fall), key=lambda pair: -pair[1].saved)
+def is_pooled(account: str) -> bool:
+    """Whether an account stands for people or for nobody known, and so can neither own nor be tagged."""
+    return account.startswith("(")
+
+
+def refreshes(studied: list[QueryGroup]) -> pd.DataFrame:
+    """Each scheduled query's interval, beside that of its tables' changes."""
+    rows = [(g.fingerprint, g.cadence_seconds, g.change_seconds or np.nan) for g in studied if g.cadence_seconds]
+    frame = pd.DataFrame(rows, columns=["fingerprint", "cadence_seconds", "change_seconds"])
+    return frame.assign(ratio=frame.change_seconds / frame.cadence_seconds)
+
+
+def falls(ranking: Ranking, daily: pd.DataFrame, families: list[tuple[Any, ...]]) -> pd.DataFrame:
+    """The queries that became cheaper, by what they saved. They are followed by label, as a fix changes the SQL."""
+    labels = {key: label(origin, account, tuple(tables or ())) for key, origin, account, tables in families}
+    costs = _by_day(daily.groupby([daily.group_id.map(labels), "day"]).cost.sum(min_count=1), ranking.days, absent=0)
+    days, least = ranking.days.to_numpy(), FALL_SHARE * ranking.daily_total
+    found = [(name, fall) for name in costs if (fall := fall_in(costs[name], days, least))]
+    found.sort(key=lambda pair: -pair[1].saved)
+    rows = [(name, fall.since, cents(fall.before), cents(fall.after), cents(fall.saved)) for name, fall in found]
+    return pd.DataFrame(rows, columns=["query", "since", "daily_before", "daily_after", "saved"])
+
+
+def _by_day(values: pd.Series, days: pd.DatetimeIndex, absent: float) -> dict[Any, np.ndarray]:
+    """Values by key and day, as an array over the days for each key."""
+    row, keys = pd.factorize(values.index.get_level_values(0))
+    table = np.full((len(keys), len(days)), absent, float)
+    table[row, days.get_indexer(values.index.get_level_values(1))] = values.to_numpy(float)
+    return dict(zip(keys, table, strict=True))
+
+
+def tagged_share(accounts: pd.DataFrame) -> float | None:
+    """The share of all cost that names its origin."""
+    return min(float(accounts.tagged_cost.sum() / accounts.cost.sum()), 1) if accounts.cost.sum() else None
+
+
+def rounded(senders: pd.DataFrame, total: Decimal) -> pd.DataFrame:
+    """The senders with costs in cents that sum to the total, and the share of each that is tagged."""
+    share = (senders.tagged_cost / senders.cost.where(senders.cost > 0)).clip(upper=1).round(6)
+    return senders.assign(cost=in_cents(senders.cost, total), tagged_share=share)
+
+
+def most_untagged(accounts: pd.DataFrame) -> pd.Series | None:
+    """The service account with the most `untagged` cost, if any has half a cent."""
+    accounts = accounts.assign(untagged=accounts.cost.astype(float) * (1 - accounts.tagged_share.astype(float)))
+    named = accounts[(accounts.untagged > 0.005) & ~accounts.account.map(is_pooled)]
+    return named.loc[named.untagged.idxmax()] if len(named) else None
+
+
+def by_table(ranking: Ranking) -> pd.DataFrame:
+    """Each table's cost, with a query's split evenly among its tables."""
+    names = [tables or ("(unknown)",) for tables in ranking.groups.tables]
+    parts = pd.DataFrame({"table": names, "cost": ranking.groups.exact_cost / [len(own) for own in names]})
+    tables = parts.explode("table").groupby("table").cost.sum(min_count=1).sort_values(ascending=False).reset_index()
+    return tables.assign(cost=in_cents(tables.cost, ranking.total))
+
+
+def reconcile(lines: pd.DataFrame, total: Decimal) -> pd.DataFrame:
+    """Each model's queries and the remainder of its bill, in cents. An estimate has neither bill nor remainder."""
+    rows = []
+    for line, cost in zip(lines.itertuples(), apportion(list(map(Decimal, lines.queries)), total), strict=True):
+        billed = None if line.billed is None else cents(Decimal(line.billed))
+        known = cost if cost or not line.unpriced_queries else None
+        rows.append((line.model, known, None if billed is None else billed - cost, billed, line.unpriced_queries))
+    return pd.DataFrame(rows, columns=["model", "queries", "remainder", "billed", "unpriced_queries"], dtype=object)

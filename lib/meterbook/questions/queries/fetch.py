@@ -1,150 +1,130 @@
-"""The sections of the queries report."""
+"""Executions summed by fingerprint, sender and day."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING
-
+import numpy as np
 import pandas as pd
 
-from meterbook.dataset.dataset import Dataset
-from meterbook.display import trust, words
-from meterbook.display.blocks import Section, absent, masthead
-from meterbook.display.words import Money
-from meterbook.model.money import apportion, cents, in_cents
-from meterbook.questions.queries import show as queries
-
-if TYPE_CHECKING:
-    from meterbook.questions.queries.compute import QueryStudy
-
-GROUP_COLUMNS = [
-    "fingerprint",
-    "origin",
-    "executions",
-    "cost",
-    "cadence_seconds",
-    "account",
-    "tables",
-    "mean_bytes",
-    "unpriced",
-]
+from meterbook.database import Table
+from meterbook.dataset.dataset import Dataset, once
+from meterbook.dataset.queries.costs import is_counted
+from meterbook.dataset.queries.loading import QueryHistory, query_history
+from meterbook.model.querying import ON_DEMAND
 
 
-class Queries:
-    def __init__(self, data: Dataset) -> None:
-        self.data, self.scope = data, data.scope
-        self.lack = (
-            f"No queries for {data.scope.period.title}. Add BigQuery's JOBS, "
-            f"or Snowflake's or Databricks' query history."
-        )
+def history(data: Dataset) -> QueryHistory:
+    found = query_history(data)
+    assert found, "asked only where there are queries"
+    return found
 
-    @cached_property
-    def study(self) -> "QueryStudy | None":
-        if not self.data.inputs.of("queries"):
-            return None
-        from meterbook.questions.queries.compute import QueryStudy  # SQLGlot loads only where there are queries.
 
-        study = QueryStudy(self.data)
-        return study if len(study.raw) else None
+@once
+def _days(data: Dataset) -> Table:
+    """A few rows for each group, sender and day. The one pass over all priced executions is here."""
+    limit_bytes = data.parameters.queries.limit_bytes
+    # Conditions are cheaper as keys of a first grouping than as filters on every execution.
+    alike = f"""SELECT group_id, signer_id, model, day, cost IS NULL AS is_unpriced, bytes > 0 AS is_scan,
+            model = '{ON_DEMAND}' AND bytes / runs > {limit_bytes} AS is_oversized, sum(runs)::BIGINT AS runs,
+            sum(cost) AS cost, sum(bytes) AS bytes, max(coalesce(most_bytes, bytes)) AS most_bytes
+        FROM (SELECT *, coalesce(summed_executions, 1) AS runs FROM {history(data).executions})
+        GROUP BY 1, 2, 3, 4, 5, 6, 7"""
+    rows = f"""SELECT group_id, signer_id, model, day, runs AS executions, cost, bytes::DOUBLE AS bytes, most_bytes,
+            if(is_unpriced, runs, 0) AS unpriced, if(is_scan, runs, 0) AS scans, if(is_oversized, runs, 0) AS oversized,
+            if(is_oversized, coalesce(cost, 0), 0) AS oversized_cost
+        FROM ({alike})"""
+    sums = data.db.table("query_sums", rows)
+    return data.db.view("query_days", f"FROM {sums} JOIN {history(data).signers} USING (signer_id)")
 
-    def answer(self, build: Callable[["QueryStudy"], Section]) -> Section:
-        return build(self.study) if self.study else absent(self.lack)
 
-    def _tables(self, study: "QueryStudy") -> dict[str, pd.DataFrame]:
-        savings = queries.savings_table(
-            study.findings, [s.group.fingerprint for s in study.savings], [s.kind for s in study.savings]
-        )
-        groups = study.groups[GROUP_COLUMNS].assign(tables=study.groups.tables.map(" ".join))
-        return {"query_groups": groups, "savings": savings, "refreshes": study.audit()}
+@once
+def groups(data: Dataset) -> pd.DataFrame:
+    """A row for each fingerprint of the period, dearest first, with the sender of most of its cost."""
+    queries = history(data)
+    senders = f"""SELECT group_id, signer_id, sum(executions) AS executions, sum(cost) AS cost,
+            sum(unpriced) AS unpriced, sum(bytes) AS bytes, sum(scans) AS scans, sum(oversized_cost) AS oversized_cost,
+            bool_and(model = '{ON_DEMAND}') AS is_on_demand
+        FROM {_days(data)} WHERE {is_counted(data.scope)} GROUP BY ALL"""
+    return data.db.frame(f"""
+        SELECT g.*, fingerprint, example, provider, is_write, origin, account, team, pipeline,
+            array_to_string(coalesce(k.tables, a.tables), ',') AS tables
+        FROM (SELECT group_id, arg_max(signer_id, (coalesce(cost, 0), executions, signer_id)) AS signer_id,
+                  sum(executions)::BIGINT AS executions, sum(cost) AS cost, sum(unpriced)::BIGINT AS unpriced,
+                  sum(bytes) / nullif(sum(scans), 0) AS mean_bytes, sum(oversized_cost) AS oversized_cost,
+                  bool_and(is_on_demand) AS is_on_demand FROM ({senders}) GROUP BY group_id) g
+        JOIN (SELECT group_id, any_value(fingerprint) AS fingerprint, min(kind) AS example,
+                  any_value(provider) AS provider, bool_or(is_write) AS is_write, max(tables) AS tables
+              FROM {queries.kinds} GROUP BY group_id) k USING (group_id)
+        JOIN {queries.signers} USING (signer_id)
+        LEFT JOIN (SELECT group_id, max(tables) AS tables FROM {queries.accesses} GROUP BY 1) a USING (group_id)
+        ORDER BY cost DESC NULLS LAST, executions DESC, fingerprint""")
 
-    def summary(self, study: "QueryStudy") -> Section:
-        return queries.summary_section(study.groups, study.findings, self._tables(study), self.scope)
 
-    def overview(self) -> Section:
-        if not (study := self.study):
-            title = f"{self.scope.period.name}: no queries"
-            return Section(
-                [*masthead("Queries report", title, self.scope), *absent(self.lack).blocks], {"title": title}
-            )
-        accounts = self._by(study, "account")
-        tagged = float(accounts.tagged_cost.sum() / study.raw.cost.sum()) if study.raw.cost.sum() else None
-        section = queries.opening(
-            study.groups, study.findings, tagged and min(tagged, 1), self._notes(study), self.scope
-        )
-        return replace(section, tables=self._tables(study))
+def senders(data: Dataset, column: str) -> pd.DataFrame:
+    """The period's sums by origin or account, dearest first."""
+    return data.db.frame(f"""
+        SELECT {column}, sum(executions)::BIGINT AS executions, sum(cost) AS cost,
+            coalesce(sum(cost) FILTER (is_tagged), 0) AS tagged_cost, sum(oversized)::BIGINT AS oversized,
+            sum(oversized_cost) AS oversized_cost, max(most_bytes) FILTER (model = '{ON_DEMAND}') AS most_bytes,
+            arg_max(model, (executions, model)) AS model
+        FROM {_days(data)} WHERE {is_counted(data.scope)} GROUP BY ALL ORDER BY cost DESC NULLS LAST, 1""")
 
-    def _notes(self, study: "QueryStudy") -> list[str]:
-        days = study.days[study.days >= pd.Timestamp(self.scope.since)]
-        notes = [
-            (
-                f"Queries from {words.day(days[0])} to {words.day(days[-1], year=True)}; monthly values carry "
-                f"that pace forward."
-            )
-        ]
-        models = self.data.db.values("SELECT DISTINCT model FROM query_days ORDER BY 1")
-        for model, name, unit in (
-            ("BigQuery on demand", "bigquery_tib", "TiB"),
-            ("BigQuery slots", "slot_hour", "slot-hour"),
-        ):
-            price, is_list = self.data.parameters.price(name, self.data.currency)
-            if model in models:
-                lowered = (
-                    f", lowered {words.percent(1 - scale)} to match the bill"
-                    if (scale := study.costs.scales[model]) < 1
-                    else ""
-                )
-                basis = f"at {'the list' if is_list else 'your'} price, {Money.of(self.scope).price(price)}{lowered}"
-                notes.append(f"Set prices.{name} to price a {unit}." if price is None else f"A {unit} is {basis}.")
-        return notes + trust.notes(self.data.trust)
 
-    def _by(self, study: "QueryStudy", column: str) -> pd.DataFrame:
-        frame = study.sums.by(column)
-        share = (frame.tagged_cost / frame.cost.where(frame.cost > 0)).clip(upper=1).round(6)
-        return frame.assign(cost=in_cents(frame.cost, study.total), tagged_share=share).fillna(
-            {column: queries.UNTAGGED}
-        )
+@once
+def arrivals(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """The group and the second of each of the period's executions, in that order. One number sorts faster than two."""
+    packed = data.db.array(f"""SELECT (group_id::BIGINT << 32) + epoch(created_at)::BIGINT FROM {history(data).arrivals}
+        WHERE day >= '{data.scope.since}' AND summed_executions IS NULL""")
+    packed = np.sort(packed)
+    return packed >> 32, packed & 0xFFFFFFFF
 
-    def groups(self, study: "QueryStudy") -> Section:
-        suspects = [f for f, saving in zip(study.findings, study.savings, strict=True) if saving.kind == "pruning"]
-        return queries.groups_section(study.groups, study.hourly, suspects, self.scope)
 
-    def senders(self, study: "QueryStudy") -> Section:
-        names = [tables or ("(unknown)",) for tables in study.groups.tables]
-        parts = pd.DataFrame({"table": names, "cost": study.groups.exact_cost / [len(own) for own in names]}).explode(
-            "table"
-        )
-        tables = parts.groupby("table").cost.sum(min_count=1).sort_values(ascending=False).reset_index()
-        tables["cost"] = in_cents(tables.cost, study.total)
-        return queries.senders_section(self._by(study, "origin"), self._by(study, "account"), tables, self.scope)
+def daily(data: Dataset, most: int) -> pd.DataFrame:
+    """Each day's cost and mean bytes, before the period too, of the `most` dearest groups now and over all days."""
+    return data.db.frame(f"""SELECT group_id, day, sum(cost) AS cost, sum(bytes) / nullif(sum(scans), 0) AS mean_bytes
+        FROM {_days(data)} WHERE group_id IN (
+            SELECT unnest({groups(data).group_id.head(most).tolist()}::INT[])
+            UNION (SELECT group_id FROM {_days(data)} GROUP BY 1 ORDER BY sum(cost) DESC NULLS LAST LIMIT {most}))
+        GROUP BY ALL""")
 
-    def limits(self, study: "QueryStudy") -> Section:
-        accounts = self._by(study, "account")
-        if accounts.most_bytes.isna().all():
-            return absent("No query was billed by its bytes, so a byte limit would save nothing.")
-        return queries.limits_section(accounts, study.limit_bytes, self.scope)
 
-    def falls(self, study: "QueryStudy") -> Section:
-        rows = [(label, f.since, cents(f.before), cents(f.after), cents(f.saved)) for label, f in study.falls()]
-        if not rows:
-            return absent("No costly query has become cheaper. This takes two weeks of history to see.")
-        return queries.falls_section(
-            pd.DataFrame(rows, columns=["query", "since", "daily_before", "daily_after", "saved"]), self.scope
-        )
+def families(data: Dataset, group_ids: list[int]) -> list[tuple[int, str | None, str, list[str] | None]]:
+    """Each group's main origin and account, and its tables. A team does not follow a pipeline that it gave away."""
+    queries = history(data)
+    return data.db.rows(f"""SELECT group_id, arg_max_null(origin, cost), arg_max(account, cost), any_value(tables)
+        FROM {_days(data)} d
+        JOIN (SELECT group_id, max(tables) AS tables FROM {queries.kinds} GROUP BY 1) USING (group_id)
+        WHERE group_id IN (SELECT unnest({group_ids}::INT[])) AND cost IS NOT NULL AND NOT EXISTS (
+            FROM {queries.handovers} h WHERE {bool(data.scope.team)} AND h.pipeline = d.pipeline AND h.team <> d.team)
+        GROUP BY 1""")
 
-    def reconciliation(self, study: "QueryStudy") -> Section:
-        if self.data.team:
-            return absent("The warehouse's bill is shared, so it is reconciled in the company's report.")
-        lines = study.costs.reconcile("company_query_days")
-        rows = [
-            (
-                line.model,
-                cost if cost or not line.unpriced_queries else None,
-                *((None, None) if line.billed is None else (cents(line.billed) - cost, cents(line.billed))),
-                line.unpriced_queries,
-            )
-            for line, cost in zip(lines, apportion([line.queries for line in lines], study.total), strict=True)
-        ]
-        frame = pd.DataFrame(
-            rows, columns=["model", "queries", "remainder", "billed", "unpriced_queries"], dtype=object
-        )
-        return queries.reconciliation_section(frame, self.scope)
+
+def texts(data: Dataset, kinds: list[int]) -> dict[int, str]:
+    wanted = f"kind IN (SELECT unnest({kinds}::UBIGINT[])) AND text <> ''"
+    return dict(data.db.rows(f"SELECT kind, text FROM {history(data).texts} WHERE {wanted}"))
+
+
+def changes(data: Dataset) -> pd.DataFrame:
+    """The seconds at which each table changed, in a row for each source that tells."""
+    return data.db.frame(f"""SELECT source, table_name, list_sort(list(DISTINCT second)) AS seconds
+        FROM {history(data).changes} WHERE table_name IS NOT NULL GROUP BY ALL""")
+
+
+def handovers(data: Dataset) -> pd.DataFrame:
+    """The pipelines that changed hands, with their team, their former ones, and since when."""
+    return data.db.exact_frame(f"FROM {history(data).handovers}")
+
+
+def models(data: Dataset) -> list[str]:
+    """The billing models that the queries use."""
+    return data.db.values(f"SELECT DISTINCT model FROM {_days(data)} ORDER BY 1")
+
+
+def against_bills(data: Dataset) -> pd.DataFrame:
+    """Each model's queries and bill. Days that the bill lacks are on a line apart, whose `billed` is None."""
+    lines = []
+    for model in models(data):
+        bill = history(data).bills.get(model, "(SELECT NULL::DATE AS day, 0 AS cost WHERE false)")
+        parts = f"""SELECT model, day IN (SELECT day FROM {bill}) AS is_billed, coalesce(sum(cost), 0) AS queries,
+                sum(unpriced) AS unpriced_queries
+            FROM {_days(data)} WHERE model = '{model}' AND {is_counted(data.scope)} GROUP BY ALL"""
+        sql = f"SELECT *, if(is_billed, (SELECT sum(cost) FROM {bill}), NULL) AS billed FROM ({parts})"
+        lines.append(data.db.exact_frame(f"{sql} ORDER BY is_billed DESC"))
+    return pd.concat(lines)

@@ -1,27 +1,29 @@
 """What could be saved on queries, with overlapping savings counted once, and what already was."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from decimal import Decimal
 from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from meterbook.model.money import cents
 from meterbook.questions.queries.cadence import HOUR, ROUND_INTERVALS
 
 NEEDLESS_RATIO = 4
 SAME_LOAD_SECONDS = 120
 WEEK = 7
-LEAST_SHARE = 0.002
+# Shares of query cost: the least that is worth a saving, and the least at which one asks for a decision.
+LEAST_SHARE, DECISION_SHARE = 0.002, 0.02
 
 
 @dataclass(frozen=True)
 class Shape:
-    """`wrapped` are date columns filtered through a function; `computed`, those compared with a subquery or column."""
+    """How a query reads: the date columns that it filters through a function, or compares with a computed value."""
 
     tables: tuple[str, ...] = ()
-    written: tuple[str, ...] = ()
     wrapped: tuple[str, ...] = ()
     computed: tuple[str, ...] = ()
     selects_all: bool = False
@@ -29,19 +31,18 @@ class Shape:
 
 @dataclass(frozen=True)
 class QueryGroup:
-    """Executions of one fingerprint. `daily_cost` is
-    today's pace; `oversized_share` is of cost, past the byte limit."""
+    """Executions of one fingerprint. `daily_cost` is today's pace; `oversized_share` is of cost, past the limit."""
 
     fingerprint: str
-    origin: str | None
+    label: str
     account: str
     owner: str | None
     pipeline: str | None
-    tables: tuple[str, ...]
     is_write: bool
     is_on_demand: bool
     daily_cost: float
     cadence_seconds: float | None
+    change_seconds: float | None
     oversized_share: float
     shape: Shape
     mean_bytes: float | None
@@ -50,13 +51,16 @@ class QueryGroup:
 
 @dataclass(frozen=True)
 class Saving:
-    """`daily` is None where the data cannot price it. It leaves out what the savings before it already take."""
+    """A change to a group of queries, and what it saves beyond the savings before it. None is not priced."""
 
     kind: Literal["refresh", "pruning", "limit"]
     group: QueryGroup
     daily: float | None
-    change_seconds: float | None = None
     slower_seconds: float | None = None
+    is_urgent: bool = False
+
+    def over(self, days: int) -> Decimal | None:
+        return cents(self.daily * days) if self.daily else None
 
 
 def change_interval(seconds: np.ndarray) -> float | None:
@@ -69,14 +73,8 @@ def change_interval(seconds: np.ndarray) -> float | None:
     return float(max(gaps.mean(), 1)) if len(gaps) else None
 
 
-def source_interval(group: QueryGroup, intervals: Mapping[str, float | None]) -> float | None:
-    """Of the table that changes most often. Unknown if any table's is."""
-    known = [intervals.get(table) for table in group.tables]
-    return min(k for k in known if k) if known and all(known) else None
-
-
 def slower_interval(cadence: float, change: float) -> float:
-    """An hour is fresh enough for most readers. A slower refresh goes to four for each change.
+    """The interval to propose. An hour is fresh enough for most readers; a slower refresh goes to four a change.
 
     >>> slower_interval(60, 86_400), slower_interval(3_600, 86_400), slower_interval(60, 900)
     (3600.0, 21600.0, 900.0)
@@ -85,27 +83,25 @@ def slower_interval(cadence: float, change: float) -> float:
     return float(ROUND_INTERVALS[1.05 * longest >= ROUND_INTERVALS].max(initial=cadence))
 
 
-def find_savings(
-    groups: Sequence[QueryGroup], intervals: Mapping[str, float | None], daily_total: float
-) -> list[Saving]:
-    """The largest first, then those without a price."""
+def find_savings(groups: Sequence[QueryGroup], daily_total: float) -> list[Saving]:
+    """The savings, largest first, and then those without a price."""
     found: list[Saving] = []
     limits: dict[str, Saving] = {}
     for group in groups:
-        left, change, cadence = group.daily_cost, source_interval(group, intervals), group.cadence_seconds
+        left, change, cadence = group.daily_cost, group.change_seconds, group.cadence_seconds
         if left < LEAST_SHARE * daily_total or not left:
             continue
         if cadence and change and not group.is_write and change > NEEDLESS_RATIO * cadence * 1.01:
             slower = slower_interval(cadence, change)
-            found.append(Saving("refresh", group, left * (1 - cadence / slower), change, slower))
+            saved = left * (1 - cadence / slower)
+            found.append(Saving("refresh", group, saved, slower, is_urgent=saved >= DECISION_SHARE * daily_total))
             left *= cadence / slower
         if group.shape.wrapped or group.shape.computed or group.shape.selects_all:
             # Only a time at which the same query read far less shows what pruning is worth.
-            is_proven = group.is_on_demand and 0 < 2 * (group.least_bytes or 0) < (group.mean_bytes or 0)
-            kept = (group.least_bytes or 0) / (group.mean_bytes or 1) if is_proven else 1
-            found.append(Saving("pruning", group, left * (1 - kept) if is_proven else None))
-            if is_proven:
+            if group.is_on_demand and group.least_bytes and 2 * group.least_bytes < (mean := group.mean_bytes or 0):
+                found.append(Saving("pruning", group, left * (1 - group.least_bytes / mean)))
                 continue
+            found.append(Saving("pruning", group, None))
         if group.oversized_share and not group.is_write:
             # A limit is set on an account, so it is one saving for all of that account's queries.
             first = limits.get(group.account) or Saving("limit", group, 0)
@@ -131,7 +127,7 @@ def least_week(daily: np.ndarray) -> float | None:
 
 
 def fall_in(daily: np.ndarray, dates: np.ndarray, least_daily: float) -> Fall | None:
-    """`daily` is the cost on each day that the history covers. NaN, a day with no price yet, says nothing."""
+    """The fall in the cost on each day that the history covers, if any. NaN, a day with no price, says nothing."""
     is_known = ~np.isnan(daily)
     cost, days = daily[is_known], int(is_known.sum())
     if days < 2 * WEEK:

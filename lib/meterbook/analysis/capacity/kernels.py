@@ -1,0 +1,180 @@
+"""The loops that Numba compiles. They are imported when first called, since Numba is slow to load."""
+
+import numpy as np
+from numba import njit
+
+from meterbook.analysis.autoscale import SLOT_STEP
+
+EPSILON = 1e-7
+Array = np.ndarray
+
+
+@njit(cache=True, nogil=True)
+def autoscale(used: Array, baseline: float, headroom: float, hold_seconds: int, need: Array, granted: Array) -> float:
+    """The slot-seconds granted. Each second needs its use above the baseline, in steps of 50.
+
+    Each rise holds the whole level for a minute; after that, capacity follows the need down.
+    """
+    level, held_until, total = 0.0, 0, 0.0
+    for second in range(len(used)):
+        above = used[second] - (baseline + 1e-5)
+        needed = min(np.ceil(above / SLOT_STEP) * SLOT_STEP, headroom) if above > 0 else 0.0
+        if needed > level:
+            level, held_until = needed, second + hold_seconds
+        elif second >= held_until:
+            level = needed
+        total += level
+        if len(granted):
+            need[second], granted[second] = needed, level
+    return total
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def replay(
+    load: tuple[Array, ...], rules: tuple[float, ...], concurrency: int, until_job: int, results: tuple[Array, ...]
+) -> None:
+    """Fill in `results`. The tuples are the fields of the simulator's `Load`, `Rules` and `Replay`."""
+    arrival, work, cohort, project, limit = load
+    most, baseline, lag, hold, poor_slots = rules
+    finish, used, poor = results
+    cohorts, jobs = len(limit), len(arrival)
+    # Each cohort's heap of finishing points on its own clock lies in one stretch of these two arrays.
+    heap_at, size = np.zeros(cohorts + 1, np.int64), np.zeros(cohorts, np.int64)
+    for job in range(jobs):
+        heap_at[cohort[job] + 1] += 1
+    for c in range(cohorts):
+        heap_at[c + 1] += heap_at[c]
+    due, whose = np.empty(jobs), np.empty(jobs, np.int64)
+    clock, rate, next_due, wants = np.zeros(cohorts), np.zeros(cohorts), np.zeros(cohorts), np.zeros(cohorts)
+    active, active_count = np.empty(cohorts, np.int64), 0
+    now, admitted, running, demand = 0.0, 0, 0, 0.0
+    slots, held_until, rises_at = baseline if lag > 0 else most, 0.0, np.inf
+    while admitted < jobs or running:
+        while admitted < jobs and running < concurrency and arrival[admitted] <= now:
+            c = cohort[admitted]
+            if size[c] == 0:
+                place = active_count
+                while place and active[place - 1] > c:
+                    active[place] = active[place - 1]
+                    place -= 1
+                active[place], clock[c] = c, 0.0
+                active_count += 1
+            _push(due, whose, heap_at[c], size[c], clock[c] + work[admitted], admitted)
+            next_due[c] = due[heap_at[c]]
+            size[c] += 1
+            admitted, running, demand = admitted + 1, running + 1, demand + limit[c]
+        horizon = arrival[admitted] if admitted < jobs and running < concurrency else np.inf
+        if lag > 0:
+            need = min(baseline + np.ceil(max(demand - baseline - EPSILON, 0.0) / SLOT_STEP) * SLOT_STEP, most)
+            if need > slots and now >= rises_at:
+                slots, held_until = need, now + hold
+            elif need < slots and now >= held_until:
+                slots = need
+            rises_at = min(rises_at, now + lag) if need > slots else np.inf
+            horizon = min(horizon, rises_at, held_until if need < slots else np.inf)
+        is_full = demand > slots + EPSILON
+        if is_full:
+            _share(active, active_count, project, limit, size, slots, rate, wants)
+        step = horizon - now
+        for place in range(active_count):
+            c = active[place]
+            if not is_full:
+                rate[c] = limit[c]
+            if next_due[c] - clock[c] < step * rate[c]:
+                step = max(next_due[c] - clock[c], 0.0) / rate[c]
+        if running:
+            _spread(used, now, now + step, min(demand, slots))
+            if is_full and round(slots / running, 6) < poor_slots:
+                _spread(poor, now, now + step, 1.0)
+        now = horizon if step == horizon - now else now + step
+        kept = 0
+        for place in range(active_count):
+            c = active[place]
+            clock[c] += rate[c] * step
+            while size[c] and next_due[c] <= clock[c] * (1 + 1e-13) + EPSILON:
+                job = whose[heap_at[c]]
+                finish[job] = now
+                if job == until_job:
+                    return
+                size[c] -= 1
+                _pop(due, whose, heap_at[c], size[c])
+                next_due[c] = due[heap_at[c]]
+                running, demand = running - 1, demand - limit[c]
+            if size[c]:
+                active[kept] = c
+                kept += 1
+        active_count = kept
+        if not running:
+            demand = 0.0
+
+
+@njit(cache=True, inline="always", error_model="numpy")
+def _share(
+    active: Array, count: int, project: Array, limit: Array, size: Array, slots: float, rate: Array, wants: Array
+) -> None:
+    """Set each active cohort's rate. Cohorts come by project, and within one by rising limit."""
+    projects = 0
+    for place in range(count):
+        c = active[place]
+        if place == 0 or project[c] != project[active[place - 1]]:
+            wants[projects] = 0.0
+            projects += 1
+        wants[projects - 1] += size[c] * limit[c]
+    # Raise the level until the projects that want less have all been served.
+    level, served = slots / projects, 0
+    while projects > 1:
+        modest, taken = 0, 0.0
+        for p in range(projects):
+            if wants[p] <= level:
+                modest, taken = modest + 1, taken + wants[p]
+        if modest <= served or modest == projects:
+            break
+        level, served = (slots - taken) / (projects - modest), modest
+    first = 0
+    while first < count:
+        last, unserved = first, 0
+        while last < count and project[active[last]] == project[active[first]]:
+            unserved += size[active[last]]
+            last += 1
+        left = level
+        while first < last and limit[active[first]] * unserved <= left:
+            c = active[first]
+            rate[c] = limit[c]
+            left, unserved, first = left - size[c] * limit[c], unserved - size[c], first + 1
+        equal = left / max(unserved, 1)
+        for place in range(first, last):
+            rate[active[place]] = equal
+        first = last
+
+
+@njit(cache=True, inline="always")
+def _push(due: Array, whose: Array, at: int, size: int, key: float, job: int) -> None:
+    while size and due[at + (size - 1) // 2] > key:
+        parent = (size - 1) // 2
+        due[at + size], whose[at + size] = due[at + parent], whose[at + parent]
+        size = parent
+    due[at + size], whose[at + size] = key, job
+
+
+@njit(cache=True, inline="always")
+def _pop(due: Array, whose: Array, at: int, size: int) -> None:
+    """Take the first off a heap, of which `size` are left."""
+    key, job, hole = due[at + size], whose[at + size], 0
+    while 2 * hole + 1 < size:
+        child = 2 * hole + 1
+        if child + 1 < size and due[at + child + 1] < due[at + child]:
+            child += 1
+        if due[at + child] >= key:
+            break
+        due[at + hole], whose[at + hole] = due[at + child], whose[at + child]
+        hole = child
+    due[at + hole], whose[at + hole] = key, job
+
+
+@njit(cache=True, inline="always")
+def _spread(seconds: Array, start: float, end: float, height: float) -> None:
+    second, last = min(int(start), len(seconds) - 1), len(seconds) - 1
+    while second < last and second + 1 < end:
+        seconds[second] += (second + 1 - start) * height
+        start, second = second + 1.0, second + 1
+    seconds[second] += (end - start) * height

@@ -1,0 +1,162 @@
+"""The first screen of the queries report, and savings in words. No query text is ever shown."""
+
+from decimal import Decimal
+
+import pandas as pd
+
+from meterbook.display import words
+from meterbook.display.blocks import Block, Item, Items, Section, Stat, Stats, Text, absent, masthead
+from meterbook.display.words import Money, size
+from meterbook.model.findings import Finding
+from meterbook.model.money import ZERO
+from meterbook.model.querying import Queries
+from meterbook.model.scope import Scope
+from meterbook.questions.queries.compute import Ranking
+from meterbook.questions.queries.savings import Saving, Shape
+from meterbook.questions.queries.show import SHOWN, every
+
+
+def _suspicions(shape: Shape) -> str:
+    parts = []
+    if shape.wrapped:
+        parts.append(f"it filters {words.listed(shape.wrapped)} through a function")
+    if shape.computed:
+        parts.append(f"it compares {words.listed(shape.computed)} with a computed value")
+    if parts:
+        parts[-1] += ", which can defeat partition pruning"
+    if shape.selects_all:
+        parts.append("it selects every column")
+    return "; ".join(parts)
+
+
+def _finding(saving: Saving, scope: Scope, settings: Queries) -> Finding:
+    group, subject, month_days = saving.group, saving.group.label, scope.period.last_month.length
+    if saving.kind == "refresh":
+        headline = f"It runs {every(group.cadence_seconds)} on data that changes {every(group.change_seconds)}"
+        headline += f", for {Money.of(scope).rough(group.daily_cost * month_days)} a month"
+        action, tradeoff = (
+            f"Refresh {subject} {every(saving.slower_seconds)}",
+            "New data shows that much later at worst",
+        )
+    elif saving.kind == "pruning":
+        headline = f"Suspect: {_suspicions(group.shape)}"
+        if group.mean_bytes:
+            headline += f". It reads {size(group.mean_bytes)} a time"
+        if saving.daily:
+            headline += f", and once read {size(group.least_bytes)}"
+        action, tradeoff = f"Narrow the scan of {subject}", "Costs a change to its SQL"
+    else:
+        subject, limit = group.account.strip("()"), size(settings.limit_bytes)
+        headline = f"Some of the costliest reads scan over {limit}"
+        action, tradeoff = f"Limit queries by {subject} to {limit}", "These fail until they are narrowed"
+    if not group.is_on_demand and saving.daily:
+        tradeoff += ". The bill falls only as capacity is freed"
+    return Finding(
+        kind="saving",
+        subject=group.pipeline or subject,
+        headline=headline,
+        owner=group.owner,
+        monthly_cost=saving.over(month_days),
+        yearly_cost=saving.over(365),
+        action=action,
+        tradeoff=tradeoff,
+        urgent=saving.is_urgent,
+    )
+
+
+def _monthly(findings: list[Finding]) -> Decimal:
+    return sum((finding.monthly_cost or ZERO for finding in findings), ZERO)
+
+
+def _listed(findings: list[Finding], money: Money, most: int) -> Items:
+    items = []
+    for finding in findings[:most]:
+        yearly = f"{money.rough(finding.yearly_cost)} a year" if finding.yearly_cost else None
+        parts = [finding.headline, yearly, finding.tradeoff, f"Owner: {finding.owner}" if finding.owner else "No owner"]
+        value = f"{money.rough(finding.monthly_cost)}/month" if finding.monthly_cost else "Not priced"
+        items.append(Item(finding.action or "", " ".join(words.sentence(part) for part in parts if part), value))
+    if rest := findings[most:]:
+        value = f"{money.rough(_monthly(rest))}/month" if _monthly(rest) else ""
+        items.append(Item(f"{len(rest):,} more", "All are in savings.csv.", value))
+    return Items(items or [Item("No saving was found")])
+
+
+def _conclusion(ranking: Ranking, money: Money) -> str:
+    top = ranking.groups.iloc[0]
+    if top.cost is None:
+        return "No query could be priced"
+    rhythm = f" runs {every(top.cadence_seconds)} and" if pd.notna(top.cadence_seconds) else ""
+    return f"{top.label[0].upper()}{top.label[1:]}{rhythm} cost {money.rough(top.cost)}"
+
+
+def summary(
+    ranking: Ranking, savings: list[Saving], refreshes: pd.DataFrame, scope: Scope, settings: Queries
+) -> Section:
+    """The part of `monthly` on queries, which passes on only the urgent findings."""
+    findings, money = [_finding(saving, scope, settings) for saving in savings], Money.of(scope)
+    blocks: list[Block] = [
+        Text(f"{_conclusion(ranking, money)}, the most of any query.", "lead"),
+        _listed(findings, money, 3),
+        Text("Savings that overlap count once. Query costs are part of the bill, not an addition to it.", "method"),
+    ]
+    rows = [
+        (saving.kind, saving.group.fingerprint, f.action, f.owner, f.monthly_cost, f.yearly_cost, f.headline)
+        for saving, f in zip(savings, findings, strict=True)
+    ]
+    columns = ["kind", "fingerprint", "action", "owner", "monthly_value", "yearly_value", "evidence"]
+    groups = ranking.groups[["fingerprint", "origin", "executions", "cost", "cadence_seconds", "account"]]
+    groups = groups.join([ranking.groups.tables.map(" ".join), ranking.groups[["mean_bytes", "unpriced"]]])
+    tables = {"query_groups": groups, "savings": pd.DataFrame(rows, columns=columns), "refreshes": refreshes}
+    return Section(blocks, tables=tables, findings=[finding for finding in findings if finding.urgent])
+
+
+def opening(
+    ranking: Ranking, savings: list[Saving], tagged: float | None, notes: list[str], scope: Scope, settings: Queries
+) -> Section:
+    """The first screen. `tagged` is the share of cost that names its origin."""
+    findings, money = [_finding(saving, scope, settings) for saving in savings], Money.of(scope)
+    groups, title, warning = ranking.groups, _conclusion(ranking, money), None
+    if unpriced := int(groups.unpriced.sum()):
+        warning = f"{words.count(unpriced, 'query', 'queries')} could not be priced, and are in no total."
+    total, yearly = sum(groups.cost.dropna(), ZERO), sum(finding.yearly_cost or ZERO for finding in findings)
+    stats = [
+        Stat("Query cost", money.exact(total if groups.cost.notna().any() else None), words.since(scope)),
+        Stat("Queries", f"{groups.executions.sum():,}", f"of {words.count(len(groups), 'kind')}"),
+        Stat(
+            "Could be saved",
+            money.rough(_monthly(findings) if total else None),
+            f"a month; {money.rough(yearly)} a year",
+        ),
+        Stat("Tagged", words.percent(tagged), "of cost names its origin"),
+    ]
+    blocks = masthead("Queries report", title, scope, warning)
+    blocks += [Stats(stats), Text("Savings", "label"), _listed(findings, money, 6)]
+    blocks += [
+        Text("Whether to trust it", "label"),
+        Text(" ".join([*notes, "Savings that overlap count once."]), "absent"),
+    ]
+    return Section(blocks, {"title": title, "query_cost": total, "tagged_share": tagged}, findings=findings)
+
+
+def suspects(savings: list[Saving], scope: Scope, settings: Queries) -> list[Block]:
+    """The savings from narrower scans, under a heading, if there are any."""
+    if findings := [_finding(saving, scope, settings) for saving in savings if saving.kind == "pruning"]:
+        return [Text("Scans that may be wider than they need be", "heading"), _listed(findings, Money.of(scope), 5)]
+    return []
+
+
+def falls(fallen: pd.DataFrame, scope: Scope) -> Section:
+    if fallen.empty:
+        return absent("No costly query has become cheaper. This takes two weeks of history to see.")
+    money = Money.of(scope)
+    items = [
+        Item(
+            f"{row.query[0].upper()}{row.query[1:]} fell on {words.day(row.since)}",
+            f"From {money.rough(row.daily_before)} to {money.rough(row.daily_after)} a day.",
+            money.exact(row.saved),
+        )
+        for row in fallen.head(SHOWN).itertuples()
+    ]
+    headline = f"Queries that became cheaper have saved {money.rough(fallen.saved.sum())} so far."
+    method = "A query is followed by its origin and tables, so a rewrite is set against what it replaced."
+    return Section([Text(headline, "lead"), Items(items), Text(method, "method")], tables={"realised_savings": fallen})
