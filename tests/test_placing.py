@@ -28,7 +28,7 @@ for line in sys.stdin:
         sys.addaudithook(
             lambda event, _: event in CHANGES and next(steps) == int(line) and os.kill(os.getpid(), signal.SIGKILL)
         )
-        folders.place({NEW!r}, Path("shelf/out"))
+        folders.place({NEW!r}, Path("reports/out"))
         os._exit(0)
     print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
 """
@@ -40,11 +40,11 @@ def build_in(folder):
 
 @pytest.mark.parametrize("stranger", [None, "notes.txt"])
 def test_a_kill_at_any_step_leaves_one_build_and_the_next_run_tidies_up(stranger):
-    out, seen = Path("shelf/out"), []
+    out, seen = Path("reports/out"), []
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", KILLER], **pipes) as killer:
         for step in range(200):
-            shutil.rmtree("shelf", ignore_errors=True)
+            shutil.rmtree("reports", ignore_errors=True)
             folders.place(OLD, out)
             kept = [write(out / name, "mine") for name in ("deliveries.json", stranger) if name]
             print(step, file=killer.stdin, flush=True)
@@ -53,13 +53,13 @@ def test_a_kill_at_any_step_leaves_one_build_and_the_next_run_tidies_up(stranger
             assert len(set(found.values())) <= 1
             if "report.html" in found or (not stranger and sys.platform == "linux"):
                 assert found in (OLD, NEW)
-            for left in Path("shelf").rglob(".meterbook-*"):
+            for left in Path("reports").rglob(".meterbook-*"):
                 if not (left / "work").exists():
                     os.utime(left, (0, 0))  # An empty one is given a minute, since its run may be starting.
             folders.place(NEW, out)
             names = {path.relative_to(out).as_posix() for path in out.rglob("*")}
             assert names == {*NEW, "tables", ".meterbook.json", *(path.name for path in kept)}
-            assert (list(Path("shelf").iterdir()), {path.read_text() for path in kept}) == ([out], {"mine"})
+            assert (list(Path("reports").iterdir()), {path.read_text() for path in kept}) == ([out], {"mine"})
             if status == 0:
                 break
             assert status == -signal.SIGKILL

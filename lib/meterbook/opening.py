@@ -1,9 +1,7 @@
 """Opening a Book from Python or from a notebook's parameters."""
 
-import ast
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import altair as alt
@@ -11,8 +9,8 @@ import altair as alt
 from meterbook.book import Book
 from meterbook.display import charts
 from meterbook.display.renderer import renderer
-from meterbook.model.errors import InputError, suggest
 from meterbook.model.loading import gather, handed_over, merge, read_parameter_file, validate
+from meterbook.model.notebook_cells import notebook_parameters
 from meterbook.model.parameters import Parameters
 from meterbook.model.shipped import EXAMPLE_PARAMETERS
 
@@ -33,28 +31,11 @@ def from_notebook(namespace: Mapping[str, Any], latest: bool = False) -> Book:
     With `latest`, the default month is the last with any data, complete or not.
     """
     renderer()  # It starts while the inputs are read.
-    injected = _check_injected(namespace.get("In", []))
-    values = {name: namespace[name] for name in Parameters.model_fields if namespace.get(name) not in (None, [], {})}
+    values, is_injected = notebook_parameters(namespace)
     values = merge(values, handed_over())
-    if not {"inputs", "history"} & set(values) and not injected:
+    if not {"inputs", "history"} & set(values) and not is_injected:
         values = merge(read_parameter_file(EXAMPLE_PARAMETERS), values)
     # A user's own charts get the report's look, and load nothing from the network.
     alt.theme.register("meterbook", enable=True)(lambda: {"config": charts.CONFIG})  # type: ignore[typeddict-item]
     alt.renderers.enable("svg")
     return Book(validate(Parameters, values), latest, is_shown=True)
-
-
-def _check_injected(cells: list[str]) -> bool:
-    """Papermill only warns of a misspelt parameter, and would then report on the default month."""
-    declared = set(Parameters.model_fields)
-    for position, cell in enumerate(cells):
-        names = set()
-        with suppress(SyntaxError):
-            nodes = ast.walk(ast.parse(cell))
-            names = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-        if cell.startswith("# Parameters\n") and position > 1:
-            for name in sorted(names - declared):
-                raise InputError(f"Parameters: {name} is not a parameter. {suggest(name, declared)}")
-            return True
-        declared |= names
-    return False

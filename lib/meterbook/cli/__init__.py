@@ -1,6 +1,5 @@
 """The command line: thin verbs over the Python API."""
 
-import gc
 import signal
 import sys
 
@@ -47,23 +46,16 @@ def main() -> None:
     # A scheduler's SIGTERM must stop the kernel as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    # Start-up is mostly imports, which leave no garbage to look for.
-    gc.set_threshold(700_000)
     try:
         app(prog_name="meterbook")
     except MeterbookError as error:
         _fail(str(error), error.exit_status)
     except OSError as error:
-        _fail(
-            f"{error.filename}: {error.strerror}." if error.filename else str(error),
-            MeterbookError.exit_status,
-        )
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     except Exception as error:  # Python's own status for a crash, 1, would read as a tripped gate.
-        _fail(f"Unexpected {type(error).__name__}: {error}", MeterbookError.exit_status)
-    finally:
-        gc.freeze()  # Nor does the exit need to look for any.
+        _fail(f"Unexpected {type(error).__name__}: {error}")
 
 
-def _fail(message: str, status: int) -> None:
+def _fail(message: str, status: int = MeterbookError.exit_status) -> None:
     print(f"Error: {message}", file=sys.stderr)
     sys.exit(status)

@@ -7,31 +7,22 @@ import subprocess
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from meterbook.model.errors import MeterbookError
 
-# A line of JSON in, and one out. The first chart is only to start the engine, which takes a third of a second.
-PROGRAM = """
-import json, sys, vl_convert
-vl_convert.vegalite_to_svg({"mark": "text", "data": {"values": [{}]}, "encoding": {"text": {"value": "0"}}})
-for line in sys.stdin:
-    try:
-        answer = {"svg": vl_convert.vegalite_to_svg(line, allowed_base_urls=[])}
-    except ValueError as error:
-        answer = {"error": str(error)}
-    print(json.dumps(answer), flush=True)
-"""
+PROGRAM = Path(__file__).with_name("render_charts.py")
 
 
 class Renderer:
-    """The process ends when its input does, and so with this one, however that ends."""
+    """A process that draws charts in turn. It ends when its input does, and so with this one, however that ends."""
 
     def __init__(self) -> None:
         self.queue = ThreadPoolExecutor(1)
         # In a session of its own, it outlasts a Ctrl-C that only interrupts a notebook's cell.
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", PROGRAM], stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+            [sys.executable, "-P", PROGRAM], stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
         )
         atexit.register(self.process.kill)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from meterbook.model.errors import InputError, needs_extra, quoted
-from meterbook.publish import folders, shelf
+from meterbook.publish import folders, past_reports
 from meterbook.publish.plan import Plan
 from meterbook.remote.buckets import located
 
@@ -17,7 +17,7 @@ FORMATS = ("xlsx", "pdf")
 
 @dataclass(frozen=True)
 class Destination:
-    """`out` is a folder that the user named. Without one, the month and `suffix` name it."""
+    """The place of one report: `out` if the user named a folder, else one named by the month and `suffix`."""
 
     out: Path | None
     report: str
@@ -27,8 +27,8 @@ class Destination:
 
     @classmethod
     def of(cls, plan: Plan) -> "Destination":
-        """It is checked before any work. An extra team's report lies under the named folder's `teams`."""
-        request, parameters = plan.request, plan.arguments.parameters
+        """The plan's place, checked before any work. An extra team's report lies under `teams` in `out`."""
+        request, parameters = plan.request, plan.parameters
         for name in set(request.also) - set(FORMATS):
             raise InputError(f"--also is {quoted(name)}. Choose from: {', '.join(FORMATS)}.")
         if "pdf" in request.also:
@@ -44,23 +44,23 @@ class Destination:
         return cls(out, plan.notebook.name, folders.variant_suffix(variation), parameters.team, parameters.month)
 
     def published(self) -> dict[str, dict[str, Any]]:
+        """What the earlier builds of this report said, by month."""
         if not self.out:
             earlier = list(Path("outputs", self.report).glob(f"????-??{self.suffix}"))
         else:
             # The same place under another month's name, or this very folder a month ago.
             out = self.out.absolute()
-            dated = [folder for folder in (out, *out.parents) if shelf.MONTH_FOLDER.fullmatch(folder.name)][:1]
-            months = [(other, out.parts[len(month.parts) :]) for month in dated for other in shelf.months(month.parent)]
-            earlier = [out, *(month.joinpath(*below) for month, below in months)]
-        return shelf.published(self.report, self.team, earlier)
+            earlier = [out]
+            if dated := next((folder for folder in (out, *out.parents) if past_reports.is_month(folder)), None):
+                earlier += [month.joinpath(*out.parts[len(dated.parts) :]) for month in past_reports.months(dated.parent)]
+        return past_reports.published(self.report, self.team, earlier)
 
     def place(self, files: Mapping[str, bytes], summary: Mapping[str, Any]) -> Path:
-        folder = self.out or Path(
-            "outputs", self.report, (summary.get("month") or self.month or "undated") + self.suffix
-        )
+        month = summary.get("month") or self.month or "undated"
+        folder = self.out or Path("outputs", self.report, month + self.suffix)
         folders.place(files, folder)
-        if shelf.MONTH_FOLDER.fullmatch(folder.name):
-            shelf.write_index(folder.parent, self.report)
+        if past_reports.is_month(folder):
+            past_reports.write_index(folder.parent, self.report)
         return folder
 
 

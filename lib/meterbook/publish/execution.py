@@ -1,6 +1,9 @@
 """Executing a notebook with papermill, and telling success from everything that resembles it."""
 
+import json
 import logging
+import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,22 +11,55 @@ import papermill
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat.v4 import new_code_cell
 from papermill.iorw import load_notebook_node
+from papermill.parameterize import parameterize_notebook
 
+from meterbook.model import handover
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.progress import Progress
+from meterbook.publish.contents import Executed
 from meterbook.publish.kernel import Kernel
+from meterbook.publish.plan import Plan
 
 logging.getLogger("papermill").addHandler(logging.NullHandler())
 
 
-def execute(path: Path, values: dict[str, Any], kernel: Kernel, timeout_s: int, progress: Progress) -> Any:
-    """The executed notebook. Nothing is saved on the way, since a failed run publishes nothing."""
+def execute(
+    plan: Plan, kernel: Kernel, published: dict[str, Any], progress: Progress, wait: Callable[[], object]
+) -> Executed:
+    """Run the plan's notebook. `wait` is called when the kernel is ready, and holds back the first cell."""
+    folder, tables = kernel.folder, kernel.folder / handover.TABLES
+    shutil.rmtree(tables, ignore_errors=True)  # The kernel may have served another team.
+    tables.mkdir()
+    handed = {
+        handover.TEAM_NAMES: [],
+        handover.PRIVATE_PARAMETERS: plan.private,
+        handover.PUBLISHED: published,
+        handover.MAILED_MONTHS: [month for team, month in plan.request.mailed if plan.teams.same(team, plan.team)],
+    }
+    for name, value in handed.items():
+        (folder / name).write_text(json.dumps(value))
+    return Executed(
+        notebook=_run_cells(plan, kernel, progress, wait),
+        tables={path.stem: path.read_bytes() for path in tables.glob("*.csv")},
+        text_columns={path.stem: json.loads(path.read_text()) for path in tables.glob(f"*{handover.TEXT_COLUMNS}")},
+        company_teams=json.loads((folder / handover.TEAM_NAMES).read_text()),
+    )
+
+
+def _parameterized(path: Path, values: dict[str, Any]) -> Any:
+    """The notebook with its values. Given them itself, `execute_notebook` warns of each that is not declared."""
     notebook = load_notebook_node(str(path.absolute()))
     notebook.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    return parameterize_notebook(notebook, values)
+
+
+def _run_cells(plan: Plan, kernel: Kernel, progress: Progress, wait: Callable[[], object]) -> Any:
+    """The executed notebook. Nothing is saved on the way, since a failed run publishes nothing."""
+    name, timeout_s = plan.notebook.path.name, plan.request.timeout_s
+    notebook = _parameterized(plan.notebook.path, plan.injected)
     # Nothing of the team before may be left in a kernel that is used again.
-    is_reused = kernel.last_client is not None
-    if is_reused:
-        notebook.cells.insert(0, new_code_cell("get_ipython().reset()", metadata={"tags": [], "papermill": {}}))
+    resets = [new_code_cell("get_ipython().reset()")] if kernel.last_client else []
+    notebook.cells[:0] = resets
     step = "the start"
 
     def announce(cell: Any, cell_index: int) -> None:
@@ -35,30 +71,30 @@ def execute(path: Path, values: dict[str, Any], kernel: Kernel, timeout_s: int, 
     try:
         executed = papermill.execute_notebook(
             notebook,
-            None,
-            values,
+            output_path=None,
             progress_bar=False,
             request_save_on_cell_execute=False,
             km=kernel,
             execution_timeout=timeout_s,
+            on_notebook_start=lambda notebook: wait(),
             on_cell_start=announce,
         )
     except papermill.PapermillExecutionError as error:
         if error.ename == InputError.__name__:
             raise InputError(error.evalue) from None
-        raise MeterbookError(
-            f"{path.name}, cell {error.exec_count - is_reused}: {error.ename}: {error.evalue}"
-        ) from None
+        raise MeterbookError(f"{name}, cell {error.exec_count - len(resets)}: {error.ename}: {error.evalue}") from None
     except CellTimeoutError:
         raise MeterbookError(
-            f"{path.name}: a cell after {step} ran for over {timeout_s} s. If it needs longer, raise --timeout."
+            f"{name}: a cell after {step} ran for over {timeout_s} s. If it needs longer, raise --timeout."
         ) from None
     except (DeadKernelError, RuntimeError) as error:
-        raise MeterbookError(f"{path.name}: the kernel died after {step} ({error}). Is memory short?") from None
+        raise MeterbookError(f"{name}: the kernel died after {step} ({error}). Is memory short?") from None
+    finally:
+        if kernel.last_client:
+            kernel.last_client.stop_channels()
     # Papermill takes sys.exit(0) for success.
-    for cell in executed.cells:
-        if cell.metadata["papermill"]["status"] != "completed":
-            raise MeterbookError(f"{path.name} exited after {step}, before its last cell. Remove the exit call.")
-    del executed.cells[:is_reused]
-    executed.metadata["papermill"]["input_path"] = path.name
+    if any(cell.metadata["papermill"]["status"] != "completed" for cell in executed.cells):
+        raise MeterbookError(f"{name} exited after {step}, before its last cell. Remove the exit call.")
+    del executed.cells[: len(resets)]
+    executed.metadata["papermill"]["input_path"] = name
     return executed

@@ -1,99 +1,71 @@
-"""This interpreter's own kernel, started early so that it warms up while the inputs are scanned."""
+"""A kernel of this interpreter, started early so that it loads Meterbook while the inputs are scanned."""
 
-import math
 import os
-import signal
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from queue import Empty
 from typing import Any
 
-from jupyter_client.asynchronous import AsyncKernelClient
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import KernelManager
 
 from meterbook.model import handover
 from meterbook.model.secrets import SECRET_PREFIXES
+from meterbook.publish.scratch import scratch_folder
 
 MAX_SOCKET_PATH = 90
 COMMAND = [
-    sys.executable,
-    "-P",
-    "-c",
-    # Start-up is mostly imports, which leave no garbage to look for.
-    "import gc; gc.disable(); from ipykernel.kernelapp import launch_new_instance as go; go()",
-    "--f={connection_file}",
+    *(sys.executable, "-P", "-m", "ipykernel_launcher", "--f={connection_file}"),
     "--HistoryManager.enabled=False",
-    "--IPKernelApp.exec_lines="
-    "exec('import gc, meterbook.opening; gc.freeze(); gc.set_threshold(200_000); gc.enable()', {})",
+    "--IPKernelApp.exec_lines=import meterbook.opening",
 ]
+# Arrow's own pool keeps the memory that it has freed.
+DEFAULT_ENVIRONMENT = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
 
 
 class ThisInterpreter(KernelSpecManager):
-    """A user's own `python3` kernel may belong to another environment."""
+    """The one kind of kernel that is used. A user's own `python3` kernel may belong to another environment."""
 
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
         return KernelSpec(argv=COMMAND, language="python", display_name="Python 3")
 
 
-class Client(AsyncKernelClient):
-    """Only the asynchronous client notices a dead or stuck kernel."""
-
-    async def wait_for_ready(self, timeout: float | None = None) -> None:
-        """The base class then waits 0.2 s for stray messages, which nbclient passes over anyway."""
-        deadline = time.monotonic() + (timeout or math.inf)
-        while await self.is_alive() and time.monotonic() < deadline:
-            self.kernel_info()
-            with suppress(Empty):
-                await self.shell_channel.get_msg(timeout=1)
-                await self.iopub_channel.get_msg(timeout=0.2)  # Until it hears one, it could miss a cell's output.
-                return
-        raise RuntimeError("it did not start")
-
-
 class Kernel(KernelManager):
-    """One that can run several notebooks in turn."""
+    """A kernel that runs notebooks in turn. `folder` holds its sockets, temporary files and log.
+
+    It keeps its last client, since nbclient does not close the client of a kernel that it was lent.
+    """
 
     folder: Path
     last_client: Any = None
 
     def client(self, **options: Any) -> Any:
-        # nbclient leaves its channels open on a kernel that it does not own.
-        if self.last_client:
-            self.last_client.stop_channels()
         self.last_client = super().client(**options)
         return self.last_client
 
 
 @contextmanager
-def started_kernel(folder: Path, snapshots: Path, keeps_lines: bool) -> Iterator[Kernel]:
-    """`folder` holds the kernel's sockets, temporary files and log, so nothing outlives it."""
-    manager = Kernel(
-        kernel_name="python3",
-        kernel_spec_manager=ThisInterpreter(),
-        client_factory=Client,
-        connection_file=str(folder / "kernel.json"),
-    )
-    manager.folder = folder
-    # Parallel kernels race for TCP ports.
-    if os.name == "posix" and len(os.fsencode(folder)) < MAX_SOCKET_PATH:
-        manager.transport, manager.ip = "ipc", str(folder / "socket")
-    private = {handover.FOLDER_VARIABLE: str(folder), "IPYTHONDIR": str(folder), "TMPDIR": str(folder)}
-    private |= {handover.LINES_VARIABLE: str(int(keeps_lines)), handover.SNAPSHOTS_VARIABLE: str(snapshots)}
-    public = {name: value for name, value in os.environ.items() if not name.startswith(SECRET_PREFIXES)}
-    with (folder / "kernel.log").open("wb") as log:
+def started_kernel(snapshots: Path, keeps_lines: bool) -> Iterator[Kernel]:
+    """A kernel that is given no secret, and of which nothing is left afterwards."""
+    with scratch_folder() as folder, (folder / "kernel.log").open("wb") as log:
+        kernel = Kernel(
+            kernel_spec_manager=ThisInterpreter(),
+            # Only the asynchronous client notices a dead or stuck kernel.
+            client_class="jupyter_client.asynchronous.AsyncKernelClient",
+            connection_file=str(folder / "kernel.json"),
+        )
+        kernel.folder = folder
+        # Parallel kernels race for TCP ports.
+        if os.name == "posix" and len(os.fsencode(folder)) < MAX_SOCKET_PATH:
+            kernel.transport, kernel.ip = "ipc", str(folder / "socket")
+        private = {handover.FOLDER_VARIABLE: str(folder), "IPYTHONDIR": str(folder), "TMPDIR": str(folder)}
+        private |= {handover.LINES_VARIABLE: str(int(keeps_lines)), handover.SNAPSHOTS_VARIABLE: str(snapshots)}
+        public = {name: value for name, value in os.environ.items() if not name.startswith(SECRET_PREFIXES)}
         try:
-            manager.start_kernel(env=public | private, stdout=log, stderr=subprocess.STDOUT)
-            yield manager
+            kernel.start_kernel(env=DEFAULT_ENVIRONMENT | public | private, stdout=log, stderr=subprocess.STDOUT)
+            yield kernel
         finally:
-            if manager.last_client:
-                manager.last_client.stop_channels()
-            if manager.has_kernel:
-                # The manager looks only every 0.1 s whether the kernel has gone.
-                manager.signal_kernel(signal.SIGKILL if os.name == "posix" else signal.SIGTERM)
-                manager.provisioner.process.wait()  # type: ignore[union-attr]
-                manager.shutdown_kernel(now=True)
+            if kernel.has_kernel:
+                kernel.shutdown_kernel(now=True)

@@ -1,19 +1,18 @@
 """Finding, reading and copying report notebooks."""
 
-import ast
 import json
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from meterbook.model.errors import InputError, quoted, suggest
+from meterbook.model.notebook_cells import literals
 from meterbook.model.shipped import REPORTS
 
 
 @dataclass(frozen=True)
 class Notebook:
-    """`defaults` holds what its `parameters` cell assigns; a value that is no literal is None.
+    """A report's notebook. `defaults` holds what its `parameters` cell assigns.
 
     `needs_lines` lets the runner keep line items in its one scan, for questions about resources.
     """
@@ -47,21 +46,13 @@ def find_notebook(report: str) -> Notebook:
         document = json.loads(path.read_text(encoding="utf-8"))
         cells, needs_lines = document["cells"], document["metadata"].get("meterbook", {}).get("line_items", False)
         sources = ["".join(c["source"]) for c in cells if "parameters" in c["metadata"].get("tags", [])]
-        statements = ast.parse(sources[0]).body if sources else None
+        defaults = literals(sources[0]) if sources else None
     except SyntaxError as error:
         raise InputError(f"{path}: line {error.lineno} of the parameters cell is not plain Python.") from None
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is not a valid notebook. Open and save it in JupyterLab.") from None
-    if statements is None:
+    if defaults is None:
         raise InputError(f"{path} has no cell tagged `parameters`. Start from `meterbook new NAME`.")
-    defaults: dict[str, Any] = {}
-    for statement in statements:
-        if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
-            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-            value = None
-            with suppress(ValueError):
-                value = ast.literal_eval(statement.value)
-            defaults |= {target.id: value for target in targets if isinstance(target, ast.Name)}
     return Notebook(path, defaults, needs_lines)
 
 

@@ -6,17 +6,23 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
+from meterbook.model.errors import InputError, quoted, suggest
 from meterbook.model.handover import CELL_TIMEOUT_S
-from meterbook.model.loading import gather
-from meterbook.publish.arguments import Arguments, arguments_for
+from meterbook.model.loading import gather, merge, no_input, refuse_passwords, validate
+from meterbook.model.parameters import Parameters
+from meterbook.model.teams import Teams
 from meterbook.publish.notebooks import Notebook, find_notebook
 
 StrPath = str | os.PathLike[str]
+# Papermill stores every injected parameter. These say nothing of any other team.
+TEAM_VISIBLE = ("month", "since", "timezone", "currency", "by", "team", "deadline")
 
 
 @dataclass(frozen=True)
 class Request:
-    """`also` names further formats: xlsx, pdf. `mailed` has the team and month of each earlier mail."""
+    """What was asked for. `also` names further formats, and `mailed` has the team and month of each earlier mail."""
 
     report: str
     paths: Sequence[StrPath]
@@ -35,19 +41,54 @@ class Request:
 
 @dataclass(frozen=True)
 class Plan:
-    """One report to build. `is_extra` marks a team's report beside the one that was asked for."""
+    """One report to build. `is_extra` marks a team's report beside the one that was asked for.
+
+    `injected` goes into the notebook, where its readers see it. `private` reaches a team's kernel by a file.
+    """
 
     request: Request
     notebook: Notebook
-    arguments: Arguments
+    parameters: Parameters
+    injected: dict[str, Any]
+    private: dict[str, Any]
     is_extra: bool
 
     @classmethod
     def of(cls, request: Request, team: str | None = None) -> "Plan":
-        notebook = find_notebook(request.report)
+        notebook, known = find_notebook(request.report), Parameters.model_fields
         given = request.given | ({"team": team} if team else {})
-        return cls(request, notebook, arguments_for(notebook, given), bool(team))
+        allowed = [*known, *notebook.defaults]
+        if unknown := [str(name) for name in given if name not in allowed]:
+            raise InputError("\n".join(f"Parameters: {n} is not a parameter. {suggest(n, allowed)}" for n in unknown))
+        values = merge(notebook.defaults, given)
+        parameters = validate(Parameters, {name: value for name, value in values.items() if name in known})
+        if not (parameters.inputs or parameters.history):
+            raise no_input()
+        refuse_passwords([*parameters.inputs, parameters.history])
+        stated = parameters.model_dump(mode="json", exclude_unset=True, by_alias=True, exclude={"mail"})
+        visible = {name: value for name, value in stated.items() if not parameters.team or name in TEAM_VISIBLE}
+        own = {name: _like(notebook.defaults[name], value, name) for name, value in given.items() if name not in known}
+        private = stated if parameters.team else {}
+        return cls(request, notebook, parameters, injected=visible | own, private=private, is_extra=bool(team))
+
+    @property
+    def team(self) -> str | None:
+        return self.parameters.team
+
+    @property
+    def teams(self) -> Teams:
+        return Teams(self.parameters.spellings.values)
 
     @property
     def name(self) -> str:
-        return self.notebook.name + f" for {self.arguments.parameters.team}" * self.is_extra
+        return f"{self.notebook.name} for {self.team}" if self.is_extra else self.notebook.name
+
+
+def _like(default: Any, value: Any, name: str) -> Any:
+    """The value of a notebook's own parameter, in the type of its default."""
+    if default is None or not isinstance(value, str):
+        return value
+    try:
+        return TypeAdapter(type(default)).validate_python(value)
+    except ValidationError:
+        raise InputError(f"Parameters: {name} is {quoted(value)}: give a value like {default!r}.") from None

@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 from queue import SimpleQueue
+from threading import Thread
 from typing import Any
 
 from meterbook.model.progress import Progress
+from meterbook.publish.contents import Executed, contents_of
+from meterbook.publish.destination import Destination, check_apart
 from meterbook.publish.kernel import Kernel, started_kernel
+from meterbook.publish.page import page_exporter
 from meterbook.publish.plan import Plan, Request, StrPath
 from meterbook.publish.scratch import scratch_folder
 
@@ -54,48 +57,55 @@ def build(request: Request, progress: Progress = lambda _: None, teams: Sequence
 
 def build_together(plans: Sequence[Plan], progress: Progress) -> list[Report]:
     """Reports on the same inputs. They share one scan and a few kernels."""
-    needs_lines = any(plan.notebook.needs_lines for plan in plans)
-    with ExitStack() as stack:
-
-        def scratch() -> Path:
-            return stack.enter_context(scratch_folder())
-
-        # Entered first and so left last: stopping the kernels is what frees its threads.
-        pool = stack.enter_context(ThreadPoolExecutor(MOST_KERNELS))
-        idle: SimpleQueue[Kernel] = SimpleQueue()
-        snapshots = scratch()
-        for _ in range(max(1, min(len(plans) - 1, os.cpu_count() or 1, MOST_KERNELS))):
-            idle.put(stack.enter_context(started_kernel(scratch(), snapshots, needs_lines)))
-        stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-        # These load while the kernels start, not before.
-        from meterbook.dataset.inputs import scan_ahead
-        from meterbook.publish.destination import Destination, check_apart
-
-        destinations = [Destination.of(plan) for plan in plans]
-        check_apart(destinations)
-        loading = pool.submit(import_module, "meterbook.publish.edition")
-        scan_ahead(plans[0].arguments.parameters, progress, needs_lines, snapshots)
-        loading.result()
-        from meterbook.publish.edition import Edition, make_edition
-
-        def make(plan: Plan, destination: Destination, tell: Progress) -> Edition:
-            kernel = idle.get()
-            try:
-                return make_edition(plan, kernel, destination.published(), tell)
-            finally:
-                idle.put(kernel)
-
-        progress("Working out the findings")
-        if len(plans) > 1:
-            futures = [pool.submit(make, p, d, lambda _: None) for p, d in zip(plans, destinations, strict=True)]
-            editions = []
-            for plan, future in zip(plans, futures, strict=True):
-                progress(f"Building {plan.name}")
-                editions.append(future.result())
-        else:
-            editions = [make(plans[0], destinations[0], progress)]
-    placed = zip(editions, destinations, strict=True)
+    destinations = [Destination.of(plan) for plan in plans]
+    check_apart(destinations)
+    runs = _execute_all(plans, destinations, progress)
+    progress("Writing the page")
+    # All are made before any is placed, since a failed run publishes nothing.
+    contents = [contents_of(plan, executed) for plan, executed in zip(plans, runs, strict=True)]
     return [
-        Report(where.place(edition.files, edition.summary), edition.summary, edition.files, edition.company_teams)
-        for edition, where in placed
+        Report(destination.place(files, summary), summary, files, executed.company_teams)
+        for destination, executed, (summary, files) in zip(destinations, runs, contents, strict=True)
     ]
+
+
+def _execute_all(plans: Sequence[Plan], destinations: Sequence[Destination], progress: Progress) -> list[Executed]:
+    """The executed notebooks. The kernels start, and papermill connects to them, while the inputs are scanned."""
+    needs_lines, is_alone = any(plan.notebook.needs_lines for plan in plans), len(plans) == 1
+    kernel_count = max(1, min(len(plans) - 1, os.cpu_count() or 1, MOST_KERNELS))
+    idle: SimpleQueue[Kernel] = SimpleQueue()
+    scanned: Future[None] = Future()
+
+    def execute_one(plan: Plan, destination: Destination) -> Executed:
+        from meterbook.publish.execution import execute
+
+        kernel, tell = idle.get(), progress if is_alone else lambda _: None
+        try:
+            return execute(plan, kernel, published=destination.published(), progress=tell, wait=scanned.result)
+        finally:
+            idle.put(kernel)
+
+    # The pool is left last, since stopping the kernels is what frees its threads.
+    with ThreadPoolExecutor(kernel_count) as pool, scratch_folder() as snapshots, ExitStack() as kernels:
+        for _ in range(kernel_count):
+            idle.put(kernels.enter_context(started_kernel(snapshots, needs_lines)))
+        kernels.callback(pool.shutdown, wait=False, cancel_futures=True)
+        try:
+            from meterbook.dataset.inputs import scan_ahead
+
+            running = pool.map(execute_one, plans, destinations)
+            scan_ahead(plans[0].parameters, progress, needs_lines, snapshots)
+            progress("Working out the findings")
+        except BaseException:
+            scanned.cancel()
+            pool.shutdown(cancel_futures=True)
+            raise
+        scanned.set_result(None)
+        runs = []
+        for plan in plans:
+            if not is_alone:
+                progress(f"Building {plan.name}")
+            runs.append(next(running))
+        # The exporter loads while the kernels stop.
+        Thread(target=page_exporter).start()
+    return runs

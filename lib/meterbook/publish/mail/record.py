@@ -14,7 +14,7 @@ from meterbook.publish.mail.figures import Figures, changes, figures_of
 from meterbook.publish.mail.memory import DELIVERIES, Entry, Memory, now, recall, remembered
 from meterbook.publish.mail.message import message_id
 from meterbook.publish.mail.sender import Sender
-from meterbook.publish.shelf import summary_in
+from meterbook.publish.past_reports import summary_in
 from meterbook.reading.cache import digest
 
 UNDATED = "undated"

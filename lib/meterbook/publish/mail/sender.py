@@ -15,7 +15,7 @@ from meterbook.publish.folders import replace_file
 from meterbook.publish.mail.memory import Entry
 from meterbook.publish.notebooks import Notebook, find_notebook
 from meterbook.publish.plan import Request
-from meterbook.publish.shelf import summary_in
+from meterbook.publish.past_reports import summary_in
 from meterbook.reading.paths import OUTPUT_MARKER
 from meterbook.remote.buckets import is_bucket, located
 
@@ -65,8 +65,8 @@ class Sender:
 
     def copies(self, name: str) -> list[Path]:
         """The files of this name that lie with reports. They may know of mail that the record does not."""
-        shelves = [base / "outputs" / self.notebook.name for base in (self._base, Path())]
-        folders = [folder for shelf in shelves for folder in (shelf, *_folders_in(shelf))]
+        parents = [base / "outputs" / self.notebook.name for base in (self._base, Path())]
+        folders = [folder for parent in parents for folder in (parent, *_folders_in(parent))]
         outs = [located(self.request.out)] if self.request.out else []
         if not (self.record_folder / name).exists():
             outs += self._earlier_outs()

@@ -1,0 +1,62 @@
+"""Which of a running notebook's variables are parameters.
+
+A kernel sees no cell's tags, only the code that it has run. Papermill's cell is known by its heading, and the
+parameters cell by coming just before that one or by setting `inputs`.
+"""
+
+import ast
+import symtable
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from meterbook.model.errors import InputError, suggest
+from meterbook.model.parameters import Parameters
+
+INJECTED_HEADING = "# Parameters\n"
+
+
+def notebook_parameters(namespace: Mapping[str, Any]) -> tuple[dict[str, Any], bool]:
+    """The parameters that are set, and whether papermill injected any. Other cells' variables are the user's own."""
+    cells = namespace.get("In", [])  # IPython's list of the cells that it ran. They count from 1.
+    names = [_names_set(cell) for cell in cells]
+    injected_at = max((n for n, cell in enumerate(cells) if n > 1 and cell.startswith(INJECTED_HEADING)), default=None)
+    declared = set().union(*(found for found in names[:injected_at] if "inputs" in found))
+    values = dict(namespace)
+    if injected_at:
+        _refuse_unknown(names[injected_at], known=set(Parameters.model_fields).union(*names[:injected_at]))
+        declared |= names[injected_at - 1]
+        # A later cell may compute a parameter that is declared. It can only hide one that is not.
+        hidden = set().union(*names[injected_at + 1 :]) - declared
+        values |= {name: value for name, value in literals(cells[injected_at]).items() if name in hidden}
+        declared |= names[injected_at]
+    own = set().union(*names) - declared if declared else set()
+    given = [name for name in Parameters.model_fields if name not in own and values.get(name) not in (None, [], {})]
+    return {name: values[name] for name in given}, bool(injected_at)
+
+
+def literals(source: str) -> dict[str, Any]:
+    """What a cell assigns to plain names. A value that is no literal is None."""
+    values: dict[str, Any] = {}
+    for statement in ast.parse(source).body:
+        if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
+            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+            value = None
+            with suppress(ValueError):
+                value = ast.literal_eval(statement.value)
+            values |= {target.id: value for target in targets if isinstance(target, ast.Name)}
+    return values
+
+
+def _names_set(source: str) -> set[str]:
+    try:
+        symbols = symtable.symtable(source, "cell", "exec").get_symbols()
+    except SyntaxError:
+        return set()
+    return {symbol.get_name() for symbol in symbols if symbol.is_assigned() or symbol.is_imported()}
+
+
+def _refuse_unknown(injected: set[str], known: set[str]) -> None:
+    """Stop at a misspelt parameter. Papermill only warns of it, and would then report on the default month."""
+    for name in sorted(injected - known):
+        raise InputError(f"Parameters: {name} is not a parameter. {suggest(name, known)}")
