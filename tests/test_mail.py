@@ -19,7 +19,7 @@ import meterbook
 from meterbook.model.loading import validate
 from meterbook.model.mail import Mail
 from meterbook.publish.mail import smtp
-from meterbook.publish.mail.smtp import Postman
+from meterbook.publish.mail.smtp import SmtpClient
 
 LOGIN = {"METERBOOK_SMTP_PASSWORD": PASSWORD}
 CFO, LEAD, OPS = "cfo@example.com", "lead@example.com", "oncall@example.com"
@@ -166,7 +166,7 @@ def test_a_line_break_in_a_name_adds_no_header():
 
 def post(mail, *recipients):
     accepted = []
-    return Postman(validate(Mail, mail)).send(b"Subject: x\r\n\r\nx", recipients, accepted.extend), accepted
+    return SmtpClient(validate(Mail, mail)).send(b"Subject: x\r\n\r\nx", recipients, accepted.extend), accepted
 
 
 @pytest.mark.parametrize("security", ["starttls", "tls", "none"])

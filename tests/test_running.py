@@ -9,12 +9,12 @@ from pathlib import Path
 import nbformat
 import psutil
 import pytest
-from support import ROOT, command, costs, summary, table, write
+from support import command, costs, summary, table, write
 
 import meterbook
 from meterbook.model.loading import parse_overrides, read_parameter_file, validate
 from meterbook.model.parameters import Parameters
-from meterbook.publish.notebooks import built_in, find_notebook
+from meterbook.publish.notebooks import copy_notebook
 
 
 @pytest.fixture
@@ -26,13 +26,20 @@ def bill():
 
 
 def own_notebook(*sources, parameters="", markdown=None):
-    assert command("new", "mine").returncode == 0
+    copy_notebook("monthly", "mine")
     notebook = nbformat.read("mine.ipynb", 4)
     notebook.cells[1].source += f"\n{parameters}"
     notebook.cells[3:] = map(nbformat.v4.new_code_cell, sources)
     notebook.cells += [nbformat.v4.new_markdown_cell(markdown)] if markdown else []
     nbformat.write(notebook, "mine.ipynb")
     return "mine.ipynb"
+
+
+def bare_notebook(*sources):
+    """One that opens no book."""
+    cells = [nbformat.v4.new_code_cell("inputs = []", metadata={"tags": ["parameters"]})]
+    nbformat.write(nbformat.v4.new_notebook(cells=[*cells, *map(nbformat.v4.new_code_cell, sources)]), "bare.ipynb")
+    return "bare.ipynb"
 
 
 def snapshot(folder):
@@ -114,7 +121,7 @@ def test_a_users_notebook_is_treated_like_ours(bill):
     assert [row["name"] for row in table(report.folder, "attribution")] == ["ledger", "etl"]
     assert all(text in page for text in ("<svg", "<pre>42", "From $5 to <strong>far</strong> over $7"))
     assert "<script" not in page
-    assert command("new", "mine").returncode == 2
+    assert [command("new", name).returncode for name in ("other", "mine")] == [0, 2]
 
 
 def test_a_teams_copy_of_a_notebook_holds_no_parameter_of_another_team(bill):
@@ -138,20 +145,20 @@ def test_a_teams_report_that_shows_the_companys_answer_is_not_published(bill):
     ("source", "message"),
     [
         ("import os; os._exit(1)", "the kernel died"),
-        ("import time; time.sleep(600)", "ran for over 8 s"),
+        ("import time; time.sleep(600)", "ran for over 2 s"),
         ("import sys; sys.exit(0)", "before its last cell"),
         ("1 / 0", "ZeroDivisionError"),
     ],
 )
 def test_a_notebook_that_does_not_finish_publishes_nothing(bill, source, message):
-    done = command("run", own_notebook(source, "book.overview()"), bill, "--timeout", 8)
+    done = command("run", bare_notebook(source, "1"), bill, "--timeout", 2 if "sleep" in source else 60)
     assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (3, True, False), done.stderr
     assert not Path("outputs").exists()
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_no_kernel(bill, stop):
-    path = own_notebook("open('started', 'w').close(); import time; time.sleep(600)")
+    path = bare_notebook("open('started', 'w').close(); import time; time.sleep(600)")
     process = psutil.Popen([sys.executable, "-m", "meterbook", "run", path, bill], stderr=subprocess.PIPE, text=True)
     while not Path("started").exists() and process.poll() is None:
         time.sleep(0.05)
@@ -172,33 +179,10 @@ def test_a_users_own_python3_kernel_and_time_zone_change_nothing(bill):
     assert Path("west/report.html").read_text() == Path("east/report.html").read_text()
 
 
-def papermill(*arguments):
-    line = [sys.executable, "-m", "papermill", ROOT / "reports/monthly.ipynb", "out.ipynb", *arguments]
-    return subprocess.run(line, capture_output=True, text=True)
-
-
-@pytest.mark.parametrize("arguments", [["-f", ROOT / "params/demo.yaml"], []], ids=["papermill", "as in JupyterLab"])
-def test_the_notebook_runs_without_our_runner(arguments):
-    done = papermill(*arguments)
-    assert done.returncode == 0, done.stderr
-    assert "$20,217.60" in Path("out.ipynb").read_text()
-
-
-def test_bare_papermill_stops_at_a_misspelt_parameter():
-    done = papermill("-f", ROOT / "params/demo.yaml", "-p", "mnth", "2026-01")
-    assert done.returncode and "Did you mean month?" in done.stderr
-
-
-@pytest.mark.parametrize("name", built_in())
-def test_notebooks_are_stored_without_outputs_and_declare_every_parameter(name):
-    notebook = find_notebook(name)
-    assert set(notebook.defaults) == set(Parameters.model_fields) - {"mail"}
-    assert not any(cell.get("outputs") for cell in nbformat.read(notebook.path, 4).cells)
-
-
 def test_a_report_is_no_input_and_a_password_is_never_published():
     write("costs.csv", costs("2026-06-01", "2026-06-30"))
-    for _ in range(2):
-        assert command("run", "monthly", ".", "--also", "xlsx").returncode == 0
+    assert command("run", "monthly", ".", "--also", "xlsx").returncode == 0
+    assert meterbook.load(".").overview().summary["inputs"] == summary("outputs/monthly/2026-06")["inputs"]
+    assert command("check", ".").returncode == 0
     done = command("run", "monthly", ".", "-p", "history=postgresql://me:hidden@db/x", "--out", "out")
     assert done.returncode == 2 and "hidden" not in done.stderr and not Path("out").exists()

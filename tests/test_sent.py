@@ -13,8 +13,8 @@ import meterbook
 from meterbook.model.loading import validate
 from meterbook.model.mail import Mail
 from meterbook.model.teams import Teams
-from meterbook.publish.mail.figures import changes, figures_of
-from meterbook.publish.mail.record import Posting, known_deliveries, opened
+from meterbook.publish.mail.figures import Summary, changes
+from meterbook.publish.mail.record import Mailing, known_deliveries, opened
 from meterbook.publish.mail.sender import Sender
 from meterbook.publish.mail.sending import mail_settings
 from meterbook.publish.mail.webhooks import Webhooks
@@ -50,12 +50,12 @@ def sender(file="p.yaml", report="monthly", out=None, **overrides):
 
 def note(who, summary, folder="out"):
     Path(folder).mkdir(exist_ok=True)
-    with opened(Posting.of(who, summary), Path(folder), known_deliveries(who)) as record:
+    with opened(Mailing(who, Summary(**summary)), Path(folder), known_deliveries(who)) as record:
         record.note([CFO], f"<{summary['effective_cost']}@example.com>")
 
 
 def earlier(who, summary):
-    return Posting.of(who, summary).among(known_deliveries(who))
+    return Mailing(who, Summary(**summary)).among(known_deliveries(who))
 
 
 def test_changed_figures_are_reported_and_corrected_once_for_those_whom_they_concern(server):
@@ -158,7 +158,7 @@ def test_a_blank_team_or_one_named_twice_is_refused(teams):
     ],
 )
 def test_only_what_a_mail_stands_for_counts_as_a_change(before, after, said):
-    assert list(map(str, changes(figures_of(JUNE | before), figures_of(JUNE | after)))) == said
+    assert list(map(str, changes(Summary(**JUNE | before).figures, Summary(**JUNE | after).figures))) == said
 
 
 def test_version_1_deliveries_are_found_wherever_they_lie_and_can_be_corrected(server):
@@ -166,7 +166,7 @@ def test_version_1_deliveries_are_found_wherever_they_lie_and_can_be_corrected(s
     restore_version_1()
     bill(ml=20)
     write("p.yaml", json.dumps({"inputs": "costs.csv", "mail": mail | {"to": CFO, "teams": {"ml": LEAD}}}))
-    assert {(entry["month"], entry["team"], entry["message_id"]) for entry in known_deliveries(sender())} == {
+    assert {(entry.month, entry.team, entry.message_id) for entry in known_deliveries(sender())} == {
         ("2026-06", None, "<25b11298bdb09b5954e1@example.com>"),
         ("2026-06", "ml", "<48170959697531dd0ea9@example.com>"),
         ("2026-05", None, "<84be6fb3bc9f6393c750@example.com>"),

@@ -39,10 +39,9 @@ def run(
         from meterbook.publish.mail import web
 
         web.check_heartbeat()
+    request = Request(report, paths or [], file, parse_overrides(parameter or []), out, timeout_s=timeout, also=formats)
     with progress() as step:
-        (built,) = build(
-            Request(report, paths or [], file, parse_overrides(parameter or []), out, timeout, formats), step
-        )
+        (built,) = build(request, step)
     print(built)
     if heartbeat:
         web.ping_heartbeat()

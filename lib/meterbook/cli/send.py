@@ -38,7 +38,7 @@ def send(
 
     request = Request(report, paths or [], file, parse_overrides(parameter or []), out, timeout)
     mail = sending.mail_settings(request)
-    order = sending.Order(deliver=deliver, resend=resend, allow_incomplete=allow_incomplete, correction=correction)
+    options = sending.Options(deliver=deliver, resend=resend, allow_incomplete=allow_incomplete, correction=correction)
 
     def alarm(what: str, why: str) -> None:
         if deliver and (problem := sending.tell_operator(mail, report, what, why)):
@@ -50,7 +50,7 @@ def send(
         if heartbeat:
             web.check_heartbeat()
         with progress() as step:
-            result = (notices.notify if new else sending.send)(request, mail, order, step)
+            result = (notices.notify if new else sending.send)(request, mail, options, step)
         print(*result.lines, sep="\n")
         if result.problems:
             raise MeterbookError("\n".join([*result.problems, *result.outdated]))

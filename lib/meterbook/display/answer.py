@@ -69,10 +69,10 @@ class Answer:
 
 
 def _described(finding: Finding) -> dict[str, Any]:
-    return {name: value for name, value in asdict(finding).items() if name != "urgent"}
+    return {name: value for name, value in asdict(finding).items() if name not in ("urgent", "is_shared")}
 
 
 def _plain(value: Any) -> Any:
-    return (
-        value.isoformat() if isinstance(value, date) else float(value) if isinstance(value, Decimal) else value.item()
-    )
+    if isinstance(value, date):
+        return value.isoformat()
+    return float(value) if isinstance(value, Decimal) else value.item()

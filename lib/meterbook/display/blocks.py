@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any, Literal
 
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
+
+if TYPE_CHECKING:  # The mail reads blocks too, and needs no pandas.
+    import pandas as pd
+
+Style = Literal["body", "eyebrow", "title", "lead", "label", "heading", "method", "absent", "warning", "comment"]
 
 
 @dataclass(frozen=True)
 class Text:
     text: str
-    style: Literal["body", "eyebrow", "title", "lead", "label", "heading", "method", "absent", "warning"] = "body"
+    style: Style = "body"
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Items:
 
 @dataclass(frozen=True)
 class Column:
-    """A `minor` column gives way on a phone."""
+    """A table's column. A `minor` one gives way on a phone."""
 
     label: str
     numeric: bool = True
@@ -60,7 +63,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Chart:
-    """`draw` makes the Altair chart for a width in pixels, so that a phone gets one of its own."""
+    """A chart. `draw` makes it in Altair for a width in pixels, so that a phone gets one of its own."""
 
     title: str
     alt: str
@@ -70,7 +73,7 @@ class Chart:
 
 @dataclass(frozen=True)
 class Columns:
-    """Side by side where there is room."""
+    """Groups of blocks, side by side where there is room."""
 
     columns: Sequence[Sequence["Block"]]
 
@@ -116,7 +119,7 @@ class Section:
 
     blocks: Sequence[Block]
     summary: Mapping[str, Any] = field(default_factory=dict)
-    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    tables: Mapping[str, "pd.DataFrame"] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
 
 
@@ -145,22 +148,24 @@ def number_field(label: str, name: str, show: Callable[[Any], str], minor: bool 
     return Field(Column(label, minor=minor), name, show)
 
 
-def table_of(frame: pd.DataFrame, fields: Sequence[Field], most: int, summed: Sequence[str] = ()) -> Table:
+def table_of(frame: "pd.DataFrame", fields: Sequence[Field], most: int, summed: Sequence[str] = ()) -> Table:
     """The first rows, then one for all the others, so that the summed columns still add up to their total."""
 
-    def sums(label: str, rows: pd.DataFrame) -> list[str]:
+    def sums(label: str, rows: "pd.DataFrame") -> list[str]:
         return [label, *(f.show(rows[f.name].dropna().sum()) if f.name in summed else "" for f in fields[1:])]
 
     most += len(frame) == most + 1
-    shown = frame.head(most).to_dict("records")
-    rows = [[f.show(None if pd.isna(row[f.name]) else row[f.name]) for f in fields] for row in shown]
+    shown = frame.head(most)
+    records = shown.astype(object).where(shown.notna(), None).to_dict("records")
+    rows = [[f.show(record[f.name]) for f in fields] for record in records]
     if len(frame) > most:
         rows.append(sums(f"{len(frame) - most:,} others", frame.iloc[most:]))
     return Table([f.column for f in fields], rows, sums("Total", frame) if summed and len(frame) > 1 else None)
 
 
 def folded(texts: Sequence[str], most: int) -> str:
-    return "; ".join([*texts[:most], *[f"and {len(texts) - most:,} more"] * (len(texts) > most)])
+    rest = [f"and {len(texts) - most:,} more"] if len(texts) > most else []
+    return "; ".join([*texts[:most], *rest])
 
 
 def masthead(report: str, headline: str, scope: Scope, warning: str | None = None) -> list[Block]:

@@ -99,7 +99,7 @@ def ranked_bars(names: Sequence[str], values: Sequence[float], labels: Sequence[
 
 
 def stacked_days(frame: pd.DataFrame, names: Sequence[str], palette: Sequence[str], money: Money, width: int) -> Any:
-    """`frame` has day, name and cost. A missing day leaves a gap."""
+    """A stacked bar for each day, from the columns day, name and cost. A missing day leaves a gap."""
     frame = frame.assign(order=frame.name.map({name: -i for i, name in enumerate(names)}))
     frame["end"] = frame.day + pd.Timedelta(hours=20)
     frame = frame.sort_values(["day", "order"])

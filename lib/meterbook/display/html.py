@@ -17,7 +17,7 @@ FULL_WIDTH, HALF_WIDTH = 900, 440
 
 
 def draw_ahead(blocks: Sequence[Block]) -> None:
-    """Start on their charts, and do not wait."""
+    """Start drawing the blocks' charts, and do not wait."""
     for chart in _charts_in(blocks):
         for width in _widths(chart):
             _drawing(chart, width)

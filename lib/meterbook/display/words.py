@@ -16,7 +16,8 @@ Number = Decimal | float
 
 @dataclass(frozen=True)
 class Money:
-    """
+    """Amounts in one currency, as text.
+
     >>> money = Money("USD")
     >>> money.exact(-1234.5), money.rough(20217.6), money.rough(4.5), money.signed(3)
     ('−$1,234.50', '$20,218', '$4.50', '+$3.00')
@@ -83,7 +84,7 @@ def day_ranges(days: Sequence[date]) -> str:
 
 
 def percent(share: Number | None) -> str:
-    """Never rounds to all or nothing what is not.
+    """A share in per cent. It never rounds to all or nothing what is not.
 
     >>> percent(0.809), percent(0.9999), percent(0.0001)
     ('81%', 'over 99%', 'under 1%')
@@ -141,7 +142,9 @@ def clock(after_midnight: timedelta) -> str:
 
 def duration(hours: float) -> str:
     whole, rest = divmod(int(hours * 60 + 1e-6), 60)
-    return " ".join([f"{whole}\N{NO-BREAK SPACE}h"] * (whole > 0) + [minutes(rest)] * (rest > 0 or not whole))
+    if not whole:
+        return minutes(rest)
+    return f"{whole}\N{NO-BREAK SPACE}h {minutes(rest)}" if rest else f"{whole}\N{NO-BREAK SPACE}h"
 
 
 def count(n: int, noun: str, plural: str | None = None) -> str:

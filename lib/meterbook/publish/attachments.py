@@ -21,19 +21,17 @@ def workbook(
     summary: Mapping[str, Any], tables: Mapping[str, bytes], text_columns: Mapping[str, Collection[str]]
 ) -> bytes:
     """A sheet for each table, from the very CSV that the report holds."""
-    content = io.BytesIO()
     import xlsxwriter
 
-    with xlsxwriter.Workbook(
-        content, {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
-    ) as book:
+    content = io.BytesIO()
+    options = {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
+    with xlsxwriter.Workbook(content, options) as book:
         bold, day = book.add_format({"bold": True}), book.add_format({"num_format": "yyyy-mm-dd"})
         sheet = book.add_worksheet("summary")
         sheet.set_column(0, 1, 24)
         facts = [(key, summary[key]) for key in SUMMARY_KEYS if summary.get(key) is not None]
-        for number, (key, value) in enumerate(
-            facts + [("finding", finding["headline"]) for finding in summary["findings"]]
-        ):
+        facts += [("finding", finding["headline"]) for finding in summary["findings"]]
+        for number, (key, value) in enumerate(facts):
             sheet.write_string(number, 0, key, bold)
             (sheet.write_string if isinstance(value, str) else sheet.write)(number, 1, value)
         for name, table in sorted(tables.items()):
@@ -68,9 +66,8 @@ def pdf(page: str) -> bytes:
     def print_page() -> bytes:
         with sync_playwright() as playwright:
             browser = next(filter(None, map(shutil.which, BROWSERS)), None)
-            tab = playwright.chromium.launch(
-                executable_path=browser, args=["--disable-background-networking"]
-            ).new_page()
+            chromium = playwright.chromium.launch(executable_path=browser, args=["--disable-background-networking"])
+            tab = chromium.new_page()
             tab.set_content(page)
             return tab.pdf(format="A4", print_background=True, prefer_css_page_size=True)
 

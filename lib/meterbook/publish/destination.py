@@ -52,7 +52,8 @@ class Destination:
             out = self.out.absolute()
             earlier = [out]
             if dated := next((folder for folder in (out, *out.parents) if past_reports.is_month(folder)), None):
-                earlier += [month.joinpath(*out.parts[len(dated.parts) :]) for month in past_reports.months(dated.parent)]
+                below = out.parts[len(dated.parts) :]
+                earlier += [month.joinpath(*below) for month in past_reports.months(dated.parent)]
         return past_reports.published(self.report, self.team, earlier)
 
     def place(self, files: Mapping[str, bytes], summary: Mapping[str, Any]) -> Path:

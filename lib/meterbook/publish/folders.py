@@ -56,12 +56,12 @@ def check_free(folder: Path, names: tuple[str, ...] = FIXED_NAMES) -> None:
 
 
 def lock(path: Path) -> FileLock:
-    """It holds on this machine only."""
+    """The lock of a report's folder. It holds on this machine only."""
     return FileLock(cache_folder().parent / f"{digest(str(path.resolve()))}.lock")
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    """Whole or not at all, and on the disk before it counts."""
+    """Write a file whole or not at all, and on the disk before it counts."""
     if is_bucket(path):  # An object appears whole, and needs no folder.
         with scratch_folder() as aside:
             (aside / path.name).write_bytes(content)
@@ -87,7 +87,7 @@ def _mark(folder: Path, names: Iterable[str]) -> None:
 
 
 def add(files: Mapping[str, bytes], folder: Path) -> None:
-    """More files for a report that is in place. Its next build removes them."""
+    """Add files to a report that is in place. Its next build removes them."""
     with lock(folder):
         check_free(folder, tuple(files))
         _mark(folder, own_files(folder) | set(files))
@@ -152,7 +152,7 @@ def _replace_whole(files: Mapping[str, bytes], folder: Path) -> bool:
 
 
 def _replace_each(names: Collection[str], folder: Path, put: Callable[[str], object]) -> None:
-    """All old files go before any new one comes. The page goes first and comes last, so it marks a whole report."""
+    """Remove all old files, then put the new. The page goes first and comes last, so it marks a whole report."""
 
     def order(name: str) -> tuple[bool, bool]:
         return name == "report.html", name != "summary.json"

@@ -2,60 +2,71 @@
 
 import base64
 import quopri
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
-import jinja2
 import vl_convert
+from pydantic import TypeAdapter
 
+from meterbook.display.blocks import Items, Stats, Table, Text
 from meterbook.model import handover
+from meterbook.publish.page import template
 
 MOST_CHARTS = 4
 # Gmail clips a mail at 102 KB.
 MOST_HTML_BYTES = 75_000
 LONGEST_TEXT = 6_000
 PIXEL_SCALE = 2.4
-Block = dict[str, Any]
+SIGNATURE = "Made with Meterbook."
 
 
-def text_block(text: str, style: str = "body") -> Block:
-    return {"type": "Text", "text": text[:LONGEST_TEXT], "style": style}
+@dataclass(frozen=True)
+class Picture:
+    """A chart as a notebook keeps it: as SVG, or as a PNG in base 64."""
+
+    title: str = ""
+    alt: str = "Chart"
+    svg: str = ""
+    encoded_png: str = ""
+
+    @cached_property
+    def png(self) -> bytes:
+        return vl_convert.svg_to_png(self.svg, scale=PIXEL_SCALE) if self.svg else base64.b64decode(self.encoded_png)
+
+
+Block = Text | Stats | Items | Table | Picture
+STORED_TYPES = {"Text": Text, "Stats": Stats, "Items": Items, "Table": Table, "Chart": Picture}
+READERS: dict[str, TypeAdapter[Block]] = {name: TypeAdapter(kind) for name, kind in STORED_TYPES.items()}
 
 
 @dataclass(frozen=True)
 class Body:
-    """Each chart's block has its `png`."""
+    """A mail's subject and content."""
 
     subject: str
     blocks: list[Block]
 
     @classmethod
-    def of(cls, subject: str, blocks: list[Block], footer: str) -> "Body":
-        """Blocks are dropped from the end until the mail fits."""
-        drawn = [{**block, "png": _png(block)} if block["type"] == "Chart" else block for block in blocks]
-        while True:
-            body = cls(
-                " ".join(subject.split())[:200], [*drawn, text_block(" ", "label"), text_block(footer, "method")]
-            )
-            if (
-                not drawn
-                or len(quopri.encodestring(body.html(["cid:" + "x" * 60] * len(body.pictures)).encode()))
-                < MOST_HTML_BYTES
-            ):
-                return body
-            drawn = drawn[:-1]
+    def of(cls, subject: str, blocks: Sequence[Block], footer: str = SIGNATURE) -> "Body":
+        """A body of as many of the blocks as fit."""
+        subject, ending = " ".join(subject.split())[:200], [Text(" ", "label"), Text(footer, "method")]
+        for kept in range(len(blocks), -1, -1):
+            body = cls(subject, [*blocks[:kept], *ending])
+            sources = ["cid:" + "x" * 60 for _ in body.pictures]
+            if len(quopri.encodestring(body.html(sources).encode())) < MOST_HTML_BYTES:
+                break
+        return body
 
     @property
     def pictures(self) -> list[bytes]:
-        return [block["png"] for block in self.blocks if "png" in block]
+        return [block.png for block in self.blocks if isinstance(block, Picture)]
 
     def html(self, sources: list[str]) -> str:
-        remaining = iter(sources)
-        blocks = [{**block, "source": next(remaining)} if "png" in block else block for block in self.blocks]
-        return _template().render(subject=self.subject, blocks=blocks)
+        """The body as a page. `sources` has each picture's address."""
+        page = template("mail.html.j2", trim_blocks=True)
+        return page.render(subject=self.subject, blocks=self.blocks, sources=iter(sources))
 
     @property
     def preview(self) -> str:
@@ -66,35 +77,27 @@ class Body:
         return "\n\n".join(filter(None, ("\n".join(_lines(block)).strip() for block in self.blocks))) + "\n"
 
 
-@cache
-def _template() -> jinja2.Template:
-    loader = jinja2.FileSystemLoader(Path(__file__).parents[1] / "template")
-    return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True).get_template("mail.html.j2")
-
-
-def _png(block: Block) -> bytes:
-    return (
-        vl_convert.svg_to_png(block["svg"], scale=PIXEL_SCALE) if "svg" in block else base64.b64decode(block["image"])
-    )
-
-
 def _lines(block: Block) -> Iterator[str]:
-    if block["type"] == "Text":
-        yield block["text"].upper() if block["style"] == "label" else block["text"]
-    for stat in block.get("stats", []):
-        yield f"{stat['label']}: {stat['value']}" + f" ({stat['note']})" * bool(stat["note"])
-    for item in block.get("entries", []):
-        yield f"- {item['title']}" + f": {item['amount']}" * bool(item["amount"])
-        link = item.get("link") or ""
-        yield from (f"  {text}" for text in (item["detail"], link * link.startswith("http")) if text)
-    if block["type"] == "Table":
-        labels = [column["label"] for column in block["columns"]]
-        yield from (" | ".join(row) for row in [labels, *block["rows"], *filter(None, [block["total"]])])
-    if block["type"] == "Chart":
-        yield block["title"]
+    match block:
+        case Text(text, style):
+            yield text.upper() if style == "label" else text
+        case Stats(stats):
+            yield from (f"{s.label}: {s.value} ({s.note})" if s.note else f"{s.label}: {s.value}" for s in stats)
+        case Items(entries):
+            for item in entries:
+                yield f"- {item.title}: {item.amount}" if item.amount else f"- {item.title}"
+                if item.detail:
+                    yield f"  {item.detail}"
+                if item.link and item.link.startswith("http"):
+                    yield f"  {item.link}"
+        case Table(columns, rows, total):
+            yield from (" | ".join(row) for row in [[column.label for column in columns], *rows, total] if row)
+        case Picture(title):
+            yield title
 
 
 def blocks_of(notebook: dict[str, Any]) -> list[Block]:
+    """The blocks of an executed notebook's mail. A heading is left out if nothing follows it."""
     blocks: list[Block] = []
     heading: list[Block] = []
     is_first = True
@@ -102,25 +105,28 @@ def blocks_of(notebook: dict[str, Any]) -> list[Block]:
         if "notebook-only" in cell["metadata"].get("tags", []):
             continue
         if cell["cell_type"] == "markdown":
-            parts = [part.strip() for part in "".join(cell["source"]).split("\n\n")]
-            heading = [text_block(part.lstrip("# "), "label" if part.startswith("#") else "body") for part in parts]
+            parts = [part.strip()[:LONGEST_TEXT] for part in "".join(cell["source"]).split("\n\n")]
+            heading = [Text(part.lstrip("# "), "label" if part.startswith("#") else "body") for part in parts]
         for output in cell.get("outputs", []):
             data = output.get("data", {})
             found: list[Block] = []
             if answer := data.get(handover.MIME_TYPE):
-                found, is_first = (answer["blocks"] if is_first else _gist(answer["blocks"])), False
+                stored = [READERS[block["type"]].validate_python(block) for block in answer["blocks"]]
+                found, is_first = stored if is_first else _gist(stored), False
             elif "image/svg+xml" in data:
-                found = [{"type": "Chart", "title": "", "alt": "Chart", "svg": "".join(data["image/svg+xml"])}]
+                found = [Picture(svg="".join(data["image/svg+xml"]))]
             elif "image/png" in data:
-                found = [{"type": "Chart", "title": "", "alt": "Chart", "image": "".join(data["image/png"])}]
+                found = [Picture(encoded_png="".join(data["image/png"]))]
             elif output.get("name") == "stdout":
-                found = [text_block("".join(output["text"]))]
+                found = [Text("".join(output["text"])[:LONGEST_TEXT])]
             for block in found:
-                if block["type"] != "Chart" or sum(b["type"] == "Chart" for b in blocks) < MOST_CHARTS:
+                if not isinstance(block, Picture) or sum(isinstance(b, Picture) for b in blocks) < MOST_CHARTS:
                     blocks, heading = [*blocks, *heading, block], []
     return blocks
 
 
 def _gist(blocks: list[Block]) -> list[Block]:
-    lead = [block for block in blocks if block.get("style") == "lead"][:1]
-    return lead + [block for block in blocks if block["type"] == "Chart"][: 1 if lead else 2]
+    """A section's conclusion and first chart, or two charts if it has no conclusion."""
+    leads = [block for block in blocks if isinstance(block, Text) and block.style == "lead"]
+    pictures = [block for block in blocks if isinstance(block, Picture)]
+    return [*leads[:1], *pictures[: 1 if leads else 2]]

@@ -1,27 +1,66 @@
-"""The figures that a mail stands for, and the words for a change in them."""
+"""What a mail reads of a report's summary: the figures that it stands for, and the words for a change in them."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
+
+from pydantic import BaseModel
 
 from meterbook.display.words import Money
 from meterbook.model.money import cents
 
 LABELS = {"effective_cost": "spend", "billed_cost": "the billed cost", "query_cost": "the cost of queries"}
-SPEND = ("effective_cost", "billed_cost")
 # Reports that are not about the month's spend. One with no amount stands for its title.
 AMOUNTS = {"queries": ("query_cost",), "margin": (), "review": (), "capacity": ()}
+UNDATED = "undated"
 Figures = dict[str, str | None]
 
 
-def figures_of(summary: Mapping[str, Any]) -> Figures:
-    """A daily report describes a moment, so a later one corrects nothing."""
-    if "as_of" in summary:
-        return {}
-    names = AMOUNTS.get(summary["report"], (*SPEND, "query_cost"))
-    amounts = {name: None if summary[name] is None else str(cents(summary[name])) for name in names if name in summary}
-    return {**amounts, "currency": summary.get("currency"), "title": summary.get("title")}
+class Finding(BaseModel):
+    """A finding as summary.json states it."""
+
+    kind: str
+    subject: str
+    headline: str
+    owner: str | None
+    since: str | None
+    action: str | None
+    link: str | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind}|{self.subject.lower()}|{self.since or ''}"
+
+
+class Summary(BaseModel):
+    """What the mail needs of summary.json. Only a daily report has `as_of`."""
+
+    report: str
+    team: str | None = None
+    title: str | None = None
+    month: str | None = None
+    as_of: str | None = None
+    provisional: bool = False
+    currency: str | None = None
+    effective_cost: float | None = None
+    billed_cost: float | None = None
+    query_cost: float | None = None
+    parameters: dict[str, Any] = {}
+    findings: list[Finding] = []
+
+    @property
+    def period(self) -> str:
+        """The day of a daily report, else the month. A notebook that shows no answer has the one that it was given."""
+        return self.as_of[:10] if self.as_of else str(self.month or self.parameters.get("month") or UNDATED)
+
+    @property
+    def figures(self) -> Figures:
+        """What a correction would be about. A daily report describes a moment, so a later one corrects nothing."""
+        if self.as_of:
+            return {}
+        stated = self.model_dump(include=set(AMOUNTS.get(self.report, LABELS)), exclude_unset=True)
+        amounts = {name: None if amount is None else str(cents(amount)) for name, amount in stated.items()}
+        return {**amounts, "currency": self.currency, "title": self.title}
 
 
 @dataclass(frozen=True)

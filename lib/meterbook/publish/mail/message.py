@@ -25,7 +25,7 @@ def message_id(token: str, sender: str) -> str:
 def compose(
     body: Body, sender: str, to: Sequence[str], token: str, attachments: Mapping[str, bytes], thread: Sequence[str] = ()
 ) -> bytes:
-    """`token` makes the Message-ID, by which a mailbox can drop a copy that is sent again after a crash.
+    """The message. `token` makes its Message-ID, by which a mailbox can drop a copy that is sent after a crash.
 
     `thread` holds the Message-IDs of the mails that this one follows, oldest first.
     """

@@ -12,10 +12,10 @@ from meterbook.model.loading import read_parameter_file, validate
 from meterbook.model.mail import Mail
 from meterbook.model.teams import Teams
 from meterbook.publish.folders import replace_file
-from meterbook.publish.mail.memory import Entry
+from meterbook.publish.mail.stored import Entry
 from meterbook.publish.notebooks import Notebook, find_notebook
-from meterbook.publish.plan import Request
 from meterbook.publish.past_reports import summary_in
+from meterbook.publish.plan import Request
 from meterbook.reading.paths import OUTPUT_MARKER
 from meterbook.remote.buckets import is_bucket, located
 
@@ -26,6 +26,8 @@ SEARCHED_DEPTH = 4
 
 @dataclass(frozen=True)
 class Sender:
+    """A command's request, with its mail settings and its notebook."""
+
     request: Request
     mail: Mail
     teams: Teams
@@ -46,7 +48,7 @@ class Sender:
 
     @property
     def record_folder(self) -> Path:
-        """It depends on neither the report's folder nor the working directory, and it moves with a checkout."""
+        """The record's folder. It moves with a checkout, and not with the report or the working directory."""
         if self.mail.record:
             return located(self.mail.record) if is_bucket(self.mail.record) else self._base / located(self.mail.record)
         for folder in (self._base, Path()):
@@ -54,24 +56,24 @@ class Sender:
                 return folder / RECORD_FOLDER
         return located(self.request.out or "outputs") / RECORD_FOLDER
 
-    def open_record(self, name: str) -> Path:
-        """The record's path, in a folder that is marked so that no report takes it for an input."""
+    def made_record_folder(self) -> Path:
+        """The record's folder, made and marked so that no report takes it for an input."""
         folder = self.record_folder
         if not is_bucket(folder):
             folder.mkdir(parents=True, exist_ok=True)
         if not (folder / OUTPUT_MARKER).exists():
             replace_file(folder / OUTPUT_MARKER, b'{"files": []}')
-        return folder / name
+        return folder
 
-    def copies(self, name: str) -> list[Path]:
-        """The files of this name that lie with reports. They may know of mail that the record does not."""
+    def folders_with(self, name: str) -> list[Path]:
+        """The reports' folders that hold this file. They may know of mail that the record does not."""
         parents = [base / "outputs" / self.notebook.name for base in (self._base, Path())]
         folders = [folder for parent in parents for folder in (parent, *_folders_in(parent))]
         outs = [located(self.request.out)] if self.request.out else []
         if not (self.record_folder / name).exists():
             outs += self._earlier_outs()
         folders += [folder for out in outs for folder in (out, *_folders_in(out / "teams"))]
-        return list(dict.fromkeys(folder / name for folder in folders if (folder / name).exists()))
+        return list(dict.fromkeys(folder for folder in folders if (folder / name).exists()))
 
     def _earlier_outs(self) -> list[Path]:
         found, level = [], [Path()]
@@ -92,7 +94,7 @@ class Sender:
 
         Another company has a parameter file of its own, which names none of our inputs.
         """
-        origin = entry.get("origin") or {}
+        origin = entry.origin or {}
         notebook, file = (Path(origin.get(name, "")) for name in ("notebook", "parameters"))
         if notebook.is_file() and notebook.read_bytes() != self.notebook.path.read_bytes():
             return True

@@ -10,6 +10,8 @@ from contextlib import suppress
 from meterbook.model import mail as secrets
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.mail import Mail, bare_address
+from meterbook.publish.mail.body import Body
+from meterbook.publish.mail.message import compose
 from meterbook.publish.mail.web import access_token
 
 PORTS = {"starttls": 587, "tls": 465, "none": 25}
@@ -19,8 +21,8 @@ PAUSES_SECONDS = (1, 4, 10, None)
 MOST_RECIPIENTS = 50
 
 
-class Postman:
-    """Connects for each message, since a report's mails are few."""
+class SmtpClient:
+    """A client of the mail server. It connects for each message, since a report's mails are few."""
 
     def __init__(self, mail: Mail) -> None:
         if not mail.sender:
@@ -56,10 +58,15 @@ class Postman:
                 time.sleep(pause)
         return refused
 
+    def tell(self, body: Body, to: list[str], token: str) -> str | None:
+        """Send a mail that is not recorded here. The result is the server's reasons, if it refused anyone."""
+        message = compose(body, sender=str(self.mail.sender), to=to, token=token, attachments={})
+        return ", ".join(self.send(message, list(map(bare_address, to)), lambda _: None).values()) or None
+
     def _attempt(
         self, message: bytes, recipients: list[str], accepted: Callable[[list[str]], None]
     ) -> dict[str, tuple[int, str]]:
-        """The code is 0 where the connection failed, which may pass, as may any code under 500."""
+        """Each refusal's code and text. The code is 0 where the connection failed; any under 500 may pass."""
         server = None
         try:
             server = self._connect()

@@ -12,7 +12,7 @@ from meterbook.model.teams import Teams
 
 
 def short_variable(team: str) -> str:
-    """Several teams can have the same one.
+    """The variable named after a team. Several teams can have the same one.
 
     >>> short_variable("data-eng") == short_variable("Data_Eng") == "METERBOOK_WEBHOOK_URL_DATA_ENG"
     True
@@ -22,13 +22,13 @@ def short_variable(team: str) -> str:
 
 @dataclass(frozen=True)
 class Webhooks:
-    """`names` holds every team of the company, whether or not it has a finding today."""
+    """The teams' webhooks. `names` holds every team, whether or not it has a finding today."""
 
     teams: Teams
     names: Collection[str]
 
     def exact_variable(self, team: str) -> str:
-        """Only this team has it."""
+        """The variable that only this team has."""
         key = self.teams.key(team) or ""
         return f"{short_variable(key)}__{hashlib.sha256(key.encode()).hexdigest()[:8].upper()}"
 
