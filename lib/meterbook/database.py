@@ -106,7 +106,7 @@ class Database:
         return table
 
     def has(self, table: str) -> bool:
-        return bool(self.rows(f"FROM duckdb_tables() WHERE table_name = '{table}'"))
+        return bool(self.rows(f"FROM information_schema.tables WHERE table_name = '{table}'"))
 
     def frame(self, sql: str) -> Any:
         """A pandas frame in which decimals are floats."""
@@ -156,7 +156,8 @@ def like(text: str, pattern: str) -> str:
     escaped = "".join(f"^{c}" if c in "%_^" else c for c in pattern.lower()).replace("*", "%").replace("?", "_")
     if pattern.startswith("*") and pattern.endswith("*") and not set("*?") & set(pattern[1:-1]):
         return f"contains({text}, {literal(pattern.lower()[1:-1])})"
-    return f"{text} LIKE {literal(escaped)}" + " ESCAPE '^'" * ("^" in escaped)
+    escape = " ESCAPE '^'" if "^" in escaped else ""
+    return f"{text} LIKE {literal(escaped)}{escape}"
 
 
 def identifier(name: str) -> str:

@@ -49,7 +49,8 @@ def scan_inputs(
             with explained(label):
                 index = read_index(indexes[0].path.parent)
                 exports = with_history(db, index, exports, parameters)
-            problems += [f"{label} is empty. Run `meterbook collect` first."] * (not exports)
+            if not exports:
+                problems.append(f"{label} is empty. Run `meterbook collect` first.")
         except InputError as error:
             problems.append(str(error).replace(str(indexes[0].path.parent), label))
     else:

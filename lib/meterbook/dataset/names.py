@@ -1,6 +1,8 @@
 """One spelling for each pipeline and team, across bills, runs and parameters."""
 
-from meterbook.database import Database, literal, literals
+from dataclasses import dataclass, replace
+
+from meterbook.database import Database, Table, literal, literals
 from meterbook.model.parameters import Parameters
 from meterbook.model.team_parameters import named_teams, respelt
 from meterbook.model.teams import Teams
@@ -10,29 +12,23 @@ MAX_NAMES = 20_000
 FOLDED = "(other values)"
 
 
+@dataclass(frozen=True)
 class Names:
-    """The parameters' spelling wins, then the first table's. Once a name is respelt, `==` compares it.
+    """The spelling of each name, learnt from the parameters and then from each table that is respelt.
 
-    `Teams` says which team names are one; pipelines are one if they differ only in case or in how an accent
-    is stored.
-    `parameters` are the given ones, with their teams respelt.
+    The first spelling holds, so that `==` compares respelt names. `Teams` says which team names are one; pipelines
+    are one if they differ only in case or in how an accent is stored.
     """
 
-    def __init__(self, db: Database, parameters: Parameters) -> None:
-        self.db = db
-        self.aliases = {other.lower(): name for name, others in parameters.spellings.values.items() for other in others}
-        self._teams = Teams(parameters.spellings.values)
-        self._preferred = {self._teams.key(name): name for name in parameters.spellings.values}
-        self._team_names: dict[str | None, str] = {}
-        for name in named_teams(parameters):
-            self._learn_team(name)
-        self.parameters = respelt(parameters, lambda name: self.team(name) or name)
-        db.run("CREATE TABLE names (kind VARCHAR, key VARCHAR, name VARCHAR)")
-        pipelines = [*parameters.pipelines, *(rule.pipeline for rule in parameters.rules if rule.pipeline)]
-        for kind, names in (("pipeline", pipelines), ("tag", [])):
-            stated = {name.lower(): name for name in reversed([*self.aliases.values(), *names])} | self.aliases
-            if rows := [f"('{kind}', nfc_normalize({literal(key)}), {literal(name)})" for key, name in stated.items()]:
-                db.run(f"INSERT INTO names VALUES {', '.join(rows)}")
+    db: Database
+    # The given parameters, with their teams respelt.
+    parameters: Parameters
+    # The name that each of the parameters' other spellings means, by that spelling in lower case.
+    aliases: dict[str, str]
+    _teams: Teams
+    _team_names: dict[str | None, str]
+    # The kind, key and name of each pipeline and tag value.
+    _known: Table
 
     @property
     def teams(self) -> list[str]:
@@ -48,51 +44,60 @@ class Names:
         if kind == "team":
             return self.team(name) or name
         key = f"lower(nfc_normalize({literal(name)}))"
-        found = self.db.values(f"SELECT name FROM names WHERE kind = '{kind}' AND key = {key}")
+        found = self.db.values(f"SELECT name FROM {self._known} WHERE kind = '{kind}' AND key = {key}")
         return found[0] if found else name
+
+    def unify(self, table: Table, kind: str, weight: str = "1") -> None:
+        """Respell the table's column named `kind` in place. Of new spellings, that with the most `weight` holds."""
+        counted = f"SELECT {kind} AS spelling, sum({weight}) AS weight FROM {table} WHERE {kind} IS NOT NULL GROUP BY 1"
+        with self.db.temporary("spellings", counted) as spellings:
+            names = self._learn_teams(spellings) if kind == "team" else self._learn(spellings, kind)
+            changes = f"FROM ({names}) WHERE meant IS DISTINCT FROM spelling"
+            if self.db.any(changes):
+                self.db.run(f"UPDATE {table} SET {kind} = meant FROM ({changes}) WHERE {kind} = spelling")
 
     def _learn_team(self, spelling: str) -> str | None:
         if not (key := self._teams.key(spelling)):
             return None
         if key not in self._team_names and len(self._team_names) < MAX_NAMES:
-            self._team_names[key] = self._preferred.get(key, spelling.strip())
+            self._team_names[key] = self._teams.stated(spelling) or spelling.strip()
         return self._team_names.get(key, FOLDED)
 
-    def _unify_teams(self, table: str, weight: str) -> None:
-        spellings = self.db.values(
-            f"SELECT team FROM {table} WHERE team IS NOT NULL GROUP BY team ORDER BY sum({weight}) DESC, team DESC"
-        )
-        if changed := {was: name for was in spellings if (name := self._learn_team(was)) != was}:
-            self.db.connection.execute(
-                f"""UPDATE {table} SET team = respelling.name
-                FROM (SELECT unnest(?::VARCHAR[]) AS was, unnest(?::VARCHAR[]) AS name) respelling
-                WHERE team = respelling.was""",
-                [list(changed), list(changed.values())],
-            )
+    def _learn_teams(self, spellings: Table) -> str:
+        """SQL for each `spelling` that must change, and the team that is `meant`."""
+        ordered = self.db.values(f"SELECT spelling FROM {spellings} ORDER BY weight DESC, spelling DESC")
+        changed = {was: name for was in ordered if (name := self._learn_team(was)) != was}
+        was, meant = (f"unnest([{literals(names)}]::VARCHAR[])" for names in (changed, changed.values()))
+        return f"SELECT {was} AS spelling, {meant} AS meant"
 
-    def unify(self, table: str, kind: str, weight: str = "1") -> None:
-        """Respell the table's column named `kind`."""
-        if kind == "team":
-            self._unify_teams(table, weight)
-            return
-        self.db.run(f"""CREATE OR REPLACE TABLE spellings AS
-            SELECT {kind} AS spelling, sum({weight}) AS weight FROM {table} WHERE {kind} IS NOT NULL GROUP BY ALL""")
-        names = f"(SELECT key, name FROM names WHERE kind = '{kind}')"
+    def _learn(self, spellings: Table, kind: str) -> str:
+        """SQL for each `spelling`, and the pipeline or tag value that is `meant`."""
+        known = f"(SELECT key, name FROM {self._known} WHERE kind = '{kind}')"
         # Other tags' values may differ by case alone, and stay apart.
         key = "spelling" if kind == "tag" else "lower(nfc_normalize(spelling))"
-        self.db.run(f"""INSERT INTO names
-            SELECT '{kind}', {key}, arg_max(spelling, (weight, spelling)) FROM spellings
-            WHERE {key} NOT IN (SELECT key FROM {names}) AND lower(spelling) NOT IN ({literals(self.aliases or [""])})
+        self.db.run(f"""INSERT INTO {self._known}
+            SELECT '{kind}', {key}, arg_max(spelling, (weight, spelling)) FROM {spellings}
+            WHERE {key} NOT IN (SELECT key FROM {known}) AND lower(spelling) NOT IN ({literals(self.aliases or [""])})
             GROUP BY 2 ORDER BY sum(weight) DESC, 2 LIMIT {MAX_NAMES}""")
+        return f"""SELECT spelling, coalesce(exact.name, alike.name, '{FOLDED}') AS meant FROM {spellings}
+            LEFT JOIN {known} exact ON exact.key = spelling
+            LEFT JOIN {known} alike ON alike.key = lower(nfc_normalize(spelling))"""
 
-        def renamed(rows: str, column: str) -> str:
-            name = f"CASE WHEN t.{column} IS NOT NULL THEN coalesce(a.name, b.name, '{FOLDED}') END"
-            return f"""SELECT t.* REPLACE ({name} AS {column}), t.{column} AS was FROM {rows} t
-                LEFT JOIN {names} a ON a.key = t.{column}
-                LEFT JOIN {names} b ON b.key = lower(nfc_normalize(t.{column}))"""
 
-        if self.db.rows(f"FROM ({renamed('spellings', 'spelling')}) WHERE spelling <> was LIMIT 1"):
-            self.db.run(f"CREATE OR REPLACE TABLE {table} AS SELECT * EXCLUDE (was) FROM ({renamed(table, kind)})")
+def stated_names(db: Database, parameters: Parameters) -> Names:
+    """The names that the parameters give."""
+    spellings = parameters.spellings.values
+    aliases = {other.lower(): name for name, others in spellings.items() for other in others}
+    known = db.table("names", "SELECT '' AS kind, '' AS key, '' AS name WHERE false")
+    pipelines = [*parameters.pipelines, *(rule.pipeline for rule in parameters.rules if rule.pipeline)]
+    for kind, given in (("pipeline", pipelines), ("tag", [])):
+        stated = {name.lower(): name for name in reversed([*aliases.values(), *given])} | aliases
+        if rows := [f"('{kind}', nfc_normalize({literal(key)}), {literal(name)})" for key, name in stated.items()]:
+            db.run(f"INSERT INTO {known} VALUES {', '.join(rows)}")
+    names = Names(db, parameters, aliases, Teams(spellings), {}, known)
+    for team in named_teams(parameters):
+        names._learn_team(team)
+    return replace(names, parameters=respelt(parameters, lambda team: names.team(team) or team))
 
 
 def stated_team(parameters: Parameters) -> str:

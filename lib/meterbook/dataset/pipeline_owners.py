@@ -1,27 +1,28 @@
-"""The one team that owns each pipeline at the end of a month."""
+"""The one team that owns each pipeline at the end of a period."""
 
-from meterbook.database import Database, literal
+from meterbook.database import Database, Table, literal
+from meterbook.dataset.ledger.ledger import Ledger
 from meterbook.dataset.names import Names
-from meterbook.model.periods import Month
+from meterbook.model.periods import Period
 
 # A week holds a weekly job's run, and not only the storage that it leaves behind.
 DECIDING_DAYS = 7
 
 
-def find_pipeline_owners(db: Database, names: Names, month: Month, is_billed: bool) -> None:
-    """Builds `pipeline_owners`: pipeline, team, `former` teams, `handovers`, and `since`, the day of the last.
+def find_pipeline_owners(db: Database, names: Names, period: Period, runs: Table | None, bill: Ledger | None) -> Table:
+    """A table of pipeline, team, `former` teams, `handovers`, and `since`, the day of the last.
 
     The parameters decide. Otherwise the bill and the runs do, and where they differ, the one that recorded a
     handover last. Where neither did, the owner is the team that pays.
     """
     claims = ["SELECT '' AS pipeline, '' AS team, NULL::TIMESTAMP AS seen_at, false AS is_bill WHERE false"]
-    if db.has("runs"):
-        claims.append("SELECT pipeline, team, happened_at, false FROM runs WHERE team IS NOT NULL")
-    if is_billed:
+    if runs:
+        claims.append(f"SELECT pipeline, team, happened_at, false FROM {runs} WHERE team IS NOT NULL")
+    if bill:
         claims.append(f"""SELECT pipeline, team, min(day) FILTER (cost > 0), true
             FROM (SELECT *, max(day) OVER (PARTITION BY pipeline, month) - day < {DECIDING_DAYS} AS is_deciding
                   FROM (SELECT pipeline, team, day, last_day(day) AS month, abs(sum(effective)) AS cost
-                        FROM company_ledger WHERE pipeline IS NOT NULL GROUP BY ALL))
+                        FROM {bill.company_rows} WHERE pipeline IS NOT NULL GROUP BY ALL))
             GROUP BY pipeline, team, month
             QUALIFY team IS NOT NULL AND 2 * sum(cost) FILTER (is_deciding)
                 > sum(sum(cost) FILTER (is_deciding)) OVER (PARTITION BY pipeline, month)""")
@@ -30,11 +31,11 @@ def find_pipeline_owners(db: Database, names: Names, month: Month, is_billed: bo
         for name, pipeline in names.parameters.pipelines.items()
         if pipeline.team
     )
-    db.run(f"""CREATE TABLE pipeline_owners AS
+    owners = f"""
         WITH claims AS (
             SELECT *, lag(team) OVER (PARTITION BY pipeline, is_bill ORDER BY seen_at, team) AS giver,
                 team <> giver AS is_handover
-            FROM ({" UNION ALL ".join(claims)}) WHERE seen_at::DATE <= '{month.last_day}'
+            FROM ({" UNION ALL ".join(claims)}) WHERE seen_at::DATE <= '{period.last_day}'
         ), latest AS (
             SELECT pipeline, is_bill, arg_max(team, (seen_at, team)) AS team, list(DISTINCT team) AS teams,
                 list({{day: seen_at::DATE, giver: giver}}) FILTER (is_handover) AS handovers,
@@ -47,4 +48,5 @@ def find_pipeline_owners(db: Database, names: Names, month: Month, is_billed: bo
         SELECT pipeline, coalesce(stated.team, seen.team) AS team, former,
             CASE WHEN stated.team IS NULL THEN since END AS since,
             CASE WHEN stated.team IS NULL THEN handovers END AS handovers
-        FROM seen FULL JOIN stated USING (pipeline) WHERE coalesce(stated.team, seen.team) IS NOT NULL""")
+        FROM seen FULL JOIN stated USING (pipeline) WHERE coalesce(stated.team, seen.team) IS NOT NULL"""
+    return db.table("pipeline_owners", owners)

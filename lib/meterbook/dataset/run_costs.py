@@ -1,36 +1,28 @@
 """What each run and each task cost."""
 
-from dataclasses import dataclass
-from decimal import Decimal
-
-from meterbook.database import Database
-from meterbook.dataset.ledger.ledger import within
-from meterbook.model.periods import Month
+from meterbook.database import Database, Table
+from meterbook.dataset.dataset import Dataset
+from meterbook.dataset.ledger.currencies import run_cost
+from meterbook.dataset.ledger.ledger import Ledger, within
+from meterbook.dataset.narrowing import runs_until
+from meterbook.model.parameters import Parameters
+from meterbook.model.prices import RunPricing
 from meterbook.model.querying import BYTES_PER_TIB
+from meterbook.model.scope import Scope
+
+NO_BILL = "(SELECT '' AS pipeline, DATE '2000-01-01' AS day, 0 AS effective)"
 
 
-@dataclass(frozen=True)
-class RunPricing:
-    """How a report's runs were priced. `bases` lists those in use, of recorded, bill and estimate, in that order."""
-
-    bases: list[str]
-    has_unpriced: bool
-    node_hour_price: Decimal | None
-    is_list_price: bool
-
-
-def priced_runs(node_hour_price: Decimal | None, cost: str, is_billed: bool) -> str:
-    """SQL for `runs` with `cost` and `cost_basis`. A run splits what `ledger` has for its pipeline and day.
-
-    `cost` is SQL for a run's own cost in the report's currency.
-    """
-    lines = "ledger" if is_billed else "(SELECT '' AS pipeline, DATE '2000-01-01' AS day, 0 AS effective)"
+def priced_runs(runs: Table, bill: Ledger | None, parameters: Parameters, currency: str) -> str:
+    """SQL for the runs with `cost` and `cost_basis`. A run splits what the bill has for its pipeline and day."""
+    price, _ = parameters.price("node_hour", currency)
+    cost, lines = run_cost(currency, parameters), bill.rows if bill else NO_BILL
     weight = "coalesce(node_hours, hours, 1)"
     share = f"day_cost * {weight} / nullif(sum({weight}) OVER (PARTITION BY pipeline, day), 0)"
     return f"""WITH days AS (SELECT pipeline, day, sum(effective)::DOUBLE AS day_cost FROM {lines} GROUP BY ALL),
         joined AS (
-            SELECT *, {share} AS billed_cost, node_hours * {node_hour_price or "NULL"} AS estimate
-            FROM (SELECT *, happened_at::DATE AS day FROM runs) LEFT JOIN days USING (pipeline, day))
+            SELECT *, {share} AS billed_cost, node_hours * {price or "NULL"} AS estimate
+            FROM (SELECT *, happened_at::DATE AS day FROM {runs}) LEFT JOIN days USING (pipeline, day))
         SELECT * EXCLUDE (day, day_cost, billed_cost, estimate)
             REPLACE (coalesce(({cost})::DOUBLE, billed_cost, estimate) AS cost),
             CASE WHEN {cost} IS NOT NULL THEN 'recorded' WHEN billed_cost IS NOT NULL THEN 'bill'
@@ -38,23 +30,30 @@ def priced_runs(node_hour_price: Decimal | None, cost: str, is_billed: bool) -> 
         FROM joined"""
 
 
-def model_efforts(
-    db: Database, month: Month, tib_price: Decimal | None, has_ledger: bool
-) -> dict[str, tuple[float | None, float | None]]:
-    """By node of `own_models`, its typical minutes and the month's cost, whoever's pipeline builds it.
+def run_pricing(db: Database, runs: Table | None, parameters: Parameters, scope: Scope) -> RunPricing:
+    used = db.values(f"SELECT DISTINCT cost_basis FROM {runs_until(runs, scope.period)}") if runs else []
+    price, is_list = parameters.price("node_hour", scope.currency)
+    bases = [basis for basis in ("recorded", "bill", "estimate") if basis in used]
+    return RunPricing(bases, has_unpriced=None in used, node_hour_price=price, is_list_price=is_list)
+
+
+def model_efforts(data: Dataset) -> dict[str, tuple[float | None, float | None]]:
+    """By node of the team's models, its typical minutes and the period's cost, whoever's pipeline builds it.
 
     The cost is its time's share of that pipeline's bill, else its bytes.
     """
-    if not db.has("tasks"):
+    if not (data.company_tasks and data.models):
         return {}
-    bill = f"SELECT pipeline, sum(effective) AS cost FROM company_ledger WHERE {within(month)} GROUP BY ALL"
-    rows = db.rows(f"""
-        SELECT task, max(minutes), sum(coalesce(cost * share, bytes / {BYTES_PER_TIB} * {tib_price or "NULL"})) FROM (
+    period, lines = data.scope.period, data.ledger.company_rows if data.ledger else NO_BILL
+    price, _ = data.parameters.price("bigquery_tib", data.scope.currency)
+    rows = data.db.rows(f"""
+        SELECT task, max(minutes), sum(coalesce(cost * share, bytes / {BYTES_PER_TIB} * {price or "NULL"})) FROM (
             SELECT pipeline, task, median(seconds) / 60 AS minutes, sum(bytes_billed) AS bytes,
                 sum(seconds) / nullif(sum(sum(seconds)) OVER (PARTITION BY pipeline), 0) AS share
-            FROM (SELECT *, epoch(finished_at - started_at) AS seconds FROM tasks)
-            WHERE {within(month, "finished_at::DATE")} GROUP BY pipeline, task)
-        LEFT JOIN ({bill if has_ledger else "SELECT '' AS pipeline, 0 AS cost"}) USING (pipeline) GROUP BY task""")
+            FROM (SELECT *, epoch(finished_at - started_at) AS seconds FROM {data.company_tasks})
+            WHERE {within(period, "finished_at::DATE")} GROUP BY pipeline, task)
+        LEFT JOIN (SELECT pipeline, sum(effective) AS cost FROM {lines} WHERE {within(period)} GROUP BY ALL)
+            USING (pipeline) GROUP BY task""")
     tasks = {task: (minutes, cost) for task, minutes, cost in rows}
-    nodes = db.values("SELECT node FROM own_models WHERE kind IS NOT NULL")
+    nodes = data.db.values(f"SELECT node FROM {data.models} WHERE kind IS NOT NULL")
     return {node: tasks.get(node, tasks.get(node.rpartition(".")[2], (None, None))) for node in nodes}

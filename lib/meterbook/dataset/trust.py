@@ -7,12 +7,11 @@ from decimal import Decimal
 
 from meterbook.dataset.ledger.closing import Closing, closing
 from meterbook.dataset.ledger.ledger import Ledger
-from meterbook.dataset.run_costs import RunPricing
 from meterbook.dataset.usage.pricing import Priced
 from meterbook.inputs.exports import Inputs
 from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
 from meterbook.model.periods import Period
-from meterbook.model.prices import PriceUsed, Unpriced
+from meterbook.model.prices import PriceUsed, RunPricing, Unpriced
 from meterbook.model.scope import Scope
 
 

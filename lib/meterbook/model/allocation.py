@@ -52,7 +52,9 @@ class Rule(Group):
             for name, patterns in conditions.items()
             if patterns
         ]
-        return f"Rule {number}: {self.name or ', '.join(parts + ['untagged'] * self.untagged) or 'everything else'}"
+        if self.untagged:
+            parts.append("untagged")
+        return f"Rule {number}: {self.name or ', '.join(parts) or 'everything else'}"
 
 
 class Pool(Group):

@@ -25,11 +25,16 @@ class Teams:
         self._meant = {
             name_key(other): name_key(name) for name, others in (spellings or {}).items() for other in others
         }
+        self._stated = {self.key(name): name for name in spellings or {}}
 
     def key(self, name: str | None) -> str | None:
         """What all spellings of a team have in common. A blank name is no team."""
         key = name_key(name or "")
         return self._meant.get(key, key) or None
+
+    def stated(self, name: str) -> str | None:
+        """The team's name as `spellings` has it, if at all."""
+        return self._stated.get(self.key(name))
 
     def same(self, one: str | None, other: str | None) -> bool:
         """Whether both are one team, or both are none."""

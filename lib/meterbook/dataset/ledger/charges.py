@@ -1,13 +1,15 @@
-"""All bills as one `charges` view, in one currency, with no spend counted twice."""
+"""All bills as one view, in one currency, with no spend counted twice."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from meterbook.database import Database
-from meterbook.dataset.ledger.currencies import conversion_for
-from meterbook.dataset.ledger.tags import Tags
-from meterbook.inputs.exports import Inputs
+from meterbook.database import Database, Table
+from meterbook.dataset.ledger.currencies import Conversion, conversion_for
+from meterbook.dataset.ledger.tags import Tags, find_tags
+from meterbook.dataset.usage.pricing import Priced
+from meterbook.model.coverage import Coverage
 from meterbook.model.parameters import Parameters
-from meterbook.reading.deliveries.azure_pairs import pair
+from meterbook.reading.deliveries.azure_pairs import Paired, pair
 from meterbook.reading.deliveries.delivery import line_items
 from meterbook.reading.deliveries.feeds import account_columns, delivery_column, find_feeds
 from meterbook.reading.deliveries.other_formats import refuse_other_formats
@@ -15,45 +17,53 @@ from meterbook.reading.reductions import LABELS, cleaned, matches
 from meterbook.reading.scan import Export
 
 
+@dataclass(frozen=True)
 class Charges:
-    def __init__(self, db: Database, bills: Sequence[Export], inputs: Inputs, parameters: Parameters) -> None:
-        self.db, self.parameters = db, parameters
-        refuse_other_formats(db, bills)
-        self.azure = azure = pair(db, bills)
-        self.conversion = conversion_for(db, bills, parameters)
-        amounts = ", ".join(f"{self.conversion.of(amount)} AS {amount}" for amount in ("billed", "effective"))
-        parts = [
-            f"""SELECT * REPLACE ({amounts}), {delivery_column(bill, bill.delivery)} AS delivery,
-                {account_columns(bill)}, {azure.billed_only.get(bill.label, "false")} AS is_billed_only
-                FROM {bill.sql}"""
-            for bill in azure.bills
-        ]
-        rows = f"({' UNION ALL BY NAME '.join(parts)})"
-        feeds = find_feeds(db, rows)
-        db.run(f"CREATE VIEW charges AS SELECT *, {feeds.of_row} AS feed FROM {rows}")
-        self.coverage = feeds.coverage
-        self.tags = Tags(db, "charges", parameters.spellings.keys)
+    """The bills' daily `rows`, each with its `feed`, and what was learnt in putting them together."""
 
-    def resources(self, rows: str, period: str) -> str:
+    db: Database
+    rows: Table
+    azure: Paired
+    conversion: Conversion
+    coverage: Coverage
+    tags: Tags
+
+    def resources(self, rows: str, apart: str, patterns: Sequence[str]) -> str:
         """SQL for effective cost by resource, from the line items on which `rows` holds.
 
-        Days with the same value of `period` are summed, and `day` is the first of them.
+        Days with the same value of `apart` are summed, and `day` is the first of them.
         """
         parts = []
         for bill in self.azure.bills:
             billed_only = self.azure.billed_only.get(bill.label, "false")
             grouped = f"""
                 SELECT min(day) AS day, resource, {", ".join(LABELS)}, tags, sum(effective) AS effective
-                FROM ({self._lines(bill)}) WHERE {rows} AND NOT {billed_only} GROUP BY {period}, resource,
+                FROM ({self._lines(bill)}) WHERE {rows} AND NOT {billed_only} GROUP BY {apart}, resource,
                     {", ".join(LABELS)}, tags"""
             parts.append(cleaned(grouped, bill.source))
         named = " UNION ALL ".join(f"SELECT *, lower(trim(resource)) AS name FROM ({part})" for part in parts)
         return f"""(SELECT * EXCLUDE (name) REPLACE ({self.conversion.of("effective")} AS effective,
-            nullif(trim(resource), '') AS resource), {matches(self.parameters.resource_patterns)} AS matches
+            nullif(trim(resource), '') AS resource), {matches(patterns)} AS matches
                 FROM ({named}))"""
 
     def _lines(self, bill: Export) -> str:
-        if not self.db.rows(f"FROM {bill.sql} WHERE resource_sample IS NOT NULL LIMIT 1"):
+        if not self.db.any(f"FROM {bill.sql} WHERE resource_sample IS NOT NULL"):
             return f"SELECT *, NULL::VARCHAR AS resource FROM {bill.sql}"
         return f"""SELECT * REPLACE (date_trunc('month', coalesce(invoice_month, starts))::DATE AS invoice_month),
             starts::DATE AS day FROM ({line_items(self.db, bill)}) WHERE {bill.kept}"""
+
+
+def combine_bills(db: Database, bills: Sequence[Export], priced: Priced, parameters: Parameters) -> Charges:
+    refuse_other_formats(db, bills)
+    azure = pair(db, bills)
+    conversion = conversion_for(db, bills, parameters)
+    amounts = ", ".join(f"{conversion.of(amount)} AS {amount}" for amount in ("billed", "effective"))
+    parts = " UNION ALL BY NAME ".join(
+        f"""SELECT * REPLACE ({amounts}), {delivery_column(bill, bill.delivery)} AS delivery,
+            {account_columns(bill)}, {azure.billed_only.get(bill.label, "false")} AS is_billed_only FROM {bill.sql}"""
+        for bill in azure.bills
+    )
+    feeds = find_feeds(db, f"({parts})")
+    rows = db.view("charges", f"SELECT *, {feeds.of_row} AS feed FROM ({parts})")
+    tags = find_tags(db, rows, parameters.spellings.keys)
+    return Charges(db, rows, azure, conversion, priced.covering(feeds.coverage), tags)

@@ -13,7 +13,7 @@ from meterbook.reading.scan import Export
 
 @dataclass(frozen=True)
 class Conversion:
-    """`rates` holds those that the inputs need."""
+    """A report's currency, and the rates to it that the inputs need."""
 
     currency: str
     rates: dict[str, Decimal]

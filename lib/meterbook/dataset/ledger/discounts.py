@@ -10,7 +10,7 @@ KIND_OF_ROW = "concat_ws(' ', billing_account, invoice_month, account, discounti
 
 
 def discounted_once(db: Database, bills: Sequence[Export]) -> list[Export]:
-    """The rows may lie in another file than the lines, so no mapping of one row can decide this."""
+    """The bills without the repeats. Those may lie in another file than the lines, so no mapping can find them."""
     reports = [bill for bill in bills if bill.source.name == "aws"]
     repeats = db.values(_repeats(union(reports))) if reports else []
     if not repeats:

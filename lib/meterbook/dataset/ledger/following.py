@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from meterbook.database import Database
-from meterbook.dataset.ledger.sharing import cumulative_shares, portion
+from meterbook.database import Database, Table
+from meterbook.dataset.ledger.sharing import cumulative_shares, portions
 
 CATEGORY = "coalesce(lower(category), 'usage')"
 IS_SAVINGS_PLAN = "regexp_matches(coalesce(service, ''), '(?i)savings ?plan')"
@@ -51,8 +51,8 @@ class Match:
     by_days: bool = False
 
 
-def _matches(table: str) -> list[Match]:
-    """In order: what comes later is levied on what came before. Each charge takes the narrowest that finds usage."""
+def _matches(table: Table) -> list[Match]:
+    """The matches in order, since later ones are levied on earlier. A charge takes the first that finds usage."""
     negation, fee, tax = "charge = 'negation'", "charge = 'commitment'", "charge = 'tax'"
     credit, covered = "charge IN ('discount', 'credit')", "commitment = 'used'"
     # AWS names each reservation's service on its fee, and bills reserved usage at nothing.
@@ -84,32 +84,32 @@ def _matches(table: str) -> list[Match]:
     ]
 
 
-def follow_usage(db: Database, table: str, by_resource: Callable[[], str | None]) -> None:
+def follow_usage(db: Database, table: Table, by_resource: Callable[[], Table | None]) -> None:
     """Give the table's unclaimed charges to the owners of their usage, and say in `follows` how they were matched.
 
     `by_resource` builds a table of placed cost by resource, where a waiting charge names one.
     """
-    if not db.rows(f"FROM {table} WHERE charge IS NOT NULL AND NOT is_claimed LIMIT 1"):
+    if not db.any(f"FROM {table} WHERE charge IS NOT NULL AND NOT is_claimed"):
         return
-    if not db.rows(f"FROM {table} WHERE coalesce({OWNER}) IS NOT NULL LIMIT 1"):
+    if not db.any(f"FROM {table} WHERE coalesce({OWNER}) IS NOT NULL"):
         return
-    _set_aside(db, table)
-    if db.rows("FROM waiting WHERE charge IN ('discount', 'credit', 'tax') LIMIT 1") and (resources := by_resource()):
+    waiting = _set_aside(db, table)
+    if db.any(f"FROM {waiting} WHERE charge IN ('discount', 'credit', 'tax')") and (resources := by_resource()):
         keys = [*LEVELS["SKU"], "category", "charge", "month"]
-        _hand_over(db, table, "true", keys, _resource_weights(resources, keys), "resource")
+        _hand_over(db, table, waiting, "true", keys, _resource_weights(resources, keys), "resource")
     for match in _matches(table):
         keys = [*LEVELS[match.level], *(("day", "last_day") if match.by_days else ("invoice_month",))]
         # A row without a SKU says nothing of the usage that has none either.
-        named = {"payer": "true"}.get(match.level, f"{LEVELS[match.level][-1]} IS NOT NULL")
+        named = "true" if match.level == "payer" else f"{LEVELS[match.level][-1]} IS NOT NULL"
         charges = f"({match.charges}) AND {named}"
-        if db.rows(f"FROM waiting WHERE {charges} LIMIT 1"):
+        if db.any(f"FROM {waiting} WHERE {charges}"):
             level = match.level.removeprefix("payer's ")
-            _hand_over(db, table, charges, keys, _weights(table, match, charges, keys), level)
-    db.run(f"INSERT INTO {table} SELECT * EXCLUDE (month) FROM waiting; DROP TABLE waiting")
+            _hand_over(db, table, waiting, charges, keys, _weights(table, waiting, match, charges, keys), level)
+    db.run(f"INSERT INTO {table} SELECT * EXCLUDE (month) FROM {waiting}; DROP TABLE {waiting}")
 
 
-def _set_aside(db: Database, table: str) -> None:
-    """Move the charges that may follow into `waiting`. A fee's effective cost is what went unused, and stays."""
+def _set_aside(db: Database, table: Table) -> Table:
+    """The charges that may follow, taken out of the table. A fee's effective cost is what went unused, and stays."""
     # A rule that places usage is about that usage, and not about the charges that it happens to match.
     is_waiting = f"""charge IS NOT NULL AND NOT is_claimed AND (NOT is_named OR (rule, invoice_month) IN
         (SELECT (rule, invoice_month) FROM {table} WHERE is_named AND charge IS NULL AND category = 'usage'))"""
@@ -117,23 +117,23 @@ def _set_aside(db: Database, table: str) -> None:
     is_unamortised = f"""{IS_SAVINGS_PLAN} AND invoice_month IN
         (SELECT invoice_month FROM {table} WHERE charge = 'negation' AND effective < 0)"""
     stays = f"charge IN ('commitment', 'negation') AND effective > 0 AND NOT ({is_unamortised})"
-    db.run(f"""CREATE TABLE waiting AS
-            SELECT *, last_day(day) AS month, {stays} AS stays FROM {table} WHERE {is_waiting};
-        DELETE FROM {table} WHERE {is_waiting};
-        INSERT INTO {table} SELECT * EXCLUDE (month, stays) REPLACE (0 AS billed) FROM waiting WHERE stays;
-        UPDATE waiting SET effective = 0, quantity = NULL WHERE stays;
-        DELETE FROM waiting WHERE billed = 0 AND effective = 0 AND stays;
-        ALTER TABLE waiting DROP stays""")
+    waiting = db.table("waiting", f"SELECT *, last_day(day) AS month, {stays} AS stays FROM {table} WHERE {is_waiting}")
+    db.run(f"""DELETE FROM {table} WHERE {is_waiting};
+        INSERT INTO {table} SELECT * EXCLUDE (month, stays) REPLACE (0 AS billed) FROM {waiting} WHERE stays;
+        UPDATE {waiting} SET effective = 0, quantity = NULL WHERE stays;
+        DELETE FROM {waiting} WHERE billed = 0 AND effective = 0 AND stays;
+        ALTER TABLE {waiting} DROP stays""")
+    return waiting
 
 
 def _same(keys: Sequence[str], one: str, other: str) -> str:
     return " AND ".join(f"{one}.{key} IS NOT DISTINCT FROM {other}.{key}" for key in keys)
 
 
-def _weights(table: str, match: Match, charges: str, keys: Sequence[str]) -> str:
+def _weights(table: Table, waiting: Table, match: Match, charges: str, keys: Sequence[str]) -> str:
     """SQL for the keys, the owner and its weight."""
     listed = ", ".join(keys)
-    wanted = f"SELECT {listed}, abs(sum(billed)) AS size FROM waiting WHERE {charges} GROUP BY ALL"
+    wanted = f"SELECT {listed}, abs(sum(billed)) AS size FROM {waiting} WHERE {charges} GROUP BY ALL"
     usage = f"""SELECT {listed}, {OWNER}, sum({match.weight}) AS chosen, sum({match.fallback}) AS fallback
         FROM {table} WHERE {match.usage} GROUP BY ALL"""
     joined, part = _same(keys, "c", "u"), "1"
@@ -155,8 +155,8 @@ def _weights(table: str, match: Match, charges: str, keys: Sequence[str]) -> str
         WHERE weight > 0 WINDOW whole AS (PARTITION BY {listed}) QUALIFY {is_enough}"""
 
 
-def _resource_weights(resources: str, keys: Sequence[str]) -> str:
-    """The ledger keeps no resources, so each kind of charge is split as its month's line items are.
+def _resource_weights(resources: Table, keys: Sequence[str]) -> str:
+    """SQL for weights that split each kind of charge as its month's line items are, since the ledger has no resources.
 
     `is_rest` marks the part that names no resource with usage, which goes on waiting.
     """
@@ -171,21 +171,19 @@ def _resource_weights(resources: str, keys: Sequence[str]) -> str:
         GROUP BY ALL HAVING weight > 0"""
 
 
-def _hand_over(db: Database, table: str, charges: str, keys: Sequence[str], weights: str, level: str) -> None:
+def _hand_over(
+    db: Database, table: Table, waiting: Table, charges: str, keys: Sequence[str], weights: str, level: str
+) -> None:
     """Split the waiting rows that have weights, exactly, and move the parts into the table."""
-    db.run(f"CREATE OR REPLACE TABLE parts AS {cumulative_shares(weights, ', '.join(keys), f'is_rest, {OWNER}')}")
-    if db.rows("FROM parts LIMIT 1"):
-        amounts = ", ".join(f"{portion(name, 'opens', 'closes')} AS {name}" for name in ("billed", "effective"))
-        db.run(f"""CREATE OR REPLACE TABLE parts AS
-            SELECT w.* REPLACE ({amounts}, quantity * (closes - opens) AS quantity), is_rest,
-                p.team AS new_team, p.pipeline AS new_pipeline, p.pool AS new_pool, p.tag AS new_tag
-            FROM (SELECT *, rowid AS position FROM waiting WHERE {charges}) w
-            JOIN parts p ON {_same(keys, "w", "p")}""")
-        added = "position, is_rest, new_team, new_pipeline, new_pool, new_tag"
-        db.run(f"""DELETE FROM waiting WHERE rowid IN (SELECT position FROM parts);
-            INSERT INTO waiting BY NAME SELECT * EXCLUDE ({added}) FROM parts WHERE is_rest;
+    split = f"""SELECT w.* REPLACE ({portions("opens", "closes")}, quantity * (closes - opens) AS quantity), is_rest,
+            p.team AS new_team, p.pipeline AS new_pipeline, p.pool AS new_pool, p.tag AS new_tag
+        FROM (SELECT *, rowid AS position FROM {waiting} WHERE {charges}) w
+        JOIN ({cumulative_shares(weights, ", ".join(keys), f"is_rest, {OWNER}")}) p ON {_same(keys, "w", "p")}"""
+    added = "position, is_rest, new_team, new_pipeline, new_pool, new_tag"
+    with db.temporary("parts", split) as parts:
+        db.run(f"""DELETE FROM {waiting} WHERE rowid IN (SELECT position FROM {parts});
+            INSERT INTO {waiting} BY NAME SELECT * EXCLUDE ({added}) FROM {parts} WHERE is_rest;
             INSERT INTO {table} BY NAME SELECT * EXCLUDE (month, {added}) REPLACE (
                 new_team AS team, new_pipeline AS pipeline, new_pool AS pool, coalesce(tag, new_tag) AS tag,
                 CASE WHEN charge = 'negation' THEN commitment END AS commitment, NULL AS rule, '{level}' AS follows)
-            FROM parts WHERE NOT is_rest""")
-    db.run("DROP TABLE parts")
+            FROM {parts} WHERE NOT is_rest""")

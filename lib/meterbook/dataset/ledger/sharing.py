@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from meterbook.database import Database, literal, literals
+from meterbook.database import Database, Table, literal, literals
 from meterbook.dataset.names import Names, stated_team
 from meterbook.model.allocation import Pool
 from meterbook.model.errors import InputError, quoted, suggest
@@ -12,13 +12,13 @@ from meterbook.model.parameters import Parameters
 MONTH = "last_day(day)"
 
 
-def portion(amount: str, start: str, end: str) -> str:
-    """SQL for the part of an amount between two cumulative shares. The parts from 0 to 1 sum exactly."""
+def portions(start: str, end: str) -> str:
+    """SQL for the part of `billed` and `effective` between two cumulative shares. The parts from 0 to 1 sum exactly."""
 
-    def up_to(share: str) -> str:
-        return f"CASE WHEN {share} >= 1 THEN {amount} ELSE ({amount}::DOUBLE * {share})::{SQL_DECIMAL} END"
+    def up_to(amount: str, share: str) -> str:
+        return f"CASE WHEN ({share}) >= 1 THEN {amount} ELSE ({amount}::DOUBLE * ({share}))::{SQL_DECIMAL} END"
 
-    return f"({up_to(f'({end})')} - {up_to(f'({start})')})"
+    return ", ".join(f"{up_to(name, end)} - {up_to(name, start)} AS {name}" for name in ("billed", "effective"))
 
 
 def cumulative_shares(weights: str, whole: str, order: str) -> str:
@@ -33,43 +33,43 @@ def cumulative_shares(weights: str, whole: str, order: str) -> str:
             running AS (PARTITION BY {whole} ORDER BY {order} ROWS UNBOUNDED PRECEDING)"""
 
 
-def share_pools(db: Database, table: str, parameters: Parameters, names: Names) -> None:
+def share_pools(db: Database, table: Table, names: Names, runs: Table | None, units: Table | None) -> None:
     """Hand the table's pooled rows to their receivers."""
+    parameters = names.parameters
     if not parameters.shared:
         return
-    weights = " UNION ALL ".join(
+    receivers = " UNION ALL ".join(
         f"""SELECT {literal(name)} AS pool, month, {"name" if _to(pool) == "pipeline" else "NULL"}::VARCHAR AS pipeline,
             {"name" if _to(pool) == "team" else "NULL"}::VARCHAR AS team, weight::DOUBLE AS weight, false AS is_idle
-            FROM ({_weights(db, table, name, pool, names)}) WHERE weight > 0 AND name IS NOT NULL"""
+            FROM ({_weights(db, table, name, names, runs, units)}) WHERE weight > 0 AND name IS NOT NULL"""
         for name, pool in parameters.shared.items()
     )
-    db.run(f"CREATE TABLE weights AS {weights}")
-    names.unify("weights", "pipeline")
+    weights = db.table("weights", receivers)
+    names.unify(weights, "pipeline")
     known = f"SELECT pipeline, team, last_day(day) AS month, abs(effective) AS cost FROM {table} WHERE follows IS NULL"
-    if db.has("runs"):
-        known += " UNION ALL SELECT pipeline, team, last_day(happened_at), 0 FROM runs"
-    db.run(f"""UPDATE weights w SET team = coalesce({stated_team(parameters)}, (SELECT arg_max(k.team, (k.month, cost))
-        FROM ({known}) k WHERE k.pipeline = w.pipeline AND k.month <= w.month)) WHERE pipeline IS NOT NULL""")
-    for name, pool in parameters.shared.items():
-        db.run(f"INSERT INTO weights {_remainder(db, table, name, pool, parameters)}")
-    names.unify("weights", "team")
-    shares = cumulative_shares("FROM weights", "pool, month", "is_idle, team, pipeline")
-    amounts = ", ".join(f"{portion(amount, 'opens', 'closes')} AS {amount}" for amount in ("billed", "effective"))
-    db.run(f"""CREATE TABLE shares AS
-        SELECT t.* REPLACE ({amounts}, quantity * (closes - opens) AS quantity, s.pipeline AS pipeline, s.team AS team,
-            s.team IS NOT NULL OR (s.pipeline IS NOT NULL AND NOT is_idle) AS is_owned)
-        FROM {table} t JOIN ({shares}) s ON s.pool = t.pool AND s.month = {MONTH};
-        DELETE FROM {table} WHERE pool IS NOT NULL;
-        INSERT INTO {table} FROM shares;
-        DROP TABLE shares""")
+    if runs:
+        known += f" UNION ALL SELECT pipeline, team, last_day(happened_at), 0 FROM {runs}"
+    db.run(f"""UPDATE {weights} w SET team = coalesce({stated_team(parameters)}, (
+        SELECT arg_max(k.team, (k.month, cost)) FROM ({known}) k WHERE k.pipeline = w.pipeline AND k.month <= w.month))
+        WHERE pipeline IS NOT NULL""")
+    for name in parameters.shared:
+        db.run(f"INSERT INTO {weights} {_remainder(db, table, weights, name, parameters)}")
+    names.unify(weights, "team")
+    shares = cumulative_shares(f"FROM {weights}", "pool, month", "is_idle, team, pipeline")
+    split = f"""SELECT t.* REPLACE ({portions("opens", "closes")}, quantity * (closes - opens) AS quantity,
+            s.pipeline AS pipeline, s.team AS team, s.is_idle AS is_idle)
+        FROM {table} t JOIN ({shares}) s ON s.pool = t.pool AND s.month = {MONTH}"""
+    with db.temporary("shares", split) as parts:
+        db.run(f"DELETE FROM {table} WHERE pool IS NOT NULL; INSERT INTO {table} FROM {parts}")
 
 
 def _to(pool: Pool) -> str:
     return "pipeline" if pool.split == "runs" else pool.to
 
 
-def _weights(db: Database, table: str, name: str, pool: Pool, names: Names) -> str:
-    """SQL for month, name and weight."""
+def _weights(db: Database, table: Table, name: str, names: Names, runs: Table | None, units: Table | None) -> str:
+    """SQL for the month, name and weight of a pool's receivers."""
+    pool = names.parameters.shared[name]
     to, months = _to(pool), f"(SELECT DISTINCT {MONTH} AS month FROM {table})"
     among = [names.spelt(to, receiver) for receiver in pool.among]
     chosen = f"{to} IN ({literals(among)})" if among else "true"
@@ -81,20 +81,20 @@ def _weights(db: Database, table: str, name: str, pool: Pool, names: Names) -> s
         rows = f"(FROM {table} WHERE follows IS NULL)"
         weight = "sign(sum(effective))" if pool.split == "even" else "sum(effective)"
     elif pool.split == "usage":
-        units = db.values("SELECT DISTINCT unit FROM units") if db.has("units") else []
-        if (pool.unit or "").lower() not in map(str.lower, units):
-            hint = suggest(pool.unit or "", units) or "Add a table with date, unit, quantity and team."
+        counted = db.values(f"SELECT DISTINCT unit FROM {units}") if units else []
+        if (pool.unit or "").lower() not in map(str.lower, counted):
+            hint = suggest(pool.unit or "", counted) or "Add a table with date, unit, quantity and team."
             raise InputError(f"shared.{name}.unit is {quoted(pool.unit)}, but no input counts that. {hint}")
-        rows, weight = f"(FROM units WHERE lower(unit) = lower({literal(pool.unit)}))", "sum(quantity)"
+        rows, weight = f"(FROM {units} WHERE lower(unit) = lower({literal(pool.unit)}))", "sum(quantity)"
     else:
-        if not (db.has("runs") and db.rows("FROM runs WHERE node_hours IS NOT NULL LIMIT 1")):
+        if not (runs and db.any(f"FROM {runs} WHERE node_hours IS NOT NULL")):
             raise InputError(
                 f"shared.{name} splits by runs, but none has node-hours. Add runs with nodes or node_hours."
             )
         # Only runs on days that the pool's bill covers, so that a part month is not overfilled.
         billed = f"SELECT day FROM {table} WHERE pool = {literal(name)} AND follows IS NULL"
-        rows, weight = f"(SELECT *, happened_at::DATE AS day FROM runs WHERE day IN ({billed}))", "sum(node_hours)"
-    known = db.values(f"SELECT DISTINCT {to} FROM {'runs' if pool.split == 'runs' else rows} WHERE {to} IS NOT NULL")
+        rows, weight = f"(SELECT *, happened_at::DATE AS day FROM {runs} WHERE day IN ({billed}))", "sum(node_hours)"
+    known = db.values(f"SELECT DISTINCT {to} FROM {runs if pool.split == 'runs' else rows} WHERE {to} IS NOT NULL")
     for receiver in among:
         if receiver not in known:
             raise InputError(
@@ -104,8 +104,9 @@ def _weights(db: Database, table: str, name: str, pool: Pool, names: Names) -> s
     return f"SELECT {MONTH} AS month, {to} AS name, {weight} AS weight FROM {rows} WHERE {chosen} GROUP BY ALL"
 
 
-def _remainder(db: Database, table: str, name: str, pool: Pool, parameters: Parameters) -> str:
-    """Rows of `weights` for a cluster's idle time, and for the whole of a month that has no receiver."""
+def _remainder(db: Database, table: Table, weights: Table, name: str, parameters: Parameters) -> str:
+    """SQL for the weights of a cluster's idle time, and of the whole of a month that has no receiver."""
+    pool = parameters.shared[name]
     capacity, pooled = "0", f"{table} WHERE pool = {literal(name)}"
     if pool.split == "runs":
         # One machine can be on the bill twice, as EC2 and as EMR, so services are not added up.
@@ -118,12 +119,12 @@ def _remainder(db: Database, table: str, name: str, pool: Pool, parameters: Para
     months = f"""SELECT *, {capacity} AS capacity FROM (SELECT {MONTH} AS month,
         count(DISTINCT day) FILTER (follows IS NULL) AS days,
         coalesce(sum(effective) FILTER (follows IS NULL), 0) AS cost FROM {pooled} GROUP BY ALL) m"""
-    if db.rows(f"FROM ({months}) WHERE capacity IS NULL LIMIT 1"):
+    if db.any(f"FROM ({months}) WHERE capacity IS NULL"):
         raise InputError(
             f"shared.{name}: its bill shows no node-hours, so idle time is unknown. Give shared.{name}.nodes."
         )
     label = literal(f"{name} (idle)" if pool.split == "runs" else None)
-    used = f"SELECT month, sum(weight) AS used FROM weights WHERE pool = {literal(name)} GROUP BY month"
+    used = f"SELECT month, sum(weight) AS used FROM {weights} WHERE pool = {literal(name)} GROUP BY month"
     return f"""SELECT {literal(name)}, month, {label}, {literal(pool.team)},
             CASE WHEN used IS NULL THEN 1 ELSE capacity - used END AS weight, true
         FROM ({months}) LEFT JOIN ({used}) USING (month) WHERE weight > 1e-9"""

@@ -4,27 +4,29 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from meterbook.database import Database, literal
+from meterbook.database import Database, Table, literal
 from meterbook.sources.source import plain_name
 
 PROVIDER_PREFIX = re.compile(r"(?i)^\s*(resource_?tags[/_])?(user[:_])?")
+MANY_VALUES = 1_000
+IDENTIFIER = r"[0-9a-f]{8}-?[0-9a-f]{4}|\d{4}-?\d\d-?\d\d|\d{7}"
 
 
 def tag_name(key: str) -> str:
-    """
+    """A key without its provider's prefix, case and punctuation.
+
     >>> {tag_name(key) for key in ("user:CostCenter", "user_cost_center", "resourceTags/cost-center")}
     {'costcenter'}
     """
     return plain_name(PROVIDER_PREFIX.sub("", key))
 
 
+@dataclass(frozen=True)
 class Tags:
-    """The tag keys that occur in a table's `tags` column."""
+    """The tag `keys` that occur in a bill, and by `tag_name` the `other_keys` that the parameters say mean the same."""
 
-    def __init__(self, db: Database, table: str, other_keys: Mapping[str, list[str]]) -> None:
-        self.other_keys = {tag_name(key): others for key, others in other_keys.items()}
-        distinct = f"SELECT DISTINCT tags FROM {table} WHERE tags LIKE '%{{%'"
-        self.keys: list[str] = db.values(f"SELECT DISTINCT unnest(json_keys(tags)) FROM ({distinct}) ORDER BY 1")
+    keys: list[str]
+    other_keys: Mapping[str, list[str]]
 
     def spellings(self, key: str) -> list[str]:
         """The exact spelling comes first, since a row can hold two."""
@@ -39,13 +41,15 @@ class Tags:
         return f"CASE WHEN tags LIKE '%{{%' THEN coalesce({', '.join(values)}) END" if values else "NULL::VARCHAR"
 
 
-MANY_VALUES = 1_000
-IDENTIFIER = r"[0-9a-f]{8}-?[0-9a-f]{4}|\d{4}-?\d\d-?\d\d|\d{7}"
+def find_tags(db: Database, charges: Table, other_keys: Mapping[str, list[str]]) -> Tags:
+    distinct = f"SELECT DISTINCT tags FROM {charges} WHERE tags LIKE '%{{%'"
+    keys = db.values(f"SELECT DISTINCT unnest(json_keys(tags)) FROM ({distinct}) ORDER BY 1")
+    return Tags(keys, {tag_name(key): others for key, others in other_keys.items()})
 
 
 @dataclass(frozen=True)
 class TagKey:
-    """`share` is of the period's absolute cost."""
+    """A tag key on the bill, and the `share` of absolute cost that has it."""
 
     key: str
     share: float
@@ -54,10 +58,10 @@ class TagKey:
     holds_identifiers: bool
 
 
-def survey(db: Database, rows: str) -> list[TagKey]:
-    """The tag keys on these rows of `charges`, those that cover the most cost first."""
+def survey(db: Database, charges: str) -> list[TagKey]:
+    """The tag keys on these charges, those that cover the most cost first."""
     found = db.rows(f"""
-        WITH texts AS (SELECT tags, sum(abs(effective))::DOUBLE AS cost FROM charges WHERE {rows} GROUP BY tags),
+        WITH texts AS (SELECT tags, sum(abs(effective))::DOUBLE AS cost FROM {charges} GROUP BY tags),
         pairs AS (SELECT unnest(json_keys(tags)) AS key, unnest(tags ->> '$.*') AS value, cost
                   FROM texts WHERE tags LIKE '%{{%')
         SELECT key, least(1, coalesce(sum(cost) / nullif((SELECT sum(cost) FROM texts), 0), 0)) AS share,

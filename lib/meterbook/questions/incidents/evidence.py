@@ -74,7 +74,7 @@ def resources_of(incidents: Sequence[Incident], data: Dataset, watched: Watched 
     edges = {day for w in windows for day in (w.before, w.started, w.first, w.last + timedelta(1))}
     days = " OR ".join(f"day BETWEEN '{w.before}' AND '{w.last}'" for w in set(windows))
     usage = f"({days}) AND coalesce(lower(category), 'usage') = 'usage'"
-    data.ledger.resources("movers", usage, " + ".join(f"(day >= '{edge}')::INT" for edge in sorted(edges)))
+    movers = data.ledger.resources(usage, " + ".join(f"(day >= '{edge}')::INT" for edge in sorted(edges)))
     before, during = (
         f"coalesce(sum(effective) FILTER ({part}), 0)::DOUBLE / any_value({n})"
         for part, n in _daily_means(data).items()
@@ -83,7 +83,7 @@ def resources_of(incidents: Sequence[Incident], data: Dataset, watched: Watched 
         data.db.rows(f"""
         SELECT number, resource FROM (
             SELECT number, resource, {during} - {before} AS change
-            FROM {watched.named("movers")} JOIN {_windows(incidents, data)} USING (series)
+            FROM {watched.named(movers)} JOIN {_windows(incidents, data)} USING (series)
             GROUP BY number, resource)
         QUALIFY resource IS NOT NULL AND change / nullif(sum(change) OVER (PARTITION BY number), 0) > 0.5
             AND abs(change) = max(abs(change)) OVER (PARTITION BY number)""")

@@ -51,9 +51,9 @@ def unowned(data: Dataset, ledger: Ledger, total: Decimal, by_resource: bool) ->
         effective, CASE WHEN pool IS NULL THEN pipeline END AS pipeline, charge FROM {ledger.rows}
         WHERE {days} AND NOT is_owned AND coalesce(pool, charge) IS NOT NULL"""
     if by_resource:
-        ledger.resources("resources", days)
+        resources = ledger.resources(days)
         parts += f""" UNION ALL SELECT resource, service, account, effective, pipeline, NULL
-            FROM resources
+            FROM {resources}
             WHERE coalesce(team, pool) IS NULL AND (pipeline IS NULL OR {ledger.uses_teams})"""
     items = data.db.exact_frame(f"""
         WITH items AS (SELECT resource, service, account, sum(effective) AS amount, pipeline, charge

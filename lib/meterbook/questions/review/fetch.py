@@ -44,8 +44,7 @@ def models_section(data: Dataset) -> Section:
         return absent(f"The log of reads begins after {month.title}.")
     last_reads = dict(data.db.rows(f"SELECT table_name, max(read_at)::DATE FROM {reads} AND reads > 0 GROUP BY ALL"))
     quiet = quiet_models(data.db.frame("FROM own_models"), last_reads, last)
-    price, _ = data.parameters.price("bigquery_tib", data.currency)
-    efforts = model_efforts(data.db, month, price, has_ledger=bool(data.ledger))
+    efforts = model_efforts(data)
     rows = [(*asdict(model).values(), *efforts.get(model.node, (None, None))) for model in quiet]
     columns = ["node", "table", "owner", "last_read", "is_unread", "minutes", "monthly_cost"]
     models = pd.DataFrame(rows, columns=columns).astype({"is_unread": bool, "minutes": float, "monthly_cost": float})

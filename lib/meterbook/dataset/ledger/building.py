@@ -1,0 +1,56 @@
+"""From charges to the ledger: each is placed, follows its usage, is spread over its days, and is shared out."""
+
+from meterbook.database import Database, Table, literals
+from meterbook.dataset.ledger.charges import Charges
+from meterbook.dataset.ledger.following import IS_REDUCTION, OWNER, charge_kind, follow_usage
+from meterbook.dataset.ledger.ledger import Ledger
+from meterbook.dataset.ledger.ownership import Ownership
+from meterbook.dataset.ledger.sharing import portions, share_pools
+from meterbook.dataset.names import Names
+from meterbook.model.parameters import Parameters
+
+KEPT = ("last_day", "invoice_month", "feed", "unit")
+
+
+def build_ledger(charges: Charges, names: Names, runs: Table | None, units: Table | None) -> Ledger:
+    """The company's ledger. It can be large, so each step changes only the rows that it is about."""
+    db, ownership = charges.db, Ownership(charges, names)
+    placed = ownership.place(charges.rows, KEPT, ("billed", "effective", "quantity"))
+    follow_usage(db, placed, by_resource=lambda: _named_resources(ownership, placed))
+    _spread_over_days(db, placed)
+    share_pools(db, placed, names, runs, units)
+    uses_teams = _names_teams(names.parameters) or db.any(f"FROM {placed} WHERE team IS NOT NULL")
+    is_owned = "team IS NOT NULL" if uses_teams else "pipeline IS NOT NULL AND NOT is_idle"
+    columns = f"* EXCLUDE (last_day, is_tagged, is_claimed, is_named, is_idle), {is_owned} AS is_owned"
+    rows = db.view("company_ledger", f"SELECT {columns} FROM {placed}")
+    return Ledger(db, charges, ownership, rows=rows, company_rows=rows, uses_teams=uses_teams)
+
+
+def _named_resources(ownership: Ownership, placed: Table) -> Table | None:
+    """Cost by resource, for which line items are read again, in the months where a resource can decide an owner."""
+    charges, sku = ownership.charges, "(service, sku, last_day(day))"
+    with_one_owner = f"""SELECT {sku} FROM {placed} WHERE charge IS NULL AND sku IS NOT NULL
+        GROUP BY 1 HAVING count(DISTINCT ({OWNER})) = 1"""
+    months = charges.db.values(f"""SELECT DISTINCT last_day(day)
+        FROM (FROM {charges.rows} WHERE resource_sample IS NOT NULL
+            AND ({charge_kind()}) IN ('discount', 'credit', 'tax'))
+        ANTI JOIN ({with_one_owner}) owned(key) ON key = {sku}
+        WHERE coalesce({charges.tags.value("team")}, {charges.tags.value("pipeline")}) IS NULL""")
+    if not months:
+        return None
+    rows = f"last_day(day) IN ({literals(months)}) AND (effective >= 0 OR {IS_REDUCTION})"
+    return ownership.place_resources(rows, apart=["last_day(day)", IS_REDUCTION], quantity=0)
+
+
+def _spread_over_days(db: Database, placed: Table) -> None:
+    """Replace each charge that spans days with an equal part on each of them."""
+    db.run(f"""INSERT INTO {placed} SELECT * EXCLUDE (nth, days) REPLACE (day + nth::INT AS day, true AS is_spread,
+            {portions("nth / days", "(nth + 1) / days")}, quantity / days AS quantity)
+        FROM (SELECT *, last_day - day + 1 AS days, unnest(range(last_day - day + 1)) AS nth
+              FROM {placed} WHERE last_day > day);
+        DELETE FROM {placed} WHERE NOT is_spread AND (last_day = day) IS NOT true""")
+
+
+def _names_teams(parameters: Parameters) -> bool:
+    owners = (parameters.pipelines.values(), parameters.rules, parameters.shared.values())
+    return bool(parameters.budgets) or any(owner.team for group in owners for owner in group)

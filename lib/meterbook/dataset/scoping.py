@@ -1,0 +1,96 @@
+"""Choosing what a report is about: its period and its team."""
+
+import json
+import os
+from dataclasses import dataclass
+from datetime import date
+from difflib import get_close_matches
+from pathlib import Path
+
+from meterbook.database import Database
+from meterbook.dataset.activity import days_of
+from meterbook.dataset.ledger.ledger import Ledger
+from meterbook.dataset.names import Names
+from meterbook.dataset.usage.pricing import Priced
+from meterbook.inputs.exports import Inputs
+from meterbook.model import handover
+from meterbook.model.errors import InputError, quoted
+from meterbook.model.parameters import Parameters
+from meterbook.model.periods import Month, Period, default_month
+from meterbook.model.scope import Scope
+from meterbook.model.teams import name_key
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The time that the inputs cover. `first` and `last` are the days of the bill, else of the runs, else of the rest.
+
+    `last_of_all` and `months` count any input.
+    """
+
+    first: date
+    last: date
+    last_of_all: date
+    months: list[Month]
+
+
+def extent_of(
+    db: Database, inputs: Inputs, ledger: Ledger | None, priced: Priced, run_days: list[date], latest: bool
+) -> Extent:
+    others = days_of(db, inputs, "slot_usage", "queries") + [usage.day for usage in priced.unpriced]
+    if latest:
+        others += days_of(db, inputs, "snapshots")
+    if not (ledger or run_days or others):
+        others = days_of(db, inputs, "tasks", "models", "snapshots", "reads", "alerts")
+    if not (leading := ledger.span if ledger and priced.all_bills else run_days or others):
+        labels = ", ".join(export.label for export in inputs.exports[:5])
+        raise InputError(f"{labels}: nothing to report on. Add a bill, runs or usage.")
+    months = {*(ledger.months if ledger else ()), *map(Month.of, run_days + others)}
+    return Extent(min(leading), max(leading), max([*leading, *run_days, *others]), sorted(months))
+
+
+def choose_month(extent: Extent, parameters: Parameters, latest: bool) -> Month:
+    """The month that was asked for, else the last complete one, or with `latest` the last with any data."""
+    if parameters.month:
+        return Month.parse(parameters.month)
+    if latest:
+        begun = [month for month in extent.months if month.first_day <= (parameters.as_of or date.max)]
+        return (begun or extent.months)[-1]
+    month = default_month(extent.first, extent.last)
+    return month if month in extent.months else extent.months[-1]
+
+
+def scope_for(
+    period: Period, against: Period, extent: Extent, parameters: Parameters, currency: str, team: str | None
+) -> Scope:
+    """The scope of a report on the period, which must have data."""
+    months = extent.months
+    if not any(Month.of(period.first_day) <= month <= period.last_month for month in months):
+        listed = ", ".join(map(str, months)) if len(months) <= 6 else f"{months[0]} to {months[-1]}"
+        raise InputError(f"{period.noun} is {period}, but there is no data for it. The inputs have data for {listed}.")
+    since = parameters.since or period.first_day
+    if since > period.last_day:
+        raise InputError(f"since is {since}, which is after {period.title}. Give an earlier day.")
+    last = extent.last if extent.last >= period.first_day else extent.last_of_all
+    as_of = max(min(last, period.last_day), period.first_day)
+    return Scope(period, against, min(since, period.first_day), as_of, currency, parameters.timezone, team)
+
+
+def known_team(db: Database, inputs: Inputs, names: Names, period: Period) -> str | None:
+    """The team that was asked for, as the tables spell it. One that nothing names is refused."""
+    if not (given := names.parameters.team):
+        return None
+    if not names.team(given) and (queries := inputs.of("queries")):
+        from meterbook.dataset.queries.kinds import learn_labelled_teams  # SQLGlot loads only with queries.
+
+        learn_labelled_teams(db, queries, names)
+    if team := names.team(given):
+        return team
+    if folder := os.environ.get(handover.FOLDER_VARIABLE):
+        mailed = Path(folder) / handover.MAILED_MONTHS
+        if mailed.exists() and str(period) in json.loads(mailed.read_text()):
+            return given
+    # Whoever asked may be one team, so the others are not listed.
+    close = get_close_matches(name_key(given), {name_key(team) for team in names.teams}, n=1, cutoff=0.75)
+    hint = f"Did you mean {names.team(close[0])}?" if close else "Check its spelling, or add it to spellings."
+    raise InputError(f"team is {quoted(given)}, but no input or parameter names that team. {hint}")
