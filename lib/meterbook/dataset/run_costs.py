@@ -38,21 +38,21 @@ def run_pricing(db: Database, runs: Table | None, parameters: Parameters, scope:
 
 
 def model_efforts(data: Dataset) -> dict[str, tuple[float | None, float | None]]:
-    """By node of the team's models, its typical minutes and the period's cost, whoever's pipeline builds it.
+    """By node of the team's models, its typical minutes and the last month's cost, whoever's pipeline builds it.
 
     The cost is its time's share of that pipeline's bill, else its bytes.
     """
     if not (data.company_tasks and data.models):
         return {}
-    period, lines = data.scope.period, data.ledger.company_rows if data.ledger else NO_BILL
+    month, lines = data.scope.period.last_month, data.ledger.company_rows if data.ledger else NO_BILL
     price, _ = data.parameters.price("bigquery_tib", data.scope.currency)
     rows = data.db.rows(f"""
         SELECT task, max(minutes), sum(coalesce(cost * share, bytes / {BYTES_PER_TIB} * {price or "NULL"})) FROM (
             SELECT pipeline, task, median(seconds) / 60 AS minutes, sum(bytes_billed) AS bytes,
                 sum(seconds) / nullif(sum(sum(seconds)) OVER (PARTITION BY pipeline), 0) AS share
             FROM (SELECT *, epoch(finished_at - started_at) AS seconds FROM {data.company_tasks})
-            WHERE {within(period, "finished_at::DATE")} GROUP BY pipeline, task)
-        LEFT JOIN (SELECT pipeline, sum(effective) AS cost FROM {lines} WHERE {within(period)} GROUP BY ALL)
+            WHERE {within(month, "finished_at::DATE")} GROUP BY pipeline, task)
+        LEFT JOIN (SELECT pipeline, sum(effective) AS cost FROM {lines} WHERE {within(month)} GROUP BY ALL)
             USING (pipeline) GROUP BY task""")
     tasks = {task: (minutes, cost) for task, minutes, cost in rows}
     nodes = data.db.values(f"SELECT node FROM {data.models} WHERE kind IS NOT NULL")

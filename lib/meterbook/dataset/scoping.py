@@ -11,6 +11,7 @@ from meterbook.database import Database
 from meterbook.dataset.activity import days_of
 from meterbook.dataset.ledger.ledger import Ledger
 from meterbook.dataset.names import Names
+from meterbook.dataset.queries.kinds import learn_labelled_teams
 from meterbook.dataset.usage.pricing import Priced
 from meterbook.inputs.exports import Inputs
 from meterbook.model import handover
@@ -81,8 +82,6 @@ def known_team(db: Database, inputs: Inputs, names: Names, period: Period) -> st
     if not (given := names.parameters.team):
         return None
     if not names.team(given) and (queries := inputs.of("queries")):
-        from meterbook.dataset.queries.kinds import learn_labelled_teams  # SQLGlot loads only with queries.
-
         learn_labelled_teams(db, queries, names)
     if team := names.team(given):
         return team

@@ -111,16 +111,6 @@ class Ledger:
         [days] = self.db.values(f"SELECT count(DISTINCT day) FROM {self.company_rows} WHERE {within(period)}")
         return days if 2 * days < len(self.coverage.known & set(period.days)) else None
 
-    def owned_shares(self, first: Month, last: Month) -> dict[str, float]:
-        """Each month's share of cost with an owner. It is of absolute amounts, or a credit could push it past 100%."""
-        return dict(
-            self.db.rows(f"""
-            SELECT month, coalesce(sum(amount) FILTER (is_owned), 0) / sum(amount)
-            FROM (SELECT strftime(day, '%Y-%m') AS month, is_owned, service, abs(sum(effective)) AS amount
-                  FROM {self.rows} WHERE day BETWEEN '{first.first_day}' AND '{last.last_day}' GROUP BY ALL)
-            GROUP BY month HAVING sum(amount) > 0 ORDER BY month""")
-        )
-
     def _comparable_rows(self, period: Period, other: Period) -> str:
         """SQL that is true on those days of the period which the other has too."""
         nth = f"day - DATE '{period.first_day}'"

@@ -141,8 +141,7 @@ def _lines(data: Dataset, ledger: Ledger, model: str) -> list[Line]:
     if model == ON_DEMAND:
         place, rows = "account", f"{ledger.company_rows} WHERE {BILL_LINES[ON_DEMAND]} AND {counted}"
     elif model in WAREHOUSE_MODELS and data.db.any(is_owned):
-        table = f"{model}_resources"
-        ledger.company_resources(table, of_vendor)
+        table = ledger.company_resources(of_vendor)
         place, rows = "upper(resource)", f"{table} WHERE {counted}"
     else:
         return []
