@@ -8,7 +8,7 @@ import pandas as pd
 
 from meterbook.analysis.attribution import Attribution, attribute
 from meterbook.analysis.outlook import SpendOutlook, spend_outlook
-from meterbook.database import Table
+from meterbook.database import Table, literal
 from meterbook.dataset.dataset import Dataset, once
 from meterbook.dataset.ledger.ledger import Ledger, within
 from meterbook.dataset.watching import present_teams
@@ -18,11 +18,13 @@ from meterbook.model.periods import Month, Period
 
 @once
 def effective(data: Dataset) -> Decimal | None:
+    """The cost of what was used in the period."""
     return data.ledger.effective(data.scope.period) if data.ledger else None
 
 
 @once
 def billed(data: Dataset) -> Decimal | None:
+    """The cost of what was invoiced for the period."""
     return data.ledger.billed(data.scope.period) if data.ledger and not data.is_estimate else None
 
 
@@ -86,12 +88,13 @@ def _months(period: Period) -> Decimal:
     return Decimal(sum(Decimal(count) / month.length for month, count in days.items()))
 
 
-def outlook(data: Dataset, rows: str = "true") -> SpendOutlook | None:
-    """Where the cost of these rows of the ledger is heading, from the month in which the period ends."""
+def outlook(data: Dataset, team: str | None = None) -> SpendOutlook | None:
+    """Where all cost or one team's is heading, from the month in which the period ends."""
     ledger, month = data.ledger, data.scope.period.last_month
     if not ledger or effective(data) is None or not data.trust.is_daily or data.unpriced:
         return None
     days = pd.date_range(min(ledger.span[0], month.first_day), month.last_day)
+    rows = f"team = {literal(team)}" if team else "true"
     daily = ledger.daily(["1"], days[0].date(), month.last_day, rows).set_index("day").cost
     known = ledger.coverage.days
     feeds = [(min(known[feed]), known[feed]) for feed in ledger.coverage.feeds_due(month, month.previous)]

@@ -4,7 +4,6 @@ from decimal import Decimal
 
 import pandas as pd
 
-from meterbook.database import literal
 from meterbook.dataset import spending
 from meterbook.dataset.dataset import Dataset, once
 from meterbook.display.blocks import Section, absent
@@ -64,7 +63,7 @@ def team_costs(data: Dataset) -> list[compute.TeamCost]:
     budgets = {team: spending.budget_for(amount, period) for team, amount in data.parameters.budgets.items()}
     outlooks = None
     if not data.trust.has_every_day:
-        outlooks = {team: spending.outlook(data, rows=f"team = {literal(team)}") for team in budgets}
+        outlooks = {team: spending.outlook(data, team) for team in budgets}
     movement = fetch.direct_and_shared(data.ledger, data.scope)
     return compute.team_costs(by_team, movement, budgets=budgets, outlooks=outlooks, period=period)
 
