@@ -1,5 +1,8 @@
 import os
 import shutil
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -45,6 +48,39 @@ def demo(tmp_path_factory, private_cache):
             done = command("demo", "--out", folder)
             assert done.returncode == 0, done.stderr
     return folder
+
+
+@pytest.fixture(scope="session")
+def executed_notebooks():
+    return {}
+
+
+@pytest.fixture
+def quick_command(executed_notebooks, monkeypatch, capsys):
+    """Like `command`, in this process, for mail. A notebook runs once for the same parameters and CSV files."""
+    from meterbook.cli import main
+    from meterbook.publish import report
+
+    execute_all = report._execute_all
+
+    def execute_once(plans, destinations, progress):
+        inputs = [path.read_bytes() for path in sorted(Path().rglob("*.csv")) if path.parent.name != "tables"]
+        keys = [repr((plan.notebook.name, plan.injected, plan.private, inputs)) for plan in plans]
+        if not set(keys) <= set(executed_notebooks):
+            executed_notebooks.update(zip(keys, execute_all(plans, destinations, progress), strict=True))
+        return [executed_notebooks[key] for key in keys]
+
+    def run(*arguments, **environment):
+        with monkeypatch.context() as patch, pytest.raises(SystemExit) as stopped:
+            for name, value in environment.items():
+                patch.setenv(name, value)
+            patch.setattr(report, "_execute_all", execute_once)
+            patch.setattr(signal, "signal", lambda *_: None)
+            patch.setattr(sys, "argv", ["meterbook", *map(str, arguments)])
+            main()
+        return subprocess.CompletedProcess(arguments, stopped.value.code, *capsys.readouterr())
+
+    return run
 
 
 @pytest.fixture

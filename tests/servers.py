@@ -100,6 +100,9 @@ def web_server():
 
         do_GET = do_POST
 
+        def log_message(self, *_):
+            """Its log would be taken for the output of a command that runs in this process."""
+
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}", requests

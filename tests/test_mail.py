@@ -38,9 +38,9 @@ def server():
         yield found
 
 
-def test_drafts_are_the_default_and_are_built_for_gmail_and_outlook(server, browser):
+def test_drafts_are_the_default_and_are_built_for_gmail_and_outlook(server, browser, quick_command):
     inbox, mail = server
-    done = command(
+    done = quick_command(
         *settings({**mail, "comment": "<b>We know</b>", "attach": ["html", "xlsx", "pdf"]}, name="=1+1"), **LOGIN
     )
     assert (done.returncode, inbox.received, CFO in done.stdout) == (0, [], True), done.stderr
@@ -77,7 +77,7 @@ def test_drafts_are_the_default_and_are_built_for_gmail_and_outlook(server, brow
     assert (rows[1][0], sum(row[2] for row in rows[1:])) == ("=1+1", 24_810)
 
 
-def test_each_team_gets_its_own_report_and_a_rerun_sends_nothing(server):
+def test_each_team_gets_its_own_report_and_a_rerun_sends_nothing(server, quick_command):
     inbox, mail = server
     line = (
         *settings(
@@ -85,7 +85,7 @@ def test_each_team_gets_its_own_report_and_a_rerun_sends_nothing(server):
         ),
         "--deliver",
     )
-    assert command(*line, **LOGIN).returncode == 0
+    assert quick_command(*line, **LOGIN).returncode == 0
     assert (inbox.recipients, inbox.to(LEAD)["Subject"][:16]) == ([CFO, LEAD, OPS], "ML, June: $1,500")
     folder = next(Path("outputs/monthly").glob("2026-06-team-ml*"))
     seen = [part.get_payload(decode=True) or b"" for part in inbox.to(LEAD).walk()] + [
@@ -96,29 +96,31 @@ def test_each_team_gets_its_own_report_and_a_rerun_sends_nothing(server):
     for secret in (b"treasury", b"payroll_run", b"23,310", CFO.encode(), OPS.encode(), PASSWORD.encode()):
         assert not any(secret in content for content in seen), secret
     assert b"example.com" not in Path("outputs/monthly/2026-06/report.ipynb").read_bytes()
-    assert (command(*line, "-p", "mail.comment=Again", **LOGIN).returncode, len(inbox.received)) == (0, 3)
-    assert (command(*line, "--resend", "-p", "team=ml", **LOGIN).returncode, len(inbox.received)) == (0, 4)
+    assert (quick_command(*line, "-p", "mail.comment=Again", **LOGIN).returncode, len(inbox.received)) == (0, 3)
+    assert (quick_command(*line, "--resend", "-p", "team=ml", **LOGIN).returncode, len(inbox.received)) == (0, 4)
     assert len({message["Message-ID"] for _, message in inbox.received}) == 4
 
 
-def test_a_refused_recipient_is_reported_and_alone_is_tried_again(server):
+def test_a_refused_recipient_is_reported_and_alone_is_tried_again(server, quick_command):
     inbox, mail = server
     inbox.answers[LEAD] = ["550 No such user"]
     line = (*settings({**mail, "to": [CFO, LEAD], "operator": OPS}), "--deliver")
-    done = command(*line, **LOGIN)
+    done = quick_command(*line, **LOGIN)
     assert (done.returncode, f"Not sent to {LEAD}: 550 No such user" in done.stderr) == (3, True)
     assert inbox.to(OPS)["Subject"] == "Meterbook: monthly failed"
-    assert (command(*line, **LOGIN).returncode, inbox.recipients) == (0, [CFO, LEAD, OPS])
+    assert (quick_command(*line, **LOGIN).returncode, inbox.recipients) == (0, [CFO, LEAD, OPS])
 
 
-def test_incomplete_data_holds_the_mail_and_a_failed_run_tells_the_operator(server):
+def test_incomplete_data_holds_the_mail_and_a_failed_run_tells_the_operator(server, quick_command):
     inbox, mail = server
     line = (*settings({**mail, "operator": OPS}, last="2026-06-20"), "--deliver", "--heartbeat")
     with web_server() as (url, pings):
         secrets = {**LOGIN, "METERBOOK_HEARTBEAT_URL": f"{url}/ping"}
-        statuses = [command(*line, "-p", f"month={month}", **secrets).returncode for month in ("2026-06", "2020-01")]
+        statuses = [
+            quick_command(*line, "-p", f"month={month}", **secrets).returncode for month in ("2026-06", "2020-01")
+        ]
         assert (statuses, inbox.recipients, pings) == ([1, 2], [OPS, OPS], [])
-        assert command(*line, "-p", "month=2026-06", "--allow-incomplete", **secrets).returncode == 0
+        assert quick_command(*line, "-p", "month=2026-06", "--allow-incomplete", **secrets).returncode == 0
         assert (pings, "so far" in inbox.to(CFO)["Subject"]) == ([("/ping", "")], True)
 
 
@@ -130,21 +132,21 @@ def test_two_senders_at_once_send_one_mail(server):
     assert inbox.recipients == [CFO]
 
 
-def test_a_sender_killed_in_mid_delivery_loses_nothing(server, monkeypatch):
+def test_a_sender_killed_in_mid_delivery_loses_nothing(server, monkeypatch, quick_command):
     inbox, mail = server
     line = (*settings({**mail, "teams": {"ml": LEAD}}), "--deliver")
     monkeypatch.setenv(*next(iter(LOGIN.items())))
     process = subprocess.Popen([sys.executable, "-m", "meterbook", *line], stderr=subprocess.DEVNULL)
     inbox.on_data = lambda: len(inbox.received) == 2 and process.kill()
     assert process.wait(120) == -9
-    assert (command(*line).returncode, inbox.recipients) == (0, [CFO, LEAD, LEAD])
+    assert (quick_command(*line).returncode, inbox.recipients) == (0, [CFO, LEAD, LEAD])
     assert inbox.received[1][1]["Message-ID"] == inbox.received[2][1]["Message-ID"]
 
 
-def test_a_full_disk_leaves_the_earlier_report_and_sends_nothing(server):
+def test_a_full_disk_leaves_the_earlier_report_and_sends_nothing(server, quick_command):
     inbox, mail = server
     line = settings(mail)
-    assert command(*line).returncode == 0
+    assert quick_command(*line).returncode == 0
     before = {path: path.read_bytes() for path in Path("outputs").rglob("*") if path.is_file()}
     done = subprocess.run(
         [sys.executable, "-m", "meterbook", *line, "--deliver"],
@@ -156,8 +158,8 @@ def test_a_full_disk_leaves_the_earlier_report_and_sends_nothing(server):
     assert {path: path.read_bytes() for path in Path("outputs").rglob("*") if path.is_file()} == before
 
 
-def test_a_line_break_in_a_name_adds_no_header():
-    assert command(*settings({}, name="x\r\nBcc: spy@example.com"), "--out", "out").returncode == 0
+def test_a_line_break_in_a_name_adds_no_header(quick_command):
+    assert quick_command(*settings({}, name="x\r\nBcc: spy@example.com"), "--out", "out").returncode == 0
     message = email.message_from_bytes(Path("out/mail/draft.eml").read_bytes(), policy=email.policy.default)
     assert message["Bcc"] is None and "Bcc: spy" in message["Subject"]
     with pytest.raises(meterbook.InputError, match="one address on one line"):
@@ -202,7 +204,7 @@ def test_oauth_fetches_a_token_and_logs_in_with_it(server, monkeypatch):
     assert requests[0][1] == "grant_type=client_credentials&client_id=app&client_secret=s3"
 
 
-def test_owners_hear_only_what_is_new(server):
+def test_owners_hear_only_what_is_new(server, quick_command):
     inbox, mail = server
     write("p.yaml", json.dumps({"inputs": ["runs.csv"], "month": "2026-06", "mail": {**mail, "teams": {"ml": LEAD}}}))
     line = ("send", "health", "-f", "p.yaml", "--new", "--deliver")
@@ -210,13 +212,13 @@ def test_owners_hear_only_what_is_new(server):
         secrets = {**LOGIN, "METERBOOK_WEBHOOK_URL": f"{url}/hook"}
         unowned = nightly("<!channel>", rows_out=1)
         write("runs.csv", nightly(peak_rss_mb=900, team="ml") + unowned)
-        assert [command(*line, **secrets).returncode for _ in range(2)] == [0, 0]
+        assert [quick_command(*line, **secrets).returncode for _ in range(2)] == [0, 0]
         assert (inbox.recipients, len(posts), "&lt;!channel&gt; handled" in posts[0][1]) == ([LEAD], 1, True)
         write("runs.csv", nightly(peak_rss_mb=900, rows_out=1, team="ml") + unowned)
-        assert "wait for the end of mail.quiet_hours" in command(*line, **secrets).stdout
-        assert command(*line, "-p", "mail.quiet_hours=0", **secrets).returncode == 0
+        assert "wait for the end of mail.quiet_hours" in quick_command(*line, **secrets).stdout
+        assert quick_command(*line, "-p", "mail.quiet_hours=0", **secrets).returncode == 0
         assert "memory" not in inbox.received[1][1].get_body(("plain",)).get_content()
-        failed = command(*line, "--resend", **secrets | {"METERBOOK_WEBHOOK_URL": f"{url}/gone-secret"})
+        failed = quick_command(*line, "--resend", **secrets | {"METERBOOK_WEBHOOK_URL": f"{url}/gone-secret"})
     assert (failed.returncode, "status 404" in failed.stderr, "gone-secret" in failed.stderr + failed.stdout) == (
         3,
         True,
@@ -224,7 +226,7 @@ def test_owners_hear_only_what_is_new(server):
     )
 
 
-def test_a_version_1_record_of_deliveries_is_honoured(server):
+def test_a_version_1_record_of_deliveries_is_honoured(server, quick_command):
     entry = {
         "report": "monthly",
         "month": "2026-06",
@@ -233,5 +235,5 @@ def test_a_version_1_record_of_deliveries_is_honoured(server):
         "sent_at": "2026-07-03T06:00:00+00:00",
     }
     write("out/deliveries.json", json.dumps({"format_version": 1, "salt": "ab", "entries": [entry]}))
-    done = command(*settings(server[1]), "--deliver", "--out", "out", **LOGIN)
+    done = quick_command(*settings(server[1]), "--deliver", "--out", "out", **LOGIN)
     assert (done.returncode, server[0].received) == (0, [])

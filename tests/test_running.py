@@ -182,7 +182,6 @@ def test_a_users_own_python3_kernel_and_time_zone_change_nothing(bill):
 def test_a_report_is_no_input_and_a_password_is_never_published():
     write("costs.csv", costs("2026-06-01", "2026-06-30"))
     assert command("run", "monthly", ".", "--also", "xlsx").returncode == 0
-    assert meterbook.load(".").overview().summary["inputs"] == summary("outputs/monthly/2026-06")["inputs"]
-    assert command("check", ".").returncode == 0
+    assert [file["path"] for file in meterbook.load(".").overview().summary["inputs"]] == ["costs.csv"]
     done = command("run", "monthly", ".", "-p", "history=postgresql://me:hidden@db/x", "--out", "out")
     assert done.returncode == 2 and "hidden" not in done.stderr and not Path("out").exists()

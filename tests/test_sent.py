@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from servers import smtp_server, web_server
-from support import ROOT, command, costs, days, focus, write
+from support import ROOT, costs, days, focus, write
 from test_health import nightly
 
 import meterbook
@@ -58,20 +58,20 @@ def earlier(who, summary):
     return Mailing(who, Summary(**summary)).among(known_deliveries(who))
 
 
-def test_changed_figures_are_reported_and_corrected_once_for_those_whom_they_concern(server):
+def test_changed_figures_are_reported_and_corrected_once_for_those_whom_they_concern(server, quick_command):
     inbox, mail = server
     mail |= {"to": CFO, "teams": {"ml": LEAD, "finance": OTHER}, "operator": OPS}
     write("p.yaml", json.dumps({"inputs": "costs.csv", "mail": mail}))
     line = ("send", "monthly", "-f", "p.yaml", "--deliver")
     bill()
-    assert command(*line).returncode == 0
+    assert quick_command(*line).returncode == 0
     bill(ml=20)
-    done = command(*line, "--out", "elsewhere", "-p", "by=team")
+    done = quick_command(*line, "--out", "elsewhere", "-p", "by=team")
     assert (done.returncode, inbox.recipients) == (1, [CFO, LEAD, OPS, OTHER]), done.stderr
     for text in (done.stderr, inbox.to(OPS).get_body(("plain",)).get_content()):
         assert "from $900.00 to $1,200.00" in text and "from $300.00 to $600.00" in text
         assert f"sent to {OTHER}" not in text
-    assert command(*line, "--correction").returncode == 0
+    assert quick_command(*line, "--correction").returncode == 0
     assert [to for to, _ in inbox.received[4:]] == [[CFO], [LEAD]]
     correction = inbox.received[-1][1]
     assert correction["Subject"] == (
@@ -80,7 +80,7 @@ def test_changed_figures_are_reported_and_corrected_once_for_those_whom_they_con
     opening = correction.get_body(("plain",)).get_content().splitlines()[0]
     assert opening.startswith("This is a correction.") and opening.endswith("Spend changed from $300.00 to $600.00.")
     assert correction["In-Reply-To"] == correction["References"] == inbox.to(LEAD)["Message-ID"]
-    assert (command(*line, "--correction", "-p", "team=ML").returncode, len(inbox.received)) == (0, 6)
+    assert (quick_command(*line, "--correction", "-p", "team=ML").returncode, len(inbox.received)) == (0, 6)
     copy = Path("outputs/monthly/2026-06-team-ml/deliveries.json").read_text()
     assert not any(word in copy for word in ("finance", CFO, "p.yaml", "900.00"))
 
@@ -161,7 +161,7 @@ def test_only_what_a_mail_stands_for_counts_as_a_change(before, after, said):
     assert list(map(str, changes(Summary(**JUNE | before).figures, Summary(**JUNE | after).figures))) == said
 
 
-def test_version_1_deliveries_are_found_wherever_they_lie_and_can_be_corrected(server):
+def test_version_1_deliveries_are_found_wherever_they_lie_and_can_be_corrected(server, quick_command):
     inbox, mail = server
     restore_version_1()
     bill(ml=20)
@@ -172,13 +172,13 @@ def test_version_1_deliveries_are_found_wherever_they_lie_and_can_be_corrected(s
         ("2026-05", None, "<84be6fb3bc9f6393c750@example.com>"),
         ("2026-05", "ml", "<053a10165fb8be4c6109@example.com>"),
     }
-    done = command("send", "monthly", "-f", "p.yaml", "-p", "team=ml", "--deliver", "--correction")
+    done = quick_command("send", "monthly", "-f", "p.yaml", "-p", "team=ml", "--deliver", "--correction")
     assert (done.returncode, inbox.recipients) == (0, [LEAD]), done.stderr
     assert inbox.to(LEAD)["Subject"].endswith("is $600.00, not $300.00")
     assert inbox.to(LEAD)["In-Reply-To"] == "<48170959697531dd0ea9@example.com>"
 
 
-def test_version_1_notices_are_honoured_and_no_team_gets_anothers(server):
+def test_version_1_notices_are_honoured_and_no_team_gets_anothers(server, quick_command):
     inbox, mail = server
     restore_version_1()
     rows = nightly(peak_rss_mb=900) + nightly("silver", peak_rss_mb=900) + nightly("quiet")
@@ -188,7 +188,7 @@ def test_version_1_notices_are_honoured_and_no_team_gets_anothers(server):
     write("p.yaml", json.dumps({"inputs": "runs.csv", "month": "2026-06", "mail": mail}))
     with web_server() as (url, posts):
         line = ("send", "health", "-f", "p.yaml", "--new", "--deliver", "--out", "elsewhere")
-        done = command(*line, **{f"{HOOK}_DATA_ENG": url})
+        done = quick_command(*line, **{f"{HOOK}_DATA_ENG": url})
     assert (done.returncode, posts, inbox.recipients) == (3, [], [OPS]), done.stderr
     assert "silver" in inbox.to(OPS)["Subject"]
     assert all(Webhooks(Teams(), []).exact_variable(team) in done.stderr for team in ("data-eng", "data_eng"))
@@ -224,13 +224,13 @@ def test_a_record_that_cannot_be_read_stops_the_mail(text, message):
         known_deliveries(sender(None))
 
 
-def test_an_account_whose_export_stops_holds_the_mail_and_is_named(server):
+def test_an_account_whose_export_stops_holds_the_mail_and_is_named(server, quick_command):
     inbox, mail = server
     for name, account, last in (("a", "shop", "2026-06-30"), ("b", "research", "2026-06-10")):
         columns = {"ProviderName": "Cloud", "SubAccountId": account}
         write(f"bills/{name}.csv", [focus(day, 100, **columns) for day in days("2026-05-01", last)])
     write("p.yaml", json.dumps({"inputs": "bills", "mail": mail | {"to": CFO, "operator": OPS}}))
-    done = command("send", "monthly", "-f", "p.yaml", "-p", "month=2026-06", "--deliver")
+    done = quick_command("send", "monthly", "-f", "p.yaml", "-p", "month=2026-06", "--deliver")
     assert (done.returncode, inbox.recipients) == (1, [OPS]), done.stderr
     for text in (done.stderr, inbox.to(OPS).get_body(("plain",)).get_content()):
         assert "the mail is held" in text and "research" in text and "shop" not in text
