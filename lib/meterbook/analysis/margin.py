@@ -6,10 +6,10 @@ from datetime import date
 import pandas as pd
 
 from meterbook.analysis.erosion import Outlook, forecast
-from meterbook.analysis.nights import nights
+from meterbook.analysis.nights import deadline_of, lacks_times, nights
 from meterbook.model.deadlines import Deadline
 from meterbook.model.parameters import Parameters
-from meterbook.model.periods import Month
+from meterbook.model.periods import Period
 
 LOW_SLACK_MINUTES = 45
 DOWN_NIGHTS = 2
@@ -17,7 +17,7 @@ DOWN_NIGHTS = 2
 
 @dataclass(frozen=True)
 class Margin:
-    """One pipeline. `outlook` is None where no run succeeded in the month, so nothing is known of today."""
+    """One pipeline's margin. `outlook` is None where no run succeeded in the period, so nothing is known of today."""
 
     pipeline: str
     owner: str | None
@@ -52,24 +52,21 @@ class Margin:
         return self.breach_date or date.max, self.outlook.margin_minutes
 
 
-def margins(runs: pd.DataFrame, parameters: Parameters, month: Month, as_of: date) -> list[Margin]:
+def margins(runs: pd.DataFrame, parameters: Parameters, period: Period, as_of: date) -> list[Margin]:
     """Every pipeline that has a deadline, the first to breach first. `as_of` is the last day with data."""
+    if as_of < period.first_day or lacks_times(runs, parameters.timezone):
+        return []
     found = []
     for name, own in runs.groupby("pipeline"):
         pipeline = parameters.pipeline(str(name))
-        if not (written := pipeline.deadline or parameters.deadline):
+        if not (deadline := deadline_of(str(name), parameters)):
             continue
-        deadline = Deadline.parse(written)
         history = nights(own, deadline, parameters.timezone, as_of, pipeline.days)
-        if history.empty:
+        lately = history.outcome[history.day >= pd.Timestamp(period.previous.first_day)]
+        is_retired = not pipeline.deadline and (lately == "absent").all()
+        if history.empty or is_retired:
             continue
-        recent = history[history.day >= pd.Timestamp(month.first_day)]
-        is_retired = (
-            not pipeline.deadline
-            and (history.outcome[history.day >= pd.Timestamp((month - 1).first_day)] == "absent").all()
-        )
-        if is_retired:
-            continue
+        recent = history[history.day >= pd.Timestamp(period.first_day)]
         outlook = outlook_of(history, as_of) if recent.margin_minutes.notna().any() else None
         teams = own.team.dropna()
         owner = teams.iloc[-1] if len(teams) else None

@@ -5,8 +5,10 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from meterbook.model.deadlines import Deadline
+from meterbook.model.parameters import Parameters
 
 DAY = np.timedelta64(1, "D")
 HOUR = np.timedelta64(1, "h")
@@ -19,19 +21,20 @@ LATE_START, LATE_FINISH = 2 * HOUR, 6 * HOUR
 DUE_SHARE = 0.5
 
 
-def to_local(utc: np.ndarray, timezone: str) -> np.ndarray:
-    if timezone == "UTC":
-        return utc
+def to_local(utc: ArrayLike, timezone: str) -> np.ndarray:
     return pd.DatetimeIndex(utc, tz="UTC").tz_convert(timezone).tz_localize(None).to_numpy()
 
 
-def to_utc(local: np.ndarray, timezone: str) -> np.ndarray:
-    """A clock time that occurs twice is the first; one that is skipped is the moment of the change."""
-    if timezone == "UTC":
-        return local
-    summer = np.ones(len(local), bool)
-    aware = pd.DatetimeIndex(local).tz_localize(timezone, ambiguous=summer, nonexistent="shift_forward")
+def to_utc(local: ArrayLike, timezone: str) -> np.ndarray:
+    """Clock times in UTC. One that occurs twice is the first; one that is skipped is the moment of the change."""
+    aware = pd.DatetimeIndex(local).tz_localize(timezone, ambiguous=True, nonexistent="shift_forward")
     return aware.tz_convert(None).to_numpy()
+
+
+def deadline_of(pipeline: str, parameters: Parameters) -> Deadline | None:
+    """A pipeline's own deadline, else the default."""
+    written = parameters.pipeline(pipeline).deadline or parameters.deadline
+    return Deadline.parse(written) if written else None
 
 
 def lacks_times(runs: pd.DataFrame, timezone: str) -> bool:
@@ -52,12 +55,11 @@ def nights(
     `outcome` is met, late, failed or absent. `margin_minutes` is the deadline minus the successful finish,
     and `window_minutes` the deadline minus the start; each is NaN where unknown.
     """
-    if "is_retried" in runs:
-        runs = runs[~runs.is_retried]
+    runs = runs[~runs.is_retried]
     # A manual run serves no deadline. A backfill or a cleared run hides how its night first went.
     trigger = runs.trigger.fillna("scheduled").to_numpy()
     redone = runs.scheduled_at[trigger == "backfill"].dropna().to_numpy("datetime64[us]")
-    runs = runs if (trigger == "scheduled").all() else runs[trigger == "scheduled"]
+    runs = runs[trigger == "scheduled"]
     scheduled, started, finished = (
         runs[column].to_numpy("datetime64[us]") for column in ("scheduled_at", "started_at", "finished_at")
     )
@@ -87,19 +89,16 @@ def nights(
     if weekdays:
         best = best[np.isin(weekday(day[best]), [WEEKDAYS.index(name) for name in weekdays])]
     began = np.where(np.isnat(started), scheduled, started)
-    outcome = np.select([margin[best] >= 0, margin[best] < 0], ["met", "late"], "failed")
-    unknown = np.full(len(absent), np.nan)
-    days = np.concatenate([day[best], absent])
-    by_day = np.argsort(days)
     columns = {
-        "day": days,
-        "outcome": np.concatenate([outcome, np.full(len(absent), "absent")]),
-        "margin_minutes": np.concatenate([margin[best], unknown]),
-        "finished_at": np.concatenate([finished[best], np.full(len(absent), np.datetime64("NaT", "us"))]),
-        "has_start": np.concatenate([~np.isnat(started[best]), np.zeros(len(absent), bool)]),
-        "window_minutes": np.concatenate([(due - began)[best] / MINUTE, unknown]),
+        "outcome": np.select([margin >= 0, margin < 0], ["met", "late"], "failed"),
+        "margin_minutes": margin,
+        "finished_at": finished,
+        "has_start": ~np.isnat(started),
+        "window_minutes": (due - began) / MINUTE,
     }
-    return pd.DataFrame({name: values[by_day] for name, values in columns.items()})
+    ran = pd.DataFrame({name: values[best] for name, values in columns.items()}, index=day[best])
+    every = ran.reindex(np.union1d(day[best], absent)).reset_index(names="day")
+    return every.assign(outcome=every.outcome.fillna("absent"), has_start=every.has_start.eq(True))
 
 
 def _deadline_day(slot: np.ndarray, deadline: Deadline, timezone: str) -> np.ndarray:

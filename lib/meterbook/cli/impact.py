@@ -49,12 +49,24 @@ def impact(
 
     A rise over 50% exits 1 until --label cost-reviewed is given.
     """
-    from meterbook.questions.impact.compute import RunCost
-    from meterbook.questions.impact.fetch import Proposal, assess
-    from meterbook.questions.impact.show import LABEL
+    from meterbook.dataset.loading import load_dataset
+    from meterbook.questions.impact import assess, comment, compute, fetch, show
+    from meterbook.remote.bigquery import bytes_to_read
 
-    proposal = Proposal(RunCost(read_bytes, node_hours, seconds, nodes), run, sql, base_sql, before_bytes)
-    is_reviewed = LABEL in [name.strip().lower() for names in label or [] for name in names.split(",")]
-    result = assess(parameters_from(paths, file, parameter), pipeline, proposal, is_reviewed)
-    print(result.markdown, end="")
+    parameters = parameters_from(paths, file, parameter)
+    data = load_dataset(parameters, latest=True)
+    runs = fetch.successes(data, pipeline)
+    stated = compute.RunCost(read_bytes, node_hours, seconds, nodes)
+    if run:
+        alone = parameters.model_copy(
+            update={"inputs": [str(run)], "month": None, "shared": {}, "rules": [], "by": None}
+        )
+        stated = compute.with_trial(stated, fetch.successes(load_dataset(alone, latest=True), runs.pipeline.iloc[-1]))
+    base_sql_bytes = sql_bytes = None
+    if sql and stated.bytes is None:
+        base_sql_bytes = bytes_to_read(base_sql) if base_sql else None
+        sql_bytes = bytes_to_read(sql)
+    is_reviewed = show.LABEL in [name.strip().lower() for names in label or [] for name in names.split(",")]
+    result = assess(data, runs, compute.Proposal(stated, before_bytes, sql_bytes, base_sql_bytes, is_reviewed))
+    print(comment(data, result))
     raise typer.Exit(int(result.is_held))

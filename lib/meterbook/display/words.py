@@ -177,3 +177,10 @@ def since(scope: Scope) -> str:
     if scope.since == scope.period.first_day:
         return f"in {scope.period.name}"
     return f"since {day(scope.since, year=True)}"
+
+
+def runs_out(status: str, breach_date: date | None) -> str:
+    """When a margin runs out: the forecast's date, else its status."""
+    if status != "eroding":
+        return status.capitalize()
+    return short_day(breach_date) if breach_date else "Over a year away"

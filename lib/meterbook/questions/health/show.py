@@ -1,17 +1,16 @@
 """Pipeline health on one screen."""
 
-from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date
 
 import pandas as pd
 
 from meterbook.display import words
 from meterbook.display.blocks import Block, Board, Cell, Columns, Item, Items, Runbooks, Section, Text
+from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
 from meterbook.model.watching import Mute
-from meterbook.questions.health.compute import Check
-from meterbook.questions.health.wording import RESPONSES, figure, headline
+from meterbook.questions.health.compute import Check, State
 
 PIPELINE_SIGNALS = {"slack": "Slack", "duration": "Duration", "rows": "Rows", "cost": "Cost", "memory": "Memory"}
 TABLE_SIGNALS = {
@@ -24,52 +23,61 @@ TABLE_SIGNALS = {
 # What fits a screen of 1440 by 900.
 BOARD_ROWS = 18
 SIDE_ITEMS = 9
+SHOWN_MUTES = 3
+NO_RUNS = "No runs. Add an orchestrator's export, or use meterbook record."
+NO_SNAPSHOTS = "No table snapshots. Add a table with table and observed_at, or dbt's sources.json."
+# The action, and the runbook that stands in until a team links its own.
+RESPONSES = {
+    "stale": ("Restart the export", ("Nothing newer has arrived, so the platform's state is unknown. "
+    "Check the job that exports runs, then the scheduler itself.")),
+    "absent": ("Find out why it has not run", ("Check that the schedule is on and that no upstream job or sensor "
+    "holds it. Start it, and tell its readers that data is late.")),
+    "failed": ("Fix it and run it again", ("Read the first error of the last attempt. "
+    "Rerun only once the cause is known, since retries cost money.")),
+    "slack": ("Find the slow step", ("Compare this run's start and tasks with last week's. "
+    "The margin report dates each loss.")),
+    "freshness": ("Check the job that loads it", ("Find the last load and its source. "
+    "Tell the table's readers how old it is.")),
+    "memory": ("Raise the limit or cut the working set", ("Raise the limit before the date shown, "
+    "then look for the step that holds everything in memory.")),
+    "schema": ("Confirm the change with its readers", ("Check that it was planned, "
+    "and that no model or dashboard uses a removed column.")),
+    "lineage": ("Confirm the new sources", ("Check that it was planned, "
+    "and that new sources are ready before the table is built.")),
+    "rows": ("Check its input", "Look for a source that was partial or loaded twice, or for a changed filter or join."),
+    "volume": ("Check the last load", "Look for a partial load, a double load or a deletion before anyone reads it."),
+    "distribution": ("Look at the new rows", ("Compare the latest rows with the day before, "
+    "and ask the source's owner what changed.")),
+    "duration": ("Compare it with the last good run", ("A longer run suggests more input or a worse plan. "
+    "A much shorter one may have skipped its work.")),
+    "cost": ("Find what changed", ("Compare machines, input and attempts with the last usual run, "
+    "and look at the latest merge.")),
+}  # fmt: skip
 
 
 def link(check: Check, default: str | None) -> str:
     return (check.runbook or default or "#runbook-{signal}").replace("{signal}", check.signal)
 
 
-def section(checks: list[Check], mutes: Sequence[Mute], moment: datetime, runbook: str | None, scope: Scope) -> Section:
-    """`checks` come worst first, and `moment` is local."""
-    alerts = [check for check in checks if check.status == "alert"]
-    judged = sum(check.status != "unknown" for check in checks)
-    title = f"No alert in {words.count(judged, 'check')}" if judged else "Nothing can be judged yet"
-    title += f"; {len(checks) - judged:,} more lack data" * (0 < judged < len(checks))
-    if alerts:
-        title = f"{words.count(len(alerts), 'alert')}: {words.shortened(headline(alerts[0], scope), 72)}"
-    shown_mutes = list(mutes[:3])
-    room = SIDE_ITEMS - len(shown_mutes) - bool(mutes)
-    items = [
-        Item(
-            headline(c, scope),
-            f"{RESPONSES[c.signal][0]}. {f'Owner: {c.owner}' if c.owner else 'No owner'}.",
-            link=link(c, runbook),
-        )
-        for c in alerts[: room - (len(alerts) > room)]
-    ]
-    if len(alerts) > len(items):
-        items.append(Item(f"{len(alerts) - len(items):,} more", "All are in health.csv."))
-    side: list[Block] = [Text("Alerts, worst first", "label"), Items(items or [Item("None")])]
-    if mutes:
-        more = [Item("", f"{len(mutes) - 3:,} more, in mutes.csv.")] * (len(mutes) > 3)
-        side += [
-            Text("Muted and quarantined", "label"),
-            Items([*(_mute(m, moment.date()) for m in shown_mutes), *more]),
-        ]
-    eyebrow = " · ".join(
-        filter(None, ["Health", scope.team, f"{words.day(moment, year=True)}, {moment:%H:%M} {scope.timezone}"])
-    )
-    legend = "Each line is the last 30 readings; percentages compare with the median of 14. A dash is not known."
-    blocks: list[Block] = [
-        Text(eyebrow, "eyebrow"),
-        Text(title, "title"),
-        Columns([side, [*_boards(checks, scope), Text(legend, "method")]]),
-        Runbooks({signal: RESPONSES[signal] for signal in sorted({check.signal for check in alerts})}),
-    ]
+def section(state: State, runbook: str | None, scope: Scope) -> Section:
+    checks, alerts, mutes, moment = state.checks, state.alerts, state.mutes, state.moment
     findings = [
         Finding(c.signal, c.subject, headline(c, scope), c.owner, action=RESPONSES[c.signal][0], link=link(c, runbook))
         for c in alerts
+    ]
+    judged = sum(check.status != "unknown" for check in checks)
+    title = f"No alert in {words.count(judged, 'check')}" if judged else "Nothing can be judged yet"
+    if findings:
+        title = f"{words.count(len(findings), 'alert')}: {words.shortened(findings[0].headline, 72)}"
+    elif 0 < judged < len(checks):
+        title += f"; {len(checks) - judged:,} more lack data"
+    when = f"{words.day(moment, year=True)}, {moment:%H:%M} {scope.timezone}"
+    legend = "Each line is the last 30 readings; percentages compare with the median of 14. A dash is not known."
+    blocks: list[Block] = [
+        Text(" · ".join(filter(None, ["Health", scope.team, when])), "eyebrow"),
+        Text(title, "title"),
+        Columns([_side(findings, mutes, moment.date()), [*_boards(checks, scope), Text(legend, "method")]]),
+        Runbooks({signal: RESPONSES[signal] for signal in sorted({check.signal for check in alerts})}),
     ]
     rows = [
         (c.subject, c.signal, c.status, c.value, c.usual, c.when, c.detail, c.owner)
@@ -85,6 +93,22 @@ def section(checks: list[Check], mutes: Sequence[Mute], moment: datetime, runboo
     return Section(blocks, {"title": title, "as_of": moment, "alerts": len(alerts)}, tables, findings)
 
 
+def _side(findings: list[Finding], mutes: list[Mute], today: date) -> list[Block]:
+    """The alerts and the mutes, as far as they fit."""
+    room = SIDE_ITEMS - min(len(mutes), SHOWN_MUTES) - 1 if mutes else SIDE_ITEMS
+    shown = findings if len(findings) <= room else findings[: room - 1]
+    items = [
+        Item(f.headline, f"{f.action}. {f'Owner: {f.owner}' if f.owner else 'No owner'}.", link=f.link) for f in shown
+    ]
+    if len(findings) > len(shown):
+        items.append(Item(f"{len(findings) - len(shown):,} more", "All are in health.csv."))
+    blocks: list[Block] = [Text("Alerts, worst first", "label"), Items(items or [Item("None")])]
+    silenced = [_mute(mute, today) for mute in mutes[:SHOWN_MUTES]]
+    if len(mutes) > SHOWN_MUTES:
+        silenced.append(Item("", f"{len(mutes) - SHOWN_MUTES:,} more, in mutes.csv."))
+    return [*blocks, Text("Muted and quarantined", "label"), Items(silenced)] if mutes else blocks
+
+
 def _mute(mute: Mute, today: date) -> Item:
     state = f"Muted until {words.day(mute.until)}" if mute.until else "Quarantined"
     detail = " ".join(map(words.sentence, filter(None, [state, mute.reason])))
@@ -96,8 +120,7 @@ def _cell(check: Check | None, scope: Scope) -> Cell:
         return Cell(words.UNKNOWN, "unknown")
     if check.signal in ("schema", "lineage"):
         return Cell(words.UNKNOWN if check.status == "unknown" else "Changed" if check.detail else "Same", check.status)
-    has_change = check.signal != "freshness" and check.ratio is not None and abs(check.ratio - 1) >= 0.1
-    note = words.signed_percent((check.ratio or 0) - 1) if has_change else ""
+    note = words.signed_percent(check.change) if check.change else ""
     return Cell(figure(check, scope), check.status, note, check.trend)
 
 
@@ -108,29 +131,20 @@ def _boards(checks: list[Check], scope: Scope) -> list[Block]:
         if check.signal != "stale":
             (tables if check.signal in TABLE_SIGNALS else pipelines).setdefault(check.subject, {})[check.signal] = check
     table_rows = min(len(tables), max(BOARD_ROWS // 3, BOARD_ROWS - len(pipelines)))
-    blocks: list[Block] = []
-    for label, subjects, signals, most, lack in (
-        (
-            "Pipeline",
-            pipelines,
-            PIPELINE_SIGNALS,
-            BOARD_ROWS - table_rows,
-            "No runs. Add an orchestrator's export, or use meterbook record.",
-        ),
-        (
-            "Table",
-            tables,
-            TABLE_SIGNALS,
-            table_rows,
-            "No table snapshots. Add a table with table and observed_at, or dbt's sources.json.",
-        ),
-    ):
-        shown = list(subjects.items())[: most - (len(subjects) > most)]
-        rows = [[_name(name, own), *(_cell(own.get(signal), scope) for signal in signals)] for name, own in shown]
-        if len(subjects) > len(shown):
-            rows.append([Cell(f"{len(subjects) - len(shown):,} more, none worse", "unknown")])
-        blocks.append(Board([label, *signals.values()], rows) if rows else Text(lack, "absent"))
-    return blocks
+    return [
+        _board("Pipeline", pipelines, PIPELINE_SIGNALS, BOARD_ROWS - table_rows, scope) or Text(NO_RUNS, "absent"),
+        _board("Table", tables, TABLE_SIGNALS, table_rows, scope) or Text(NO_SNAPSHOTS, "absent"),
+    ]
+
+
+def _board(
+    label: str, subjects: dict[str, dict[str, Check]], signals: dict[str, str], most: int, scope: Scope
+) -> Board | None:
+    shown = list(subjects.items())[: most if len(subjects) <= most else most - 1]
+    rows = [[_name(name, own), *(_cell(own.get(signal), scope) for signal in signals)] for name, own in shown]
+    if len(subjects) > len(shown):
+        rows.append([Cell(f"{len(subjects) - len(shown):,} more, none worse", "unknown")])
+    return Board([label, *signals.values()], rows) if rows else None
 
 
 def _name(name: str, checks: dict[str, Check]) -> Cell:
@@ -138,3 +152,38 @@ def _name(name: str, checks: dict[str, Check]) -> Cell:
         if signal in checks and checks[signal].status in ("alert", "muted"):
             return Cell(name, checks[signal].status, note)
     return Cell(name, "ok")
+
+
+def figure(check: Check, scope: Scope, value: float | None = None) -> str:
+    value = check.value if value is None else value
+    if value is None:
+        return words.UNKNOWN
+    if check.signal in ("slack", "duration"):
+        return words.minutes(value) if abs(value) >= 1 or check.signal == "slack" else f"{words.number(value * 60)} s"
+    if check.signal in ("freshness", "absent", "stale"):
+        return f"{words.number(round(value, 1))} h" if value < 72 else words.count(round(value / 24), "day")
+    if check.signal == "memory":
+        return words.percent(value)
+    return Money.of(scope).rough(value) if check.signal == "cost" else words.compact(value)
+
+
+def headline(check: Check, scope: Scope) -> str:
+    name, today, usual = check.subject, figure(check, scope), figure(check, scope, check.usual)
+    late = words.minutes(-(check.value or 0))
+    last_run = f"finished no run since {words.day(check.when)}" if check.when else "no run on record"
+    full = f"; full around {words.day(check.when, year=True)}" if check.when else ""
+    return {
+        "stale": f"No data since {words.day(check.when, year=True)}",
+        "absent": f"{name} has {last_run}",
+        "failed": f"{name} failed on {words.day(check.when)}",
+        "slack": f"{name} finished {late} late" if (check.value or 0) < 0 else f"{name} had only {today} of slack",
+        "freshness": f"{name} is {today} old; its limit is {usual}",
+        "memory": f"{name} uses {today} of its memory{full}",
+        "schema": f"{name} changed its columns: {words.shortened(check.detail, 80)}",
+        "lineage": f"{name} changed its sources: {words.shortened(check.detail, 80)}",
+        "rows": f"{name} handled {today} rows, against a usual {usual}",
+        "volume": f"{name} has {today} rows, against a usual {usual}",
+        "distribution": f"{name} has a {check.detail} of {today}, against a usual {usual}",
+        "duration": f"{name} ran for {today}, against a usual {usual}",
+        "cost": f"{name} cost {today}, against a usual {usual}",
+    }[check.signal]

@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
-from meterbook.analysis.erosion import Outlook
 from meterbook.display import words
-from meterbook.display.words import size
-from meterbook.questions.impact.compute import GATED_RISE, RunCost
-from meterbook.questions.margin import show as margin
+from meterbook.questions.impact.compute import GATED_RISE, TYPICAL_RUNS, Impact, runs_per_year
 
 LABEL = "cost-reviewed"
 
@@ -20,66 +18,62 @@ def as_text(name: str) -> str:
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
-def comment(
-    pipeline: str,
-    before: RunCost,
-    after: RunCost,
-    rise: float,
-    runs_per_year: float | None,
-    outlooks: tuple[Outlook, Outlook] | None,
-    money: words.Money,
-    is_reviewed: bool,
-    notes: list[str],
-) -> str:
-    rows = []
-
-    def add(label: str, was: float | None, now: float | None, show: Callable[[Any], str]) -> None:
-        if now is not None:
-            change = (
-                ""
-                if was is None
-                else "none"
-                if show(now) == show(was)
-                else f"{'+' if now > was else '−'}{show(abs(now - was))}"
-            )
-            rows.append([label, words.UNKNOWN if was is None else show(was), show(now), change])
-
-    add("Bytes read", before.bytes, after.bytes, size)
-    add(
-        "Node-hours",
-        before.node_hours,
-        after.node_hours,
-        lambda value: f"{value:,.1f}".removesuffix(".0") if value >= 1 else words.number(value),
-    )
-    add("Duration", before.seconds, after.seconds, lambda s: words.duration(s / 3600) if s >= 120 else f"{s:.0f} s")
-    add("Cost per run", before.cost, after.cost, money.price)
-    if runs_per_year and before.cost is not None and after.cost is not None:
-        add("Cost per year", before.cost * runs_per_year, after.cost * runs_per_year, money.exact)
-    if outlooks:
-        add("Margin", outlooks[0].margin_minutes, outlooks[1].margin_minutes, words.minutes)
-        dates = [
-            words.short_day(o.breach_date) if o.status == "eroding" and o.breach_date else margin.without_date(o.status)
-            for o in outlooks
-        ]
-        was, now = (outlook.breach_date for outlook in outlooks)
-        moved = (
-            f"{words.count(abs((now - was).days), 'day')} {'sooner' if now < was else 'later'}"
-            if was and now and was != now
-            else ""
-        )
-        rows.append(["Margin runs out", *dates, moved])
+def comment(impact: Impact, money: words.Money, cost_basis: str, tib_price: Decimal | None) -> str:
+    before, after, rise, runs = impact.before, impact.after, impact.rise, impact.runs
     measure = "cost" if before.cost is not None and after.cost is not None else "work"
-    size_of = "from nothing" if rise == float("inf") else f"by {words.percent(abs(rise))}"
-    headline = f"{measure} {'rises' if rise > 0 else 'falls'} {size_of}" if rise else f"{measure} is unchanged"
+    size = "from nothing" if rise == float("inf") else f"by {words.percent(abs(rise))}"
+    headline = f"{measure} {'rises' if rise > 0 else 'falls'} {size}" if rise else f"{measure} is unchanged"
     verdict = f"This is within the {GATED_RISE:.0%} that needs no review."
-    if rise > GATED_RISE:
-        verdict = f"This is over {GATED_RISE:.0%}, and "
-        verdict += f"has the `{LABEL}` label." if is_reviewed else f"waits for someone to add the `{LABEL}` label."
-    table = [["", "Before", "After", "Change"], [":--", "--:", "--:", "--:"], *rows]
-    lines = [f"| {' | '.join(row)} |" for row in table]
-    return (
-        "\n".join([f"### {as_text(pipeline)}: {headline}", "", *lines, "", verdict, "", " ".join(notes)])
-        .replace("\xa0", " ")
-        .strip()
-        + "\n"
-    )
+    if impact.needs_review:
+        state = "waits for someone to add" if impact.is_held else "has"
+        verdict = f"This is over {GATED_RISE:.0%}, and {state} the `{LABEL}` label."
+    notes = [f"Before is the median of the last {words.count(min(len(runs), TYPICAL_RUNS), 'successful run')}."]
+    if per_year := runs_per_year(runs):
+        notes.append(f"A year is {words.number(per_year)} runs.")
+    if impact.proposal.stated.seconds is None and after.seconds is not None:
+        notes.append("The duration assumes that the work divides evenly among the machines.")
+    if runs.cost.notna().any():
+        notes.append(cost_basis)
+    elif after.cost is not None:
+        notes.append(f"Costs are estimates, at {money.price(tib_price)} a TiB.")
+    rows = [["", "Before", "After", "Change"], [":--", "--:", "--:", "--:"], *_rows(impact, per_year, money)]
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    paragraphs = [f"### {as_text(runs.pipeline.iloc[-1])}: {headline}", table, verdict, " ".join(notes)]
+    return "\n\n".join(paragraphs).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def _rows(impact: Impact, per_year: float | None, money: words.Money) -> list[list[str]]:
+    before, after = impact.before, impact.after
+    rows = [
+        _row("Bytes read", before.bytes, after.bytes, words.size),
+        _row("Node-hours", before.node_hours, after.node_hours, _node_hours),
+        _row("Duration", before.seconds, after.seconds, _duration),
+        _row("Cost per run", before.cost, after.cost, money.price),
+    ]
+    if per_year and before.cost is not None and after.cost is not None:
+        rows.append(_row("Cost per year", before.cost * per_year, after.cost * per_year, money.exact))
+    if impact.outlooks:
+        was, now = impact.outlooks
+        moved = ""
+        if was.breach_date and now.breach_date and (days := (now.breach_date - was.breach_date).days):
+            moved = f"{words.count(abs(days), 'day')} {'sooner' if days < 0 else 'later'}"
+        rows.append(_row("Margin", was.margin_minutes, now.margin_minutes, words.minutes))
+        rows.append(["Margin runs out", *(words.runs_out(o.status, o.breach_date) for o in (was, now)), moved])
+    return [row for row in rows if row]
+
+
+def _row(label: str, was: float | None, now: float | None, show: Callable[[Any], str]) -> list[str]:
+    if now is None:
+        return []
+    if was is None:
+        return [label, words.UNKNOWN, show(now), ""]
+    change = "none" if show(now) == show(was) else f"{'+' if now > was else '−'}{show(abs(now - was))}"
+    return [label, show(was), show(now), change]
+
+
+def _node_hours(value: float) -> str:
+    return f"{value:,.1f}".removesuffix(".0") if value >= 1 else words.number(value)
+
+
+def _duration(seconds: float) -> str:
+    return words.duration(seconds / 3600) if seconds >= 120 else f"{seconds:.0f} s"

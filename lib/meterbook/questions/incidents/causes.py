@@ -1,23 +1,18 @@
 """An incident's likely cause: what else differs between its days and the weeks before."""
 
 import re
-from dataclasses import dataclass
-from datetime import date, timedelta
-from typing import Literal
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from meterbook.questions.incidents.compute import Incident
-
-BASELINE_DAYS = 28
-SAMPLE_DAYS = 14
 LEAST_GROWTH = 1.5
 STEADY = 1.25
 SIZES = ("xsmall", "small", "medium", "large", "xlarge", *(f"{n}xlarge" for n in range(2, 7)))
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(NamedTuple):
     """The days that stand for an incident, and those before it that they are compared with."""
 
     before: date
@@ -25,15 +20,31 @@ class Window:
     first: date
     last: date
 
-    @classmethod
-    def of(cls, incident: Incident, as_of: date) -> "Window":
-        started, end = incident.started_on, incident.ended_on or as_of
-        sample = timedelta(SAMPLE_DAYS - 1)
-        # A ramp shows best at its top, and anything else at its start.
-        first, last = (
-            (max(started, end - sample), end) if incident.kind == "ramp" else (started, min(end, started + sample))
-        )
-        return cls(started - timedelta(BASELINE_DAYS), started, first, last)
+
+class BillItem(NamedTuple):
+    """A SKU's mean daily cost and quantity, before and during an incident."""
+
+    service: str | None
+    sku: str | None
+    before: float
+    during: float
+    quantity_before: float
+    quantity_during: float
+
+
+class Peak(NamedTuple):
+    """The most credits that a warehouse used in an hour, which doubles with each size."""
+
+    warehouse: str
+    before: float | None
+    during: float | None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    runs: pd.DataFrame | None
+    items: list[BillItem] = field(default_factory=list)
+    peaks: list[Peak] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -46,7 +57,14 @@ class Cause:
     item: str | None = None
 
 
-def run_cause(runs: pd.DataFrame, window: Window) -> Cause | None:
+def causes_of(evidence: Evidence, window: Window, is_rise: bool) -> tuple[Cause, ...]:
+    """What the runs show, then what the bill shows."""
+    from_runs = None if evidence.runs is None else _run_cause(evidence.runs, window)
+    from_bill = _warehouse_cause(evidence.peaks) or _bill_cause(evidence.items, is_rise)
+    return tuple(filter(None, [from_runs, from_bill]))
+
+
+def _run_cause(runs: pd.DataFrame, window: Window) -> Cause | None:
     days = runs.happened_at.dt.normalize()
     before = runs[days.between(pd.Timestamp(window.before), pd.Timestamp(window.started), inclusive="left")]
     during = runs[days.between(pd.Timestamp(window.first), pd.Timestamp(window.last))]
@@ -61,8 +79,7 @@ def run_cause(runs: pd.DataFrame, window: Window) -> Cause | None:
     return Cause("machines", was.nodes, now.nodes) if now.nodes >= LEAST_GROWTH * was.nodes > 0 else None
 
 
-def bill_cause(items: list, is_rise: bool) -> Cause | None:
-    """`items` have service, sku, and the daily mean cost and quantity `before` and `during` the incident."""
+def _bill_cause(items: list[BillItem], is_rise: bool) -> Cause | None:
     if not items:
         return None
     ranked = sorted(items, key=lambda item: item.during - item.before, reverse=is_rise)
@@ -84,9 +101,10 @@ def bill_cause(items: list, is_rise: bool) -> Cause | None:
     return Cause("quantity", top.quantity_before, top.quantity_during, label)
 
 
-def warehouse_cause(was: float | None, now: float | None, warehouse: str) -> Cause | None:
-    """From the most credits that it used in an hour, which doubles with each size."""
-    return Cause("warehouse", was, now, warehouse) if was and now and now >= 1.9 * was else None
+def _warehouse_cause(peaks: list[Peak]) -> Cause | None:
+    return next(
+        (Cause("warehouse", was, now, name) for name, was, now in peaks if was and now and now >= 1.9 * was), None
+    )
 
 
 def _size(sku: str | None) -> int:

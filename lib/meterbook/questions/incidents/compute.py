@@ -1,251 +1,188 @@
-"""Incidents: each episode of unusual cost once, with what it has cost."""
+"""One incident for each cause, with its verdict; which are findings; and how many there have been."""
 
-import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
-from typing import Any
+from functools import partial
 
-import numpy as np
 import pandas as pd
 
-from meterbook.analysis.detector import Episode
+from meterbook.analysis.detector import detect, plain_rule
 from meterbook.model.money import ZERO, cents
-from meterbook.model.periods import Month
-from meterbook.model.verdicts import Verdict
-from meterbook.questions.incidents.series import Series
+from meterbook.model.periods import DAYS_PER_MONTH, Month
+from meterbook.model.scope import Scope
+from meterbook.model.verdicts import Anomalies, Verdict
+from meterbook.questions.incidents.causes import Evidence, causes_of
+from meterbook.questions.incidents.incident import Incident, incidents_of
+from meterbook.questions.incidents.series import Series, scan_together
 
 KINDS = ("spike", "step", "ramp", "drop", "new")
-# Providers deliver up to two days late, and until then a fall may only be missing rows.
-SETTLING_DAYS = 2
-# Below a few cents a day, rounding alone doubles a figure.
-LEAST_DAILY_COST = 0.025
-OPENING_DAYS = 3
-PACE_DAYS = 28
-CONTEXT_DAYS = 45
+SIGNALS = ("cost", "run_cost", "duration", "rows_in", "rows_out")
+SAME_START_DAYS = 3
+# A ramp has no sharp start, so two signals may date it weeks apart.
+SAME_RAMP_DAYS = 21
+# Shares of the spend: an incident gets a line of its own from the first, and asks for a decision from the second.
+LINE_SHARE, DECISION_SHARE = 0.001, 0.01
+COUNTED_MONTHS = 12
 
 
 @dataclass(frozen=True)
-class Trace:
-    """A series around an incident. `own` leaves out what later incidents added on top."""
+class Listing:
+    """The incidents that a report lists, dearest first. `spend` is the period's whole cost."""
 
-    first_day: date
-    actual: np.ndarray
-    own: np.ndarray
-    expected: np.ndarray
-    spread: float
+    incidents: list[Incident]
+    scope: Scope
+    spend: float
 
     @property
-    def excess(self) -> np.ndarray:
-        return np.nan_to_num(self.own - self.expected)
+    def unexplained(self) -> list[Incident]:
+        """The findings. An incident with a verdict is none."""
+        return [incident for incident in self.incidents if not incident.verdict]
 
-    def ratio(self, days: slice) -> float | None:
-        """The median of actual over expected, on some of the days on which anything was expected."""
-        judged = np.flatnonzero(self.expected > 0)[days]
-        return float(np.median(self.actual[judged] / self.expected[judged])) if len(judged) else None
+    @property
+    def excess(self) -> Decimal:
+        """Unexplained overspending since the scope's first day."""
+        return _rises(incident.excess_since(self.scope.since) for incident in self.unexplained)
 
-    def part(self, shares: pd.Series) -> "Trace":
-        """One payer's part, by its share of each day. Days that it did not pay for are unknown."""
-        share = shares.where(shares > 0).reindex(self.frame().day).to_numpy()
-        return replace(self, actual=self.actual * share, own=self.own * share, expected=self.expected * share)
+    @property
+    def yearly_cost(self) -> Decimal:
+        """What the open, unexplained incidents add in a year."""
+        return _rises(incident.yearly_cost for incident in self.unexplained)
 
-    def frame(self) -> pd.DataFrame:
-        days = pd.date_range(self.first_day, periods=len(self.actual))
-        return pd.DataFrame({"day": days, "actual": self.actual, "expected": self.expected})
+    def is_notable(self, incident: Incident) -> bool:
+        amount = incident.excess_since(self.scope.since)
+        return incident.detected_on >= self.scope.since if amount is None else abs(amount) >= LINE_SHARE * self.spend
 
-    def excess_since(self, day: date) -> float:
-        return float(self.excess[max((day - self.first_day).days, 0) :].sum())
+    def needs_decision(self, incident: Incident) -> bool:
+        period = self.scope.period
+        monthly_spend = self.spend * (period.last_month.length / period.length)
+        monthly_excess = (incident.daily_excess_cost or 0) * DAYS_PER_MONTH
+        return incident.kind != "spike" and monthly_excess > DECISION_SHARE * monthly_spend
+
+    def monthly_cost(self, incident: Incident) -> Decimal | None:
+        """A month at its pace where it needs a decision, else what it has cost in the period."""
+        if self.needs_decision(incident):
+            return cents((incident.daily_excess_cost or 0) * self.scope.period.last_month.length)
+        return incident.excess_since(self.scope.period.first_day)
 
 
 @dataclass(frozen=True)
-class Incident:
-    """`expected` and `actual` are sums over the incident's days. It is open while `ended_on` is None.
+class Counts:
+    """The incidents of the last months, by month and kind, and in `tallies` by kind, team and verdict."""
 
-    `also` holds the same cause as other signals showed it. It `is_part` if its amounts are one team's share.
-    """
-
-    name: str
-    signal: str
-    kind: str
-    started_on: date
-    detected_on: date
-    ended_on: date | None
-    trace: Trace
-    owner: str | None = None
-    cost_trace: Trace | None = None
-    also: tuple["Incident", ...] = ()
-    verdict: Verdict | None = None
-    causes: tuple[Any, ...] = ()
-    is_part: bool = False
-    sharing_teams: int = 0
-
-    @property
-    def cost_name(self) -> str | None:
-        """The name of its series on the bill, if it shows there."""
-        return next((one.name for one in (self, *self.also) if one.signal == "cost"), None)
-
-    @property
-    def days_to_detect(self) -> int:
-        return (self.detected_on - self.started_on).days
-
-    @property
-    def id(self) -> str:
-        """The kind is left out, since a spike can mature into a step."""
-        return hashlib.sha256(f"{self.name.lower()}|{self.signal}|{self.started_on}".encode()).hexdigest()[:8]
-
-    @property
-    def expected(self) -> float:
-        return float(np.nansum(self.trace.expected))
-
-    @property
-    def actual(self) -> float:
-        return self.expected + float(self.trace.excess.sum())
-
-    @property
-    def ratio(self) -> float | None:
-        return self.actual / self.expected if self.expected else None
-
-    @property
-    def opening_ratio(self) -> float | None:
-        """The size of the jump."""
-        return self.trace.ratio(slice(OPENING_DAYS))
-
-    @property
-    def latest_ratio(self) -> float | None:
-        return self.trace.ratio(slice(-7, None))
-
-    @property
-    def excess_cost(self) -> Decimal | None:
-        return self.excess_since(self.started_on)
-
-    def excess_since(self, day: date) -> Decimal | None:
-        return cents(round(self.cost_trace.excess_since(day), 6)) if self.cost_trace else None
-
-    @property
-    def daily_excess_cost(self) -> float | None:
-        """The pace of an open incident, over whole weeks where it is old enough."""
-        if self.ended_on or not self.cost_trace:
-            return None
-        trace = self.cost_trace
-        days = (trace.first_day - self.started_on).days + len(trace.actual)
-        days = min(PACE_DAYS, days if days < 7 else days - days % 7)
-        known = int(np.isfinite(trace.actual[-days:]).sum())
-        return float(trace.excess[-days:].sum()) / known if known else None
-
-    @property
-    def yearly_cost(self) -> Decimal | None:
-        pace = None if self.kind == "spike" else self.daily_excess_cost
-        return None if pace is None else cents(pace * 365)
-
-    def is_listed(self, since: date) -> bool:
-        """A rise stays listed until it ends or is accepted. A stop or a newcomer is news only once."""
-        if self.detected_on >= since:
-            return True
-        if self.verdict and self.verdict.verdict in ("accepted", "not real"):
-            return False
-        is_rise = self.kind not in ("drop", "new") and self.actual > self.expected
-        return self.ended_on >= since if self.ended_on and self.kind != "new" else is_rise
+    by_month: pd.DataFrame
+    tallies: dict[str, pd.DataFrame]
+    median_days_to_detect: float
 
 
-def incidents_of(series: Series, episodes: list[Episode], owners: Mapping[str, str | None]) -> list[Incident]:
-    by_series: dict[int, list[Episode]] = {}
-    for episode in sorted(episodes, key=lambda episode: episode.started):
-        by_series.setdefault(episode.series, []).append(episode)
+def detected(
+    every: Sequence[Series], settings: Anomalies, series_owners: Mapping[str, str | None], teams: Mapping[str, str]
+) -> list[Incident]:
+    """Each signal's incidents. `teams` has the owners of pipelines."""
+    scan = partial(detect, sensitivity=settings.sensitivity)
+    if settings.detector != "default":
+        scan = partial(plain_rule, settings.detector, threshold=settings.threshold)
     found = []
-    for row, own in by_series.items():
-        name = series.names[row]
-        for position, episode in enumerate(own):
-            trace = _trace(series, episode, own[position + 1 :])
-            detected = episode.detected
-            if (
-                series.signal == "cost"
-                and trace.excess[episode.started - (trace.first_day - series.first_day).days] < 0
-            ):
-                detected = max(detected, episode.started + SETTLING_DAYS)
-            by_then = trace.excess[: (series.day(detected) - trace.first_day).days + 1]
-            is_small_change = series.signal == "cost" and np.abs(by_then).max() < LEAST_DAILY_COST
-            if detected >= series.values.shape[1] or is_small_change:
-                continue
-            ended_on = None if episode.ended is None else series.day(episode.ended)
-            dates = series.day(episode.started), series.day(detected), ended_on
-            cost_trace = _in_money(series, row, trace)
-            found.append(Incident(name, series.signal, episode.kind, *dates, trace, owners.get(name), cost_trace))
+    for series, episodes in zip(every, scan_together(every, scan), strict=True):
+        found += incidents_of(series, episodes, series_owners if series.signal == "cost" else teams)
     return found
 
 
-def as_paid(incident: Incident, paid: pd.DataFrame | None, team: str | None) -> Incident | None:
-    """The incident with the owner that paid for it, or a team's part of it, if any. `paid` is cost by day and team."""
-    if paid is None or not (trace := incident.cost_trace):
-        return incident
-    days = trace.frame().day
-    paid = paid.fillna(0).clip(lower=0)
-    # A day without cost stays with those who paid last.
-    shares = paid.div(paid.sum(axis=1), axis=0).dropna().reindex(days, method="ffill").fillna(0)
-    during = shares[np.isfinite(trace.expected)]
-    if during.empty:
-        return None if team else incident
-    if not team:
-        payers = [name for name, share in during.iloc[-1].items() if share > 0]
-        if len(payers) > 1:
-            return replace(incident, owner=None, sharing_teams=len([name for name in payers if name]))
-        return replace(incident, owner=payers[0] or None) if payers else incident
-    if not (own_days := during.index[during[team] > 0]).size:
-        return None
-    if (shares[team] == shares.sum(axis=1)).all():
-        return replace(incident, owner=team)
-    ended_on = incident.ended_on if own_days[-1] == during.index[-1] else own_days[-1].date()
+def merge_signals(incidents: Sequence[Incident], cost_names: Mapping[str, str]) -> list[Incident]:
+    """Incidents of one subject that start together are one, named after the first to be raised.
 
-    def part(one: Incident) -> Incident:
-        own = one.trace.part(shares[team]) if one.signal == "cost" else one.trace
-        money = one.cost_trace.part(shares[team]) if one.cost_trace else None
-        return replace(one, trace=own, cost_trace=money, owner=team, is_part=True, also=tuple(map(part, one.also)))
-
-    return replace(part(incident), ended_on=ended_on)
+    `cost_names` gives, for a pipeline, the cost series that its runs are part of.
+    """
+    merged: dict[str, list[Incident]] = {}
+    for incident in sorted(incidents, key=lambda i: (i.detected_on, SIGNALS.index(i.signal), i.name)):
+        subject = incident.name if incident.signal == "cost" else cost_names.get(incident.name, incident.name)
+        earlier = merged.setdefault(subject, [])
+        position = next((n for n, first in enumerate(earlier) if _is_same(first, incident)), None)
+        if position is None:
+            earlier.append(incident)
+            continue
+        first = earlier[position]
+        # The bill is the total, so its figure holds over that of the runs.
+        money = incident.cost_trace if incident.signal == "cost" else first.cost_trace or incident.cost_trace
+        earlier[position] = replace(first, cost_trace=money, also=(*first.also, incident))
+    return [incident for own in merged.values() for incident in own]
 
 
-def _in_money(series: Series, row: int, trace: Trace) -> Trace | None:
-    if series.signal != "run_cost" or series.runs is None:
-        return trace if series.signal == "cost" else None
-    runs = series.runs[row, (trace.first_day - series.first_day).days :][: len(trace.actual)]
-    return replace(
-        trace, actual=np.nan_to_num(trace.actual) * runs, own=trace.own * runs, expected=trace.expected * runs
-    )
+def _is_same(first: Incident, other: Incident) -> bool:
+    signals, kinds = (first.signal, other.signal), (first.kind, other.kind)
+    is_seen = any(one.signal == other.signal for one in first.sightings)
+    if is_seen or ("cost" not in signals and first.name != other.name):
+        return False
+    most_days = SAME_RAMP_DAYS if "ramp" in kinds and "spike" not in kinds else SAME_START_DAYS
+    return abs((first.started_on - other.started_on).days) <= most_days
 
 
-def _trace(series: Series, episode: Episode, later: list[Episode]) -> Trace:
-    first = max(episode.started - CONTEXT_DAYS, 0)
-    end = episode.started + len(episode.expected)
-    actual = series.values[episode.series, first : end + CONTEXT_DAYS // 3]
-    own, expected = actual.copy(), np.full(len(actual), np.nan)
-    expected[episode.started - first : end - first] = episode.expected
-    for other in reversed(later if episode.kind != "drop" else []):
-        covered = own[other.started - first :][: len(other.expected)]
-        covered[:] = other.expected[: len(covered)]
-    expected[~(actual >= 0)] = np.nan  # A net credit hides the day's usage.
-    return Trace(series.day(first), actual, own, expected, episode.spread)
+def matches(verdict: Verdict, incident: Incident) -> bool:
+    if verdict.id:
+        return verdict.id.lower() in [one.id for one in incident.sightings]
+    is_then = not verdict.started_on or abs((verdict.started_on - incident.started_on).days) <= SAME_START_DAYS
+    return is_then and (verdict.name or "").lower() == incident.name.lower()
 
 
-def by_money(incidents: list[Incident], since: date) -> list[Incident]:
-    """Unexplained overspending first, dearest first; then the rest."""
+def judged(incidents: Iterable[Incident], verdicts: Sequence[Verdict], as_of: date) -> list[Incident]:
+    """The incidents, each with the last verdict that fits it. A mute lapses, unless the incident ended within it."""
+
+    def verdict_of(incident: Incident) -> Verdict | None:
+        last_day = incident.ended_on or as_of
+        return next((v for v in reversed(verdicts) if (v.until or date.max) >= last_day and matches(v, incident)), None)
+
+    return [replace(incident, verdict=verdict_of(incident)) for incident in incidents]
+
+
+def unmatched(verdicts: Sequence[Verdict], history: Sequence[Incident], scope: Scope) -> list[Verdict]:
+    """The verdicts that should fit an incident by now, and fit none. A team cannot tell, as it sees only its own."""
+    due = [v for v in verdicts if not scope.team and not v.until and (v.started_on or scope.as_of) <= scope.as_of]
+    return [verdict for verdict in due if not any(matches(verdict, incident) for incident in history)]
+
+
+def listed(history: Sequence[Incident], since: date) -> list[Incident]:
+    """The incidents to list: unexplained overspending first, dearest first; then the rest."""
 
     def rank(incident: Incident) -> tuple[bool, bool, Decimal, date, str]:
         excess = incident.excess_since(since) or ZERO
         return incident.verdict is not None, excess <= 0, -abs(excess), incident.started_on, incident.name
 
-    return sorted(incidents, key=rank)
+    return sorted((incident for incident in history if incident.is_listed(since)), key=rank)
 
 
-def counts_by_month(incidents: list[Incident], months: list[Month]) -> pd.DataFrame:
-    """A row for each month and kind. An incident counts in the month in which it was raised.
-
-    A drop is no credit against overspending, so only rises add to the excess.
-    """
-    groups: dict[tuple[Month, str], list[Incident]] = {(m, kind): [] for m in months for kind in KINDS}
-    for incident in incidents:
-        groups.get((Month.of(incident.detected_on), incident.kind), []).append(incident)
-    rows = [
-        (str(month), kind, len(own), sum((max(i.excess_cost or ZERO, ZERO) for i in own), ZERO))
-        for (month, kind), own in groups.items()
+def with_causes(incidents: Sequence[Incident], evidence: Sequence[Evidence], as_of: date) -> list[Incident]:
+    return [
+        replace(incident, causes=causes_of(own, incident.window(as_of), is_rise=(incident.excess_cost or 0) >= 0))
+        for incident, own in zip(incidents, evidence, strict=True)
     ]
-    return pd.DataFrame(rows, columns=["month", "kind", "incidents", "excess_cost"])
+
+
+def counts(history: Sequence[Incident], first_day: date, scope: Scope) -> Counts:
+    """The counts of the months on record from `first_day`. An incident counts in the month in which it was raised."""
+    last = scope.period.last_month
+    first = max(Month.of(first_day), min(last - (COUNTED_MONTHS - 1), Month.of(scope.since)))
+    counted = [incident for incident in history if incident.detected_on >= first.first_day]
+    columns = {
+        "month": [str(Month.of(i.detected_on)) for i in counted],
+        "kind": [i.kind for i in counted],
+        "team": [i.owner or "(unowned)" for i in counted],
+        "verdict": [i.verdict.verdict if i.verdict else "unexplained" for i in counted],
+        "excess": [i.excess_cost for i in counted],
+        "days": [(i.detected_on - i.started_on).days for i in counted],
+    }
+    frame = pd.DataFrame(columns).astype({"excess": object})
+    sums = {"incidents": ("days", "size"), "excess_cost": ("excess", _rises)}
+    cells = pd.MultiIndex.from_product([map(str, Month.between(first, last)), KINDS], names=["month", "kind"])
+    by_month = frame.groupby(["month", "kind"]).agg(**sums).reindex(cells, fill_value=0).reset_index()
+    by_month["excess_cost"] = by_month.excess_cost.map(lambda amount: amount or ZERO)
+    tallies = {}
+    for by in ("kind", "team", "verdict"):
+        tally = frame.groupby(frame[by].rename("group")).agg(**sums, median_days_to_detect=("days", "median"))
+        tallies[by] = tally.reset_index().sort_values(["incidents", "group"], ascending=[False, True])
+    return Counts(by_month, tallies, frame.days.median())
+
+
+def _rises(amounts: Iterable[Decimal | None]) -> Decimal:
+    """The sum of the rises. A drop is no credit against overspending."""
+    return sum((max(amount or ZERO, ZERO) for amount in amounts), ZERO)

@@ -1,130 +1,133 @@
-"""Incidents, from the ledger and the runs."""
+"""The watched costs, who paid them, people's verdicts, and the evidence for incidents' causes."""
 
-from dataclasses import replace
-from datetime import date
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from meterbook.analysis.detector import Episode, detect, plain_rule
-from meterbook.dataset.dataset import Dataset
-from meterbook.dataset.watching import Watched
-from meterbook.display.blocks import Section, absent
+from meterbook.database import literal, literals
+from meterbook.dataset.dataset import Dataset, once
+from meterbook.dataset.watching import watched_usage, with_series
 from meterbook.model.coverage import Coverage
 from meterbook.model.loading import read_yaml, validate
-from meterbook.model.periods import Month
 from meterbook.model.verdicts import Verdict, Verdicts
-from meterbook.questions.incidents import show as incidents
-from meterbook.questions.incidents import show_report as incident_report
-from meterbook.questions.incidents.compute import Incident, as_paid, by_money, counts_by_month, incidents_of
-from meterbook.questions.incidents.evidence import causes_of, resources_of
-from meterbook.questions.incidents.series import Series, cost_series, run_series, scan_together
-from meterbook.questions.incidents.triage import judged, matches, merge_signals
+from meterbook.questions.incidents.causes import BillItem, Evidence, Peak
+from meterbook.questions.incidents.incident import Incident
 
-COUNTED_MONTHS = 12
-LEAST_DAYS = 8
-TOO_SHORT = f"Too little history to judge anomalies. Add at least {LEAST_DAYS} days of priced costs or successful runs."
+BEFORE, DURING = "day >= w.before AND day < w.started", "day BETWEEN w.first AND w.last"
 
 
-class Anomalies:
-    def __init__(self, data: Dataset, spend: float) -> None:
-        self.data, self.scope, self.spend = data, data.scope, spend
+def daily_costs(data: Dataset) -> pd.DataFrame:
+    """Cost by day, series `name` and feed."""
+    assert data.ledger
+    ledger, rows = data.ledger, watched_usage(data)
+    columns = [f"{ledger.categorical('series', rows)} AS name", f"{ledger.categorical('feed', rows)} AS feed"]
+    return ledger.daily(columns, ledger.span[0], data.scope.as_of, table=rows)
 
-    @cached_property
-    def watched(self) -> Watched | None:
-        return Watched(self.data.ledger, self.scope.period) if self.data.ledger else None
 
-    @cached_property
-    def series(self) -> list[Series]:
-        ledger, last, found = self.data.ledger, self.scope.as_of, []
-        if ledger and self.watched and (first := ledger.span[0]) <= last:
-            name, feed = (ledger.categorical(label, "watched") for label in ("series", "feed"))
-            daily = ledger.daily([f"{name} AS name", f"{feed} AS feed"], first, last, table="watched")
-            # A day with unpriced usage has an unknown cost, not a lower one.
-            unpriced = {usage.day for usage in self.data.priced.unpriced}
-            coverage = Coverage(
-                {
-                    feed: days - unpriced if feed.startswith("Databricks") else days
-                    for feed, days in ledger.coverage.days.items()
-                }
-            )
-            found += [cost_series(daily, coverage, first, last)] if daily.day.nunique() >= LEAST_DAYS else []
-        if not self.data.runs.empty:
-            found += run_series(self.data.runs, self.data.runs_as_of, with_cost=not self.data.is_estimate)
-        return [series for series in found if series.values.shape[1] >= LEAST_DAYS]
+def priced_days(data: Dataset) -> Coverage:
+    """The days that each feed covers. A day with unpriced usage has an unknown cost, not a lower one."""
+    assert data.ledger
+    unpriced = {usage.day for usage in data.priced.unpriced}
+    feeds = data.ledger.coverage.days.items()
+    return Coverage({feed: days - unpriced if feed.startswith("Databricks") else days for feed, days in feeds})
 
-    def _episodes(self, values: np.ndarray, first_day: date) -> list[Episode]:
-        settings = self.data.parameters.anomalies
-        if settings.detector == "default":
-            return detect(values, first_day, sensitivity=settings.sensitivity)
-        return plain_rule(settings.detector, values, first_day, threshold=settings.threshold)
 
-    @cached_property
-    def verdicts(self) -> list[Verdict]:
-        given = self.data.parameters.verdicts
-        if not isinstance(given, str):
-            return given
-        document = read_yaml(Path(given)) or []
-        return validate(Verdicts, document if isinstance(document, dict) else {"verdicts": document}, given).verdicts
+def pipeline_teams(data: Dataset) -> dict[str, str]:
+    return {} if data.runs.empty else data.runs.dropna(subset="team").groupby("pipeline").team.last().to_dict()
 
-    @cached_property
-    def history(self) -> list[Incident]:
-        data, watched, teams = self.data, self.watched, {}
-        billed = watched.owners() if watched else {}
-        if not data.runs.empty:
-            teams = data.runs.dropna(subset="team").groupby("pipeline").team.last().to_dict()
-        found = [
-            incident
-            for series, episodes in zip(self.series, scan_together(self.series, self._episodes), strict=True)
-            for incident in incidents_of(series, episodes, billed if series.signal == "cost" else teams)
-        ]
-        on_bill = watched.series_of_pipelines() if watched and teams else {}
-        merged = merge_signals(found, {pipeline: on_bill.get((pipeline, team)) for pipeline, team in teams.items()})
-        paid = watched.payments([i.cost_name for i in merged if i.cost_name]) if watched else {}
-        merged = [own for i in merged if (own := as_paid(i, paid.get(i.cost_name or ""), data.team))]
-        return judged(merged, self.verdicts, self.scope.as_of)
 
-    @cached_property
-    def listed(self) -> list[Incident]:
-        listed = by_money([i for i in self.history if i.is_listed(self.scope.since)], self.scope.since)
-        causes = causes_of(listed, self.data)
-        return [replace(incident, causes=tuple(own)) for incident, own in zip(listed, causes, strict=True)]
+def series_owners(data: Dataset) -> dict[str, str | None]:
+    return dict(data.db.rows(f"SELECT DISTINCT series, owner FROM {watched_usage(data)}")) if data.ledger else {}
 
-    @cached_property
-    def months(self) -> list[Month]:
-        first = Month.of(min(series.first_day for series in self.series))
-        wanted = min(self.scope.period - (COUNTED_MONTHS - 1), Month.of(self.scope.since))
-        return Month.between(max(first, wanted), self.scope.period)
 
-    @cached_property
-    def counts(self) -> pd.DataFrame:
-        return counts_by_month(self.history, self.months)
+def series_of_pipelines(data: Dataset, teams: Mapping[str, str]) -> dict[str, str]:
+    """By pipeline, the cost series that holds its owner's part."""
+    if not data.ledger or not teams:
+        return {}
+    rows = data.db.rows(f"SELECT DISTINCT pipeline, owner, series FROM {watched_usage(data)} WHERE pool IS NULL")
+    return {pipeline: series for pipeline, owner, series in rows if owner and teams.get(pipeline) == owner}
 
-    def section(self) -> Section:
-        if not self.series:
-            return replace(absent(TOO_SHORT), tables={"incidents": incidents.table([], self.scope)})
-        return incidents.section(self.listed, self.counts, self.scope, self.spend)
 
-    def overview(self) -> Section:
-        listed, trust = (self.listed if self.series else None), self.data.trust
-        unmatched = [v for v in self.verdicts if not v.until and not any(matches(v, i) for i in self.history)]
-        unmatched = [
-            v for v in unmatched if not self.data.team and (v.started_on or self.scope.as_of) <= self.scope.as_of
-        ]
-        section = incident_report.opening(listed, unmatched, self.scope, trust, self.spend)
-        return replace(section, tables=self.section().tables)
+def payments(data: Dataset, incidents: Sequence[Incident]) -> dict[str | None, pd.DataFrame]:
+    """For the incidents' series that had several payers, the cost by day and team. No team has an empty name."""
+    if not (names := [incident.cost_name for incident in incidents if incident.cost_name]):
+        return {}
+    paid = data.db.frame(f"""SELECT series, day, coalesce(team, '') AS payer, sum(effective)::DOUBLE AS cost
+        FROM {watched_usage(data)} WHERE series IN ({literals(names)}) GROUP BY 1, 2, 3
+        QUALIFY count(DISTINCT payer) OVER (PARTITION BY series) > 1""")
+    return {name: own.pivot(index="day", columns="payer", values="cost") for name, own in paid.groupby("series")}
 
-    def details(self) -> Section:
-        if not self.series:
-            return absent(TOO_SHORT)
-        shown = self.listed[: incident_report.CHARTED]
-        resources = resources_of(shown, self.data, self.watched)
-        return incident_report.details(self.listed, resources, self.scope)
 
-    def statistics(self) -> Section:
-        if not self.series:
-            return absent(TOO_SHORT)
-        counted = [incident for incident in self.history if incident.detected_on >= self.months[0].first_day]
-        return incident_report.statistics(counted, self.counts, self.scope)
+@once
+def verdicts(data: Dataset) -> list[Verdict]:
+    """The verdicts in the parameters, or in the file that they name."""
+    given = data.parameters.verdicts
+    if not isinstance(given, str):
+        return given
+    document = read_yaml(Path(given)) or []
+    return validate(Verdicts, document if isinstance(document, dict) else {"verdicts": document}, given).verdicts
+
+
+def evidence(data: Dataset, incidents: Sequence[Incident]) -> list[Evidence]:
+    """For each incident, what its runs, its bill and its warehouses show."""
+    runs = dict(data.runs.groupby("pipeline").indices) if data.has_runs else {}
+    found = []
+    for incident in incidents:
+        name = next((one.name for one in incident.sightings if one.name in runs), None)
+        found.append(Evidence(runs=data.runs.iloc[runs[name]] if name else None))
+    if not incidents or data.is_estimate:
+        return found
+    windows = _windows(data, incidents)
+    lines = f"{watched_usage(data)} JOIN {windows} USING (series) WHERE day BETWEEN w.before AND w.last"
+    items = f"""SELECT number, service, sku, {_daily_means(data, "effective")}, {_daily_means(data, "quantity")}
+        FROM {lines} GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"""
+    for number, *item in data.db.rows(items):
+        found[number].items.append(BillItem(*item))
+    if data.metering:
+        peaks = f"""SELECT number, warehouse,
+                max(compute_credits) FILTER ({BEFORE})::DOUBLE, max(compute_credits) FILTER ({DURING})::DOUBLE
+            FROM (SELECT DISTINCT number, service FROM {lines}) JOIN {windows} USING (number)
+            JOIN (SELECT *, starts::DATE AS day FROM {data.metering}) ON service = 'Snowflake ' || warehouse
+            GROUP BY ALL ORDER BY ALL"""
+        for number, *peak in data.db.rows(peaks):
+            found[number].peaks.append(Peak(*peak))
+    return found
+
+
+def resources(data: Dataset, incidents: Sequence[Incident]) -> dict[int, str]:
+    """By position, the resource behind most of an incident's change, from the bill's line items."""
+    if not incidents or not data.ledger or data.is_estimate:
+        return {}
+    windows = {incident.window(data.scope.as_of) for incident in incidents}
+    edges = {day for w in windows for day in (w.before, w.started, w.first, w.last + timedelta(1))}
+    days = " OR ".join(f"day BETWEEN '{w.before}' AND '{w.last}'" for w in windows)
+    usage = f"({days}) AND coalesce(lower(category), 'usage') = 'usage'"
+    lines = data.ledger.resources(usage, " + ".join(f"(day >= '{edge}')::INT" for edge in sorted(edges)))
+    movers = f"""SELECT number, resource FROM (
+            SELECT number, resource, {_daily_means(data, "effective")}, effective_during - effective_before AS change
+            FROM {with_series(data, lines)} JOIN {_windows(data, incidents)} USING (series)
+            GROUP BY number, resource)
+        QUALIFY resource IS NOT NULL AND change / nullif(sum(change) OVER (PARTITION BY number), 0) > 0.5
+            AND abs(change) = max(abs(change)) OVER (PARTITION BY number)"""
+    return dict(data.db.rows(movers))
+
+
+def _windows(data: Dataset, incidents: Sequence[Incident]) -> str:
+    """SQL for a table `w` of each incident's position, series and window."""
+    rows = []
+    for number, incident in enumerate(incidents):
+        # The lines behind a team's part are also other teams' costs.
+        name = None if incident.is_part else incident.cost_name
+        days = ", ".join(f"DATE '{day}'" for day in incident.window(data.scope.as_of))
+        rows.append(f"({number}, {literal(name)}::VARCHAR, {days})")
+    return f"(VALUES {', '.join(rows)}) w(number, series, before, started, first, last)"
+
+
+def _daily_means(data: Dataset, amount: str) -> str:
+    """SQL for two columns: an amount's daily mean before, and during, a window."""
+    assert data.ledger
+    days_before = f"greatest(started - greatest(before, DATE '{data.ledger.span[0]}'), 1)"
+    return f"""coalesce(sum({amount}) FILTER ({BEFORE}), 0)::DOUBLE / any_value({days_before}) AS {amount}_before,
+        coalesce(sum({amount}) FILTER ({DURING}), 0)::DOUBLE / any_value(last - first + 1) AS {amount}_during"""

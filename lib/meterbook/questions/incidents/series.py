@@ -12,6 +12,7 @@ from meterbook.analysis.detector import Episode
 from meterbook.model.coverage import Coverage
 from meterbook.model.periods import days_between
 
+LEAST_DAYS = 8
 FEED_MEMORY_DAYS = 35
 LATE_DAYS = 3
 USUAL_DAYS = 14
@@ -54,8 +55,10 @@ def day_index(days: pd.Series, first: date) -> np.ndarray:
     return (days.to_numpy("datetime64[D]") - np.datetime64(first)).astype(int)
 
 
-def cost_series(daily: pd.DataFrame, coverage: Coverage, first: date, last: date) -> Series:
-    """`daily` has day, name, feed and cost. A day without a row cost nothing, if its feed covers it."""
+def cost_series(daily: pd.DataFrame, coverage: Coverage, first: date, last: date) -> list[Series]:
+    """The bill's series, if it has enough days. A day without a row in `daily` cost nothing, if its feed covers it."""
+    if daily.day.nunique() < LEAST_DAYS:
+        return []
     days = days_between(first, last)
     row, names = pd.factorize(daily.name, sort=True)
     cell = row * len(days) + day_index(daily.day, first)
@@ -72,7 +75,7 @@ def cost_series(daily: pd.DataFrame, coverage: Coverage, first: date, last: date
             lacking[own] |= ~covered & (np.arange(len(days)) - latest <= FEED_MEMORY_DAYS)
     values = np.where(known & ~lacking, values, np.nan)
     values[:, partial_days(values)] = np.nan
-    return Series("cost", list(names), first, values)
+    return [Series("cost", list(names), first, values)]
 
 
 def partial_days(values: np.ndarray) -> np.ndarray:

@@ -1,63 +1,70 @@
 """When does a deadline stop being met?"""
 
+from dataclasses import replace
 from datetime import date
 
+from meterbook.analysis.margin import Margin, margins
 from meterbook.dataset.dataset import Dataset, once
-from meterbook.display.blocks import Section
-from meterbook.questions.margin import show
-from meterbook.questions.margin.fetch import Deadlines
-
-
-@once
-def _deadlines(data: Dataset) -> Deadlines:
-    return Deadlines(data)
+from meterbook.display.blocks import Section, absent
+from meterbook.model.scope import Scope
+from meterbook.questions.margin import compute, fetch, show, show_report
 
 
 @once
 def section(data: Dataset) -> Section:
     """Each pipeline's slack, and the day on which it runs out."""
-    return _deadlines(data).section()
+    return show.section(_margins(data), gaps(data), _scope(data)) if can_judge(data) else absent(_lack(data))
 
 
-@once
 def overview(data: Dataset) -> Section:
     """The first screen of `margin`."""
-    return _deadlines(data).overview()
+    if not can_judge(data):
+        return show_report.unknown(_lack(data), data.scope)
+    return show_report.opening(_margins(data), gaps(data), _scope(data))
 
 
-@once
 def erosion(data: Dataset) -> Section:
     """What took each margin, and how its date has moved."""
-    return _deadlines(data).erosion()
+    if not can_judge(data):
+        return absent(_lack(data))
+    erosions = compute.erosions(_margins(data), fetch.task_times(data), data.parameters.changes, data.scope.period)
+    return show_report.erosion_section(erosions, _scope(data))
 
 
-@once
 def can_judge(data: Dataset) -> bool:
     """Whether any pipeline has a margin."""
-    return not isinstance(_deadlines(data).margins, str)
+    return bool(_margins(data))
 
 
-@once
 def gaps(data: Dataset) -> list[str]:
     """Sentences on runs that are missing."""
-    return _deadlines(data).gaps
+    if data.runs.empty:
+        return []
+    return show.gaps(
+        data.runs_as_of, compute.never_ran(data.runs, data.parameters), set(data.runs.pipeline), data.scope
+    )
 
 
-@once
 def what_breaks(data: Dataset) -> list[tuple[str, str]]:
     """A title and a sentence for each margin that runs out, soonest first."""
-    return (
-        [("Not known", found)]
-        if isinstance(found := _deadlines(data).margins, str)
-        else show.conclusions(found, data.scope)
-    )
+    return show.conclusions(_margins(data), data.scope) if can_judge(data) else [("Not known", _lack(data))]
+
+
+def breach_dates(data: Dataset) -> dict[str, date | None]:
+    """The day on which each pipeline's margin runs out."""
+    return {margin.pipeline: margin.breach_date for margin in _margins(data) if margin.outlook}
 
 
 @once
-def breach_dates(data: Dataset) -> dict[str, date | None]:
-    """By pipeline."""
-    return (
-        {}
-        if isinstance(found := _deadlines(data).margins, str)
-        else {m.pipeline: m.breach_date for m in found if m.outlook}
-    )
+def _margins(data: Dataset) -> list[Margin]:
+    return [] if data.runs.empty else margins(data.runs, data.parameters, data.scope.period, data.runs_as_of)
+
+
+def _lack(data: Dataset) -> str:
+    lack = compute.lack_of(data.runs, data.runs_as_of if data.has_runs else None, data.scope)
+    return show.LACKS[lack].format(team=data.scope.team, period=data.scope.period.title)
+
+
+def _scope(data: Dataset) -> Scope:
+    """The scope as of the last run, which may be before the bill's last day."""
+    return replace(data.scope, as_of=data.runs_as_of)

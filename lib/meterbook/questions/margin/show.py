@@ -1,5 +1,6 @@
 """When a deadline will be missed."""
 
+from datetime import date
 from typing import Any
 
 import altair as alt
@@ -8,79 +9,76 @@ import pandas as pd
 from meterbook.analysis.margin import LOW_SLACK_MINUTES, Margin
 from meterbook.display import charts, words
 from meterbook.display.blocks import Block, Chart, Column, Section, Table, Text, words_column
+from meterbook.model.errors import suggest
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
+from meterbook.questions.margin.compute import Lack, trouble_of, with_trend
 
 SHOWN_PIPELINES = 15
 CHARTED_NIGHTS = 730
-URGENT_DAYS = 183
+LACKS = {
+    Lack.RUNS: "No runs. Add an orchestrator's export or a table with pipeline and finished_at, and set a deadline.",
+    Lack.OWN_RUNS: "None of the pipelines that ran belongs to {team}.",
+    Lack.RECENT_RUNS: "No runs in {period}. Add a newer export of runs.",
+    Lack.TIMES: "finished_at holds days without times. Add the time at which each run finished.",
+    Lack.DEADLINES: 'No pipeline that ran has a deadline. Set one, such as -p deadline="06:00".',
+}
 METHOD = (
     "Slack is the deadline minus the finish of a typical successful run. A failed or absent run is a miss. "
     "The date carries the trend forward; four times in five, the real one falls within the range."
 )
 
 
-def date_range(margin: Margin) -> str:
-    assert margin.outlook
-    earliest, latest = margin.outlook.earliest, margin.outlook.latest
-    if latest is None:
-        return f"{words.short_day(earliest)} to over a year away"
-    return f"{words.short_day(earliest)} to {words.short_day(latest)}"
+def gaps(runs_as_of: date, never_ran: list[str], ran: set[str], scope: Scope) -> list[str]:
+    sentences = [f"Runs are known only through {words.day(runs_as_of)}."] if runs_as_of < scope.as_of else []
+    for name in never_ran:
+        hint = suggest(name, ran)
+        sentences.append(f"{name} has a deadline but no runs. {hint if hint.endswith('?') else ''}")
+    return sentences[:3]
 
 
 def verdict(margin: Margin) -> str:
     if margin.outlook is None:
         return "No successful run" if margin.due else "No run was due"
-    if margin.down_since:
-        return "Not running"
-    if margin.outlook.status == "already breaching":
-        return "Already breaching"
-    if margin.breach_date:
-        return words.short_day(margin.breach_date)
-    return without_date(margin.outlook.status)
-
-
-def without_date(status: str) -> str:
-    return "Over a year away" if status == "eroding" else status.capitalize()
+    return "Not running" if margin.down_since else words.runs_out(margin.outlook.status, margin.breach_date)
 
 
 def finding(margin: Margin, scope: Scope) -> Finding | None:
-    name, outlook, deadline = margin.pipeline, margin.outlook, f"its {margin.deadline} deadline"
-    action, urgent = f"Shorten {name} or move its deadline", True
-    if outlook is None:
-        if not margin.due:
-            return None
-        headline, action = f"{name} had no successful run in {scope.period.name}", f"Repair or retire {name}"
-    elif margin.down_since:
-        headline, action = (
-            f"{name} has had no successful run from {words.day(margin.down_since)} on",
-            f"Repair or retire {name}",
-        )
-    elif outlook.status == "already breaching":
-        headline = f"{name} already misses {deadline}, typically by {words.minutes(-outlook.margin_minutes)}"
-    elif margin.breach_date:
-        headline = f"{name} is on course to miss {deadline} around {words.day(margin.breach_date, year=True)}"
-        action += f" before {words.day(outlook.earliest or margin.breach_date, year=True)}"
-        urgent = (margin.breach_date - scope.as_of).days <= URGENT_DAYS
-    elif margin.is_tight:
-        headline = f"{name} has only {words.minutes(outlook.margin_minutes)} of slack before {deadline}"
-        return Finding("margin", name, headline, margin.owner)
-    elif margin.met < margin.due:
-        headline = f"{name} missed {deadline} on {margin.due - margin.met} of {words.count(margin.due, 'day')}"
-        return Finding("margin", name, headline, margin.owner)
-    else:
+    if not (trouble := trouble_of(margin, scope.as_of)):
         return None
+    name, outlook, deadline = margin.pipeline, margin.outlook, f"its {margin.deadline} deadline"
+    slack = outlook.margin_minutes if outlook else 0
+    headline = {
+        "no success": f"{name} had no successful run in {scope.period.name}",
+        "down": f"{name} has had no successful run from {words.day(margin.down_since)} on",
+        "breaching": f"{name} already misses {deadline}, typically by {words.minutes(-slack)}",
+        "eroding": f"{name} is on course to miss {deadline} around {words.day(margin.breach_date, year=True)}",
+        "tight": f"{name} has only {words.minutes(slack)} of slack before {deadline}",
+        "missed": f"{name} missed {deadline} on {margin.due - margin.met} of {words.count(margin.due, 'day')}",
+    }[trouble.kind]
+    if not trouble.needs_decision:
+        return Finding("margin", name, headline, margin.owner)
+    action = f"Shorten {name} or move its deadline"
+    if trouble.kind in ("no success", "down"):
+        action = f"Repair or retire {name}"
+    elif trouble.kind == "eroding" and outlook:
+        action += f" before {words.day(outlook.earliest or margin.breach_date, year=True)}"
     tradeoff = "Costs engineering time, or later data for its readers"
-    return Finding("margin", name, headline, margin.owner, action=action, tradeoff=tradeoff, urgent=urgent)
+    return Finding("margin", name, headline, margin.owner, action=action, tradeoff=tradeoff, urgent=trouble.is_urgent)
+
+
+def findings(margins: list[Margin], scope: Scope) -> list[Finding]:
+    return [found for margin in margins if (found := finding(margin, scope))]
 
 
 def detail(margin: Margin) -> str:
     """The slack, the trend, the range and who is hurt."""
-    parts = []
-    if margin.outlook and margin.outlook.status == "eroding" and margin.breach_date:
-        loss = words.minutes(-(margin.outlook.slope_minutes_per_month or 0))
-        parts.append(f"{words.minutes(margin.outlook.margin_minutes)} of slack left, losing {loss} a month")
-        parts.append(f"Likely range: {date_range(margin)}")
+    parts, outlook = [], margin.outlook
+    if outlook and outlook.status == "eroding" and outlook.breach_date:
+        loss = words.minutes(-(outlook.slope_minutes_per_month or 0))
+        latest = words.short_day(outlook.latest) if outlook.latest else "over a year away"
+        parts.append(f"{words.minutes(outlook.margin_minutes)} of slack left, losing {loss} a month")
+        parts.append(f"Likely range: {words.short_day(outlook.earliest)} to {latest}")
     if margin.consequence:
         parts.append(f"When it is late: {margin.consequence}")
     if margin.owner:
@@ -90,17 +88,12 @@ def detail(margin: Margin) -> str:
 
 def tables(margins: list[Margin]) -> dict[str, pd.DataFrame]:
     figures = ("margin_minutes", "slope_minutes_per_month", "breach_date", "earliest", "latest", "late_night_chance")
-    forecasts = [
-        (
-            m.pipeline,
-            *(getattr(m.outlook, name, None) for name in figures),
-            m.outlook.status if m.outlook else "no successful run",
-            m.due,
-            m.met,
-            m.owner,
+    forecasts = []
+    for m in margins:
+        status = m.outlook.status if m.outlook else "no successful run"
+        forecasts.append(
+            (m.pipeline, *(getattr(m.outlook, name, None) for name in figures), status, m.due, m.met, m.owner)
         )
-        for m in margins
-    ]
     steps = [(m.pipeline, step.day, step.minutes) for m in margins if m.outlook for step in m.outlook.steps]
     return {
         "forecasts": pd.DataFrame(forecasts, columns=["pipeline", *figures, "status", "due", "met", "owner"]),
@@ -119,14 +112,14 @@ def conclusions(margins: list[Margin], scope: Scope) -> list[tuple[str, str]]:
     return [("No pipeline is on course to miss its deadline within a year", unknown)]
 
 
-def section(margins: list[Margin], scope: Scope) -> Section:
+def section(margins: list[Margin], warnings: list[str], scope: Scope) -> Section:
     headline, more = conclusions(margins, scope)[0]
-    blocks: list[Block] = [Text(words.sentence(headline), "lead"), *([Text(more)] if more else [])]
-    if first := next((m for m in margins if m.outlook and len(m.outlook.typical) > 1), None):
-        blocks.append(chart(first, scope))
-    blocks += [overview(margins), Text(METHOD, "method")]
-    found = [found for margin in margins if (found := finding(margin, scope))]
-    return Section(blocks, tables=tables(margins), findings=found)
+    blocks: list[Block] = [Text(words.sentence(headline), "lead")]
+    if more:
+        blocks.append(Text(more))
+    blocks += [chart(margin, scope) for margin in with_trend(margins)[:1]]
+    blocks += [overview(margins), Text(METHOD, "method"), *(Text(warning, "warning") for warning in warnings)]
+    return Section(blocks, tables=tables(margins), findings=findings(margins, scope))
 
 
 def overview(margins: list[Margin], with_chance: bool = False) -> Table:
@@ -137,35 +130,27 @@ def overview(margins: list[Margin], with_chance: bool = False) -> Table:
         Column("On time", minor=True),
         Column("Slack"),
         Column("Trend a month", minor=True),
-        *[Column("Chance of a late run next month", minor=True)] * with_chance,
-        words_column("Runs out"),
     ]
+    if with_chance:
+        columns.append(Column("Chance of a late run next month", minor=True))
+    columns.append(words_column("Runs out"))
     rows = []
     for m in margins[:SHOWN_PIPELINES]:
         slack = words.minutes(m.outlook.margin_minutes if m.outlook else None)
         is_eroding = m.outlook and m.outlook.status in ("eroding", "already breaching")
         trend = words.minutes(m.outlook.slope_minutes_per_month if m.outlook and is_eroding else None)
-        chance = words.percent(m.outlook.late_night_chance if m.outlook and not m.down_since else None)
-        tight = f"Under {LOW_SLACK_MINUTES} min left" if m.is_tight and verdict(m) == "No trend" else verdict(m)
-        rows.append(
-            [
-                m.pipeline,
-                m.owner or "",
-                str(m.deadline),
-                f"{m.met} of {m.due}",
-                slack,
-                trend,
-                *[chance] * with_chance,
-                tight,
-            ]
-        )
+        row = [m.pipeline, m.owner or "", str(m.deadline), f"{m.met} of {m.due}", slack, trend]
+        if with_chance:
+            row.append(words.percent(m.outlook.late_night_chance if m.outlook and not m.down_since else None))
+        row.append(f"Under {LOW_SLACK_MINUTES} min left" if m.is_tight and verdict(m) == "No trend" else verdict(m))
+        rows.append(row)
     if rest := margins[SHOWN_PIPELINES:]:
         on_time = f"{sum(m.met for m in rest):,} of {sum(m.due for m in rest):,}"
-        rows.append([f"{len(rest):,} less urgent", "", "", on_time, *[""] * (3 + with_chance)])
+        rows.append([f"{len(rest):,} less urgent", "", "", on_time, *("" for _ in columns[4:])])
     return Table(columns, rows)
 
 
-def chart(margin: Margin, scope: Scope, half: bool = False) -> Chart:
+def chart(margin: Margin, scope: Scope) -> Chart:
     outlook = margin.outlook
     assert outlook
     history = margin.nights.dropna(subset="margin_minutes").assign(typical=outlook.typical).tail(CHARTED_NIGHTS)
@@ -178,7 +163,7 @@ def chart(margin: Margin, scope: Scope, half: bool = False) -> Chart:
     if margin.down_since:
         title = f"Slack in {margin.pipeline} was about {words.minutes(now)} until its runs stopped succeeding"
     alt_text = f"Each run's slack and its typical level. {title}. Runs out: {verdict(margin)}."
-    return Chart(title, alt_text, lambda width: _draw(margin, history, scope, width), half)
+    return Chart(title, alt_text, lambda width: _draw(margin, history, scope, width))
 
 
 def _draw(margin: Margin, history: pd.DataFrame, scope: Scope, width: int) -> Any:
@@ -186,20 +171,14 @@ def _draw(margin: Margin, history: pd.DataFrame, scope: Scope, width: int) -> An
     assert outlook
     # A night that ran hours late would flatten the trend, so it is drawn at the floor.
     floor = min(history.typical.min(), 0) - 0.15 * max(history.typical.abs().max(), 1)
-    points = pd.DataFrame(
-        {"day": history.day, "slack": history.margin_minutes.clip(lower=floor), "typical": history.typical}
-    )
+    points = history.assign(slack=history.margin_minutes.clip(lower=floor))
     reach = pd.Series([history.day.iloc[0], pd.Timestamp(outlook.latest or margin.breach_date or scope.as_of)])
-    x, y = (
-        charts.time_axis(reach, width),
-        alt.Y("slack:Q", title="Minutes of slack", axis=alt.Axis(tickCount=5), scale=alt.Scale(domainMin=floor)),
-    )
+    x = charts.time_axis(reach, width)
+    y = alt.Y("slack:Q", title="Minutes of slack", axis=alt.Axis(tickCount=5), scale=alt.Scale(domainMin=floor))
+    zero = charts.plot(pd.DataFrame({"slack": [0], "label": ["Deadline"]})).encode(y=y)
     layers = [
         charts.plot(points[["day", "slack"]]).mark_circle(size=12, color=charts.GREY, opacity=0.8).encode(x=x, y=y),
         charts.plot(points[["day", "typical"]]).mark_line(strokeWidth=2).encode(x=x, y=alt.Y("typical:Q")),
-    ]
-    zero = charts.plot(pd.DataFrame({"slack": [0], "label": ["Deadline"]})).encode(y=y)
-    layers += [
         zero.mark_rule(color=charts.INK),
         zero.mark_text(align="left", x=4, dy=-8).encode(text=alt.Text("label:N")),
     ]
@@ -207,13 +186,10 @@ def _draw(margin: Margin, history: pd.DataFrame, scope: Scope, width: int) -> An
         far = pd.Timestamp(scope.as_of) + pd.Timedelta(days=365)
         ends = pd.to_datetime([scope.as_of, outlook.earliest, outlook.latest or far, margin.breach_date])
         fan = pd.DataFrame({"day": ends, "slack": [outlook.margin_minutes, 0, 0, 0]})
-        label = fan[3:].assign(label=words.short_day(margin.breach_date))
+        label = charts.plot(fan[3:].assign(label=words.short_day(margin.breach_date)))
         layers += [
             charts.plot(fan[1:3]).mark_line(color=charts.ORANGE, strokeWidth=9, opacity=0.3).encode(x=x, y=y),
             charts.plot(fan.iloc[[0, 3]]).mark_line(color=charts.ORANGE, strokeDash=[4, 3]).encode(x=x, y=y),
-            charts.plot(label)
-            .mark_text(dy=16, fontWeight="bold", color=charts.ORANGE)
-            .encode(x=x, y=y, text=alt.Text("label:N")),
+            label.mark_text(dy=16, fontWeight="bold", color=charts.ORANGE).encode(x=x, y=y, text=alt.Text("label:N")),
         ]
-
     return alt.layer(*layers)

@@ -1,25 +1,33 @@
 """Which alerts and models can go?"""
 
 from meterbook.dataset.dataset import Dataset, once
-from meterbook.display.blocks import Section
-from meterbook.questions.review import fetch, show
+from meterbook.dataset.reads import read_log
+from meterbook.dataset.run_costs import model_efforts
+from meterbook.display.blocks import Section, absent
+from meterbook.questions.review import compute, fetch, show
 
 
 @once
 def alert_rules(data: Dataset) -> Section:
     """The quarter's alerts by rule, with a proposal for each."""
-    return fetch.alerts_section(data)
+    if not data.alerts:
+        return absent("No alert log. Add a table with rule, fired_at, acknowledged and acted_on.")
+    if not (records := fetch.rule_records(data)):
+        return absent(f"The log has no alert in {show.quarter_name(data.scope.period)}.")
+    return show.alerts_section(records)
 
 
 @once
 def unread_models(data: Dataset) -> Section:
     """Models that nobody reads."""
-    return fetch.models_section(data)
+    if not data.models or not (log := read_log(data)):
+        return absent("To find unread models, add dbt's manifest.json and a table with table and read_at.")
+    if not log.first_day or not log.last_day:
+        return absent(f"The log of reads begins after {data.scope.period.title}.")
+    quiet = compute.quiet_models(fetch.nodes(data), log.last_reads, model_efforts(data), log.last_day)
+    return show.models_section(quiet, (log.last_day - log.first_day).days + 1, data.scope)
 
 
-@once
 def overview(data: Dataset) -> Section:
     """The title of `review`."""
-    return show.opening(
-        fetch.quarter_name(data.scope.period.last_month), [alert_rules(data), unread_models(data)], data.scope
-    )
+    return show.opening(alert_rules(data), unread_models(data), data.scope)

@@ -1,67 +1,66 @@
 """The quarterly review of alert rules and unread models."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+import dataclasses
 
 import pandas as pd
 
 from meterbook.display import words
-from meterbook.display.blocks import (
-    Block,
-    Item,
-    Items,
-    Section,
-    Stat,
-    Stats,
-    Text,
-    number_field,
-    table_of,
-    text_field,
-)
+from meterbook.display.blocks import Block, Item, Items, Section, Stat, Stats, Text, number_field, table_of, text_field
 from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.money import cents
+from meterbook.model.periods import Period
 from meterbook.model.scope import Scope
-from meterbook.questions.review.compute import JUDGED_DAYS, LEAST_ALERTS, RECENT_DAYS, RuleRecord
+from meterbook.questions.review.compute import (
+    JUDGED_DAYS,
+    LEAST_ALERTS,
+    RECENT_DAYS,
+    QuietModel,
+    RuleRecord,
+    is_long_enough,
+)
 
 ACTIONS = {"remove": "Remove the rule {}", "demote": "Make {} a dashboard row"}
+QUESTION = "Does anyone still need {}?"
+MODELS_METHOD = (
+    "A model counts as read when it, or anything built from it, is read or exposed. Reads outside the log are unseen."
+)
 SHOWN = 20
 
 
-def opening(quarter: str, parts: Sequence[Section], scope: Scope) -> Section:
-    findings = [finding for part in parts for finding in part.findings]
-    kinds = [finding.kind for finding in findings]
-    claims = [
-        f"{words.count(kinds.count(kind), noun)} {what}"
-        for kind, noun, what in (
-            ("alert_rule", "alert rule", "to demote or remove"),
-            ("unread_model", "model", "that nobody reads"),
-        )
-        if kind in kinds
-    ]
-    is_judged = any(
-        part.summary.get("alerts_fired") or part.summary.get("read_history_days", 0) >= JUDGED_DAYS for part in parts
-    )
-    title = f"{quarter}: {', and '.join(claims) or ('nothing to retire' if is_judged else 'too little data to review')}"
+def quarter_name(period: Period) -> str:
+    """The quarter in which a period ends."""
+    end = pd.Timestamp(period.last_day)
+    return f"Q{end.quarter} {end.year}" if end.is_quarter_end else f"Q{end.quarter} {end.year} so far"
+
+
+def opening(alerts: Section, models: Section, scope: Scope) -> Section:
+    claims = []
+    if alerts.findings:
+        claims.append(f"{words.count(len(alerts.findings), 'alert rule')} to demote or remove")
+    if models.findings:
+        claims.append(f"{words.count(len(models.findings), 'model')} that nobody reads")
+    is_judged = alerts.summary.get("alerts_fired") or is_long_enough(models.summary.get("read_history_days", 0))
+    claim = ", and ".join(claims) or ("nothing to retire" if is_judged else "too little data to review")
+    title, findings = f"{quarter_name(scope.period)}: {claim}", [*alerts.findings, *models.findings]
     eyebrow = " · ".join(filter(None, ["Quarterly review", scope.team, f"through {scope.period.title}"]))
     return Section([Text(eyebrow, "eyebrow"), Text(title, "title")], {"title": title}, findings=findings)
 
 
 def alerts_section(records: list[RuleRecord]) -> Section:
-    frame = pd.DataFrame([{**asdict(record), "proposal": record.proposal} for record in records], dtype=object)
+    frame = pd.DataFrame([{**vars(record), "proposal": record.proposal} for record in records], dtype=object)
     total = sum(record.alerts for record in records)
-    headline, stats = (
-        f"{words.count(total, 'alert')} fired",
-        [Stat("Alerts", f"{total:,}", f"from {words.count(len(records), 'rule')}")],
-    )
-    for column, label, clause in (
+    headline = f"{words.count(total, 'alert')} fired"
+    stats = [Stat("Alerts", f"{total:,}", f"from {words.count(len(records), 'rule')}")]
+    outcomes = [
         ("acted_on", "Acted on", "led to no action"),
         ("acknowledged", "Acknowledged", "were never acknowledged"),
-    ):
+    ]
+    for column, label, clause in outcomes:
         if frame[column].notna().all():
             headline += f"; {words.percent(1 - frame[column].sum() / total)} {clause}"
             stats.append(Stat(label, f"{frame[column].sum():,}", words.percent(frame[column].sum() / total)))
-    left = total - sum(record.alerts for record in records if record.proposal in ACTIONS)
+    left = total - sum(record.alerts for record in records if record.is_finding)
     stats.append(Stat("After the proposals", f"{left:,}", "would have fired"))
     fields = [
         text_field("Rule", "rule"),
@@ -75,69 +74,64 @@ def alerts_section(records: list[RuleRecord]) -> Section:
         "Keep a rule if a quarter of its alerts led to action. Remove it if none was ever acknowledged. "
         f"Otherwise demote it to a dashboard row. Under {LEAST_ALERTS} alerts are too few to judge."
     )
-    findings = [
-        Finding(
-            "alert_rule",
-            r.rule,
-            f"{r.rule} fired {r.alerts:,} times, and led to action {words.count(r.acted_on or 0, 'time')}",
-            r.owner,
-            action=ACTIONS[r.proposal].format(r.rule),
-        )
-        for r in records
-        if r.proposal in ACTIONS
-    ]
-    blocks: list[Block] = [
-        Text(words.sentence(headline), "lead"),
-        Stats(stats),
-        table_of(frame, fields, SHOWN, ["alerts"]),
-        Text(method, "method"),
-    ]
+    table = table_of(frame, fields, SHOWN, summed=["alerts"])
+    blocks: list[Block] = [Text(words.sentence(headline), "lead"), Stats(stats), table, Text(method, "method")]
+    findings = [_rule_finding(record) for record in records if record.is_finding]
     return Section(blocks, {"alerts_fired": total}, {"alert_rules": frame}, findings)
 
 
-def models_section(models: pd.DataFrame, history_days: int, scope: Scope) -> Section:
-    """`models` has table, owner, last_read, is_unread, minutes (a run) and monthly_cost."""
-    unread, rare, money = models[models.is_unread], models[~models.is_unread], Money.of(scope)
-    is_sure = history_days >= JUDGED_DAYS
-    headline = f"Every model, or something built from it, was read within {min(history_days, JUDGED_DAYS)} days"
-    if len(unread) and is_sure:
-        headline = f"Nobody has read {words.count(len(unread), 'model')} in {JUDGED_DAYS} days"
-        if unread.monthly_cost.notna().any():
-            headline += f". Building them costs {money.rough(unread.monthly_cost.sum())} a month"
-            headline += f" and {words.minutes(unread.minutes.sum())} a run" * bool(unread.minutes.sum())
-    elif len(unread):
-        headline = (
+def _rule_finding(record: RuleRecord) -> Finding:
+    rule, acted_on = record.rule, words.count(record.acted_on or 0, "time")
+    headline = f"{rule} fired {record.alerts:,} times, and led to action {acted_on}"
+    return Finding("alert_rule", rule, headline, record.owner, action=ACTIONS[record.proposal].format(rule))
+
+
+def models_section(quiet: list[QuietModel], history_days: int, scope: Scope) -> Section:
+    frame = pd.DataFrame(quiet, columns=[field.name for field in dataclasses.fields(QuietModel)])
+    frame = frame.astype({"is_unread": bool, "minutes": float, "monthly_cost": float})
+    unread, money = [model for model in quiet if model.is_unread], Money.of(scope)
+    blocks: list[Block] = [Text(words.sentence(_models_headline(frame[frame.is_unread], history_days, money)), "lead")]
+    items = [_model_item(model, money) for model in unread[:SHOWN]]
+    if len(unread) > SHOWN:
+        items.append(Item(f"{len(unread) - SHOWN:,} more", "All are in models.csv."))
+    if items:
+        blocks.append(Items(items))
+    if len(rare := frame[~frame.is_unread]):
+        fields = [text_field("Model", "table"), number_field("Last read", "last_read", words.short_day)]
+        blocks.append(Text(f"Quiet for {RECENT_DAYS} days, but read before that: keep these", "heading"))
+        blocks.append(table_of(rare, fields, SHOWN))
+    findings = [_model_finding(model) for model in unread] if is_long_enough(history_days) else []
+    return Section(
+        [*blocks, Text(MODELS_METHOD, "method")], {"read_history_days": history_days}, {"models": frame}, findings
+    )
+
+
+def _models_headline(unread: pd.DataFrame, history_days: int, money: Money) -> str:
+    if unread.empty:
+        return f"Every model, or something built from it, was read within {min(history_days, JUDGED_DAYS)} days"
+    if not is_long_enough(history_days):
+        return (
             f"The history is too short to tell: {words.count(len(unread), 'model')} had no reader in the "
             f"{words.count(history_days, 'day')} on record, and a yearly reader takes {JUDGED_DAYS} to show"
         )
-    items, findings = [], []
-    for model in unread.astype(object).where(unread.notna(), None).itertuples():
-        facts = [f"Last read on {words.day(model.last_read, year=True)}" if model.last_read else "No read on record"]
-        facts += [f"Takes {words.minutes(model.minutes)} a run"] if model.minutes else []
-        facts += [f"Owner: {model.owner}"] if model.owner else []
-        question, cost = f"Does anyone still need {model.table}?", model.monthly_cost
-        items.append(
-            Item(question, " ".join(map(words.sentence, facts)), "" if cost is None else f"{money.rough(cost)}/month")
-        )
-        if is_sure:
-            findings.append(
-                Finding("unread_model", model.table, question, model.owner, monthly_cost=cost and cents(cost))
-            )
-    blocks: list[Block] = [Text(words.sentence(headline), "lead")]
-    if items:
-        blocks.append(
-            Items(
-                items[:SHOWN] + [Item(f"{len(items) - SHOWN:,} more", "All are in models.csv.")] * (len(items) > SHOWN)
-            )
-        )
-    if len(rare):
-        fields = [text_field("Model", "table"), number_field("Last read", "last_read", words.short_day)]
-        blocks += [
-            Text(f"Quiet for {RECENT_DAYS} days, but read before that: keep these", "heading"),
-            table_of(rare, fields, SHOWN),
-        ]
-    method = (
-        "A model counts as read when it, or anything built from it, is read or exposed. "
-        "Reads outside the log are unseen."
-    )
-    return Section([*blocks, Text(method, "method")], {"read_history_days": history_days}, {"models": models}, findings)
+    headline = f"Nobody has read {words.count(len(unread), 'model')} in {JUDGED_DAYS} days"
+    if unread.monthly_cost.notna().any():
+        headline += f". Building them costs {money.rough(unread.monthly_cost.sum())} a month"
+        if minutes := unread.minutes.sum():
+            headline += f" and {words.minutes(minutes)} a run"
+    return headline
+
+
+def _model_item(model: QuietModel, money: Money) -> Item:
+    facts = [f"Last read on {words.day(model.last_read, year=True)}" if model.last_read else "No read on record"]
+    if model.minutes:
+        facts.append(f"Takes {words.minutes(model.minutes)} a run")
+    if model.owner:
+        facts.append(f"Owner: {model.owner}")
+    cost = "" if model.monthly_cost is None else f"{money.rough(model.monthly_cost)}/month"
+    return Item(QUESTION.format(model.table), " ".join(map(words.sentence, facts)), cost)
+
+
+def _model_finding(model: QuietModel) -> Finding:
+    cost = None if model.monthly_cost is None else cents(model.monthly_cost)
+    return Finding("unread_model", model.table, QUESTION.format(model.table), model.owner, monthly_cost=cost)

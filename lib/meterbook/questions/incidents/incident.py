@@ -1,0 +1,228 @@
+"""An incident: each episode of unusual cost once, with what it has cost."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from meterbook.analysis.detector import Episode
+from meterbook.model.money import cents
+from meterbook.model.verdicts import Verdict
+from meterbook.questions.incidents.causes import Cause, Window
+from meterbook.questions.incidents.series import Series
+
+# Providers deliver up to two days late, and until then a fall may only be missing rows.
+SETTLING_DAYS = 2
+# Below a few cents a day, rounding alone doubles a figure.
+LEAST_DAILY_COST = 0.025
+OPENING_DAYS = 3
+PACE_DAYS = 28
+CONTEXT_DAYS = 45
+BASELINE_DAYS = 28
+SAMPLE_DAYS = 14
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A series around an incident. `own` leaves out what later incidents added on top."""
+
+    first_day: date
+    actual: np.ndarray
+    own: np.ndarray
+    expected: np.ndarray
+    spread: float
+
+    @property
+    def excess(self) -> np.ndarray:
+        return np.nan_to_num(self.own - self.expected)
+
+    def ratio(self, days: slice) -> float | None:
+        """The median of actual over expected, on some of the days on which anything was expected."""
+        judged = np.flatnonzero(self.expected > 0)[days]
+        return float(np.median(self.actual[judged] / self.expected[judged])) if len(judged) else None
+
+    def part(self, shares: pd.Series) -> "Trace":
+        """One payer's part, by its share of each day. Days that it did not pay for are unknown."""
+        share = shares.where(shares > 0).reindex(self.frame().day).to_numpy()
+        return replace(self, actual=self.actual * share, own=self.own * share, expected=self.expected * share)
+
+    def frame(self) -> pd.DataFrame:
+        days = pd.date_range(self.first_day, periods=len(self.actual))
+        return pd.DataFrame({"day": days, "actual": self.actual, "expected": self.expected})
+
+    def excess_since(self, day: date) -> float:
+        return float(self.excess[max((day - self.first_day).days, 0) :].sum())
+
+
+@dataclass(frozen=True)
+class Incident:
+    """`expected` and `actual` are sums over the incident's days. It is open while `ended_on` is None.
+
+    `also` holds the same cause as other signals showed it. It `is_part` if its amounts are one team's share.
+    """
+
+    name: str
+    signal: str
+    kind: str
+    started_on: date
+    detected_on: date
+    ended_on: date | None
+    trace: Trace
+    owner: str | None = None
+    cost_trace: Trace | None = None
+    also: tuple["Incident", ...] = ()
+    verdict: Verdict | None = None
+    causes: tuple[Cause, ...] = ()
+    is_part: bool = False
+    sharing_teams: int = 0
+
+    @property
+    def sightings(self) -> tuple["Incident", ...]:
+        return self, *self.also
+
+    @property
+    def cost_name(self) -> str | None:
+        """The name of its series on the bill, if it shows there."""
+        return next((one.name for one in self.sightings if one.signal == "cost"), None)
+
+    @property
+    def id(self) -> str:
+        """A short, lasting id. The kind is left out, since a spike can mature into a step."""
+        return hashlib.sha256(f"{self.name.lower()}|{self.signal}|{self.started_on}".encode()).hexdigest()[:8]
+
+    @property
+    def expected(self) -> float:
+        return float(np.nansum(self.trace.expected))
+
+    @property
+    def actual(self) -> float:
+        return self.expected + float(self.trace.excess.sum())
+
+    @property
+    def opening_ratio(self) -> float | None:
+        """The size of the jump: actual over expected on the first days, else on all."""
+        return self.trace.ratio(slice(OPENING_DAYS)) or (self.actual / self.expected if self.expected else None)
+
+    @property
+    def latest_ratio(self) -> float | None:
+        return self.trace.ratio(slice(-7, None))
+
+    @property
+    def excess_cost(self) -> Decimal | None:
+        return self.excess_since(self.started_on)
+
+    def excess_since(self, day: date) -> Decimal | None:
+        return cents(round(self.cost_trace.excess_since(day), 6)) if self.cost_trace else None
+
+    @property
+    def daily_excess_cost(self) -> float | None:
+        """The pace of an open incident, over whole weeks where it is old enough."""
+        if self.ended_on or not self.cost_trace:
+            return None
+        trace = self.cost_trace
+        days = (trace.first_day - self.started_on).days + len(trace.actual)
+        days = min(PACE_DAYS, days if days < 7 else days - days % 7)
+        known = int(np.isfinite(trace.actual[-days:]).sum())
+        return float(trace.excess[-days:].sum()) / known if known else None
+
+    @property
+    def yearly_cost(self) -> Decimal | None:
+        pace = None if self.kind == "spike" else self.daily_excess_cost
+        return None if pace is None else cents(pace * 365)
+
+    def window(self, as_of: date) -> Window:
+        """The days to look at for its cause. A ramp shows best at its top, and anything else at its start."""
+        started, end, sample = self.started_on, self.ended_on or as_of, timedelta(SAMPLE_DAYS - 1)
+        before = started - timedelta(BASELINE_DAYS)
+        if self.kind == "ramp":
+            return Window(before, started, first=max(started, end - sample), last=end)
+        return Window(before, started, first=started, last=min(end, started + sample))
+
+    def is_listed(self, since: date) -> bool:
+        """Whether a report lists it: a rise until it ends or is accepted, a stop or a newcomer only once."""
+        if self.detected_on >= since:
+            return True
+        if self.verdict and self.verdict.verdict in ("accepted", "not real"):
+            return False
+        is_rise = self.kind not in ("drop", "new") and self.actual > self.expected
+        return self.ended_on >= since if self.ended_on and self.kind != "new" else is_rise
+
+
+def incidents_of(series: Series, episodes: list[Episode], owners: Mapping[str, str | None]) -> list[Incident]:
+    by_series: dict[int, list[Episode]] = {}
+    for episode in sorted(episodes, key=lambda episode: episode.started):
+        by_series.setdefault(episode.series, []).append(episode)
+    found = []
+    for row, own in by_series.items():
+        name = series.names[row]
+        for position, episode in enumerate(own):
+            trace = _trace(series, episode, own[position + 1 :])
+            detected = episode.detected
+            is_fall = trace.excess[(series.day(episode.started) - trace.first_day).days] < 0
+            if series.signal == "cost" and is_fall:
+                detected = max(detected, episode.started + SETTLING_DAYS)
+            by_then = trace.excess[: (series.day(detected) - trace.first_day).days + 1]
+            is_small_change = series.signal == "cost" and np.abs(by_then).max() < LEAST_DAILY_COST
+            if detected >= series.values.shape[1] or is_small_change:
+                continue
+            ended_on = None if episode.ended is None else series.day(episode.ended)
+            dates = series.day(episode.started), series.day(detected), ended_on
+            cost_trace = _in_money(series, row, trace)
+            found.append(Incident(name, series.signal, episode.kind, *dates, trace, owners.get(name), cost_trace))
+    return found
+
+
+def as_paid(incident: Incident, paid: pd.DataFrame | None, team: str | None) -> Incident | None:
+    """The incident with the owner that paid for it, or a team's part of it, if any. `paid` is cost by day and team."""
+    if paid is None or not (trace := incident.cost_trace):
+        return incident
+    days = trace.frame().day
+    paid = paid.fillna(0).clip(lower=0)
+    # A day without cost stays with those who paid last.
+    shares = paid.div(paid.sum(axis=1), axis=0).dropna().reindex(days, method="ffill").fillna(0)
+    during = shares[np.isfinite(trace.expected)]
+    if during.empty:
+        return None if team else incident
+    if not team:
+        payers = [name for name, share in during.iloc[-1].items() if share > 0]
+        if len(payers) > 1:
+            return replace(incident, owner=None, sharing_teams=len([name for name in payers if name]))
+        return replace(incident, owner=payers[0] or None) if payers else incident
+    if not (own_days := during.index[during[team] > 0]).size:
+        return None
+    if (shares[team] == shares.sum(axis=1)).all():
+        return replace(incident, owner=team)
+    ended_on = incident.ended_on if own_days[-1] == during.index[-1] else own_days[-1].date()
+
+    def part(one: Incident) -> Incident:
+        own = one.trace.part(shares[team]) if one.signal == "cost" else one.trace
+        money = one.cost_trace.part(shares[team]) if one.cost_trace else None
+        return replace(one, trace=own, cost_trace=money, owner=team, is_part=True, also=tuple(map(part, one.also)))
+
+    return replace(part(incident), ended_on=ended_on)
+
+
+def _in_money(series: Series, row: int, trace: Trace) -> Trace | None:
+    if series.signal != "run_cost" or series.runs is None:
+        return trace if series.signal == "cost" else None
+    runs = series.runs[row, (trace.first_day - series.first_day).days :][: len(trace.actual)]
+    return replace(
+        trace, actual=np.nan_to_num(trace.actual) * runs, own=trace.own * runs, expected=trace.expected * runs
+    )
+
+
+def _trace(series: Series, episode: Episode, later: list[Episode]) -> Trace:
+    first = max(episode.started - CONTEXT_DAYS, 0)
+    end = episode.started + len(episode.expected)
+    actual = series.values[episode.series, first : end + CONTEXT_DAYS // 3]
+    own, expected = actual.copy(), np.full(len(actual), np.nan)
+    expected[episode.started - first : end - first] = episode.expected
+    for other in reversed(later if episode.kind != "drop" else []):
+        covered = own[other.started - first :][: len(other.expected)]
+        covered[:] = other.expected[: len(covered)]
+    expected[~(actual >= 0)] = np.nan  # A net credit hides the day's usage.
+    return Trace(series.day(first), actual, own, expected, episode.spread)

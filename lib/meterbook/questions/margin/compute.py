@@ -1,0 +1,172 @@
+"""Which margins are findings, and what took each: steps and drift, a later start or a longer run, and which task."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from enum import Enum, auto
+from typing import Literal
+
+import pandas as pd
+
+from meterbook.analysis.erosion import Outlook, Step
+from meterbook.analysis.margin import Margin, outlook_of
+from meterbook.analysis.nights import lacks_times
+from meterbook.model.parameters import Parameters
+from meterbook.model.periods import Period
+from meterbook.model.scope import Scope
+from meterbook.model.watching import Change
+
+URGENT_DAYS = 183
+SIDE_NIGHTS = 14
+NOTE_DAYS = 7
+LEAST_TASK_SHARE = 0.4
+EARLIER_PERIODS = 5
+DETAILED_PIPELINES = 6
+
+
+class Lack(Enum):
+    """What is missing where no pipeline has a margin."""
+
+    RUNS = auto()
+    OWN_RUNS = auto()
+    RECENT_RUNS = auto()
+    TIMES = auto()
+    DEADLINES = auto()
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """What makes a margin a finding."""
+
+    kind: Literal["no success", "down", "breaching", "eroding", "tight", "missed"]
+    needs_decision: bool = True
+    is_urgent: bool = True
+
+
+@dataclass(frozen=True)
+class ExplainedStep:
+    """A lasting change in margin, in minutes. `by_start` is None where runs state no start."""
+
+    day: date
+    minutes: float
+    by_start: float | None
+    task: str | None
+    notes: tuple[str, ...]
+
+    @property
+    def by_duration(self) -> float | None:
+        return None if self.by_start is None else self.minutes - self.by_start
+
+
+@dataclass(frozen=True)
+class Erosion:
+    """What took a margin. The steps and the drift sum to `minutes`, and so do the start and the duration.
+
+    `forecasts` are those at the end of earlier periods, oldest first, and None unless it is looked at in detail.
+    """
+
+    margin: Margin
+    steps: list[ExplainedStep]
+    drift: float
+    by_start: float | None
+    forecasts: dict[Period, Outlook] | None = None
+
+    @property
+    def minutes(self) -> float:
+        return self.drift + sum(step.minutes for step in self.steps)
+
+
+def lack_of(runs: pd.DataFrame, runs_as_of: date | None, scope: Scope) -> Lack:
+    if runs_as_of is None:
+        return Lack.RUNS
+    if runs_as_of < scope.period.first_day:
+        return Lack.RECENT_RUNS
+    if runs.empty:
+        return Lack.OWN_RUNS if scope.team else Lack.RECENT_RUNS
+    return Lack.TIMES if lacks_times(runs, scope.timezone) else Lack.DEADLINES
+
+
+def never_ran(runs: pd.DataFrame, parameters: Parameters) -> list[str]:
+    """The pipelines that have a deadline of their own and no run."""
+    ran = set(runs.pipeline)
+    return [name for name, pipeline in parameters.pipelines.items() if pipeline.deadline and name not in ran]
+
+
+def trouble_of(margin: Margin, as_of: date) -> Trouble | None:
+    if margin.outlook is None:
+        return Trouble("no success") if margin.due else None
+    if margin.down_since:
+        return Trouble("down")
+    if margin.outlook.status == "already breaching":
+        return Trouble("breaching")
+    if margin.breach_date:
+        return Trouble("eroding", is_urgent=(margin.breach_date - as_of).days <= URGENT_DAYS)
+    if margin.is_tight or margin.met < margin.due:
+        return Trouble("tight" if margin.is_tight else "missed", needs_decision=False, is_urgent=False)
+    return None
+
+
+def is_at_risk(margin: Margin) -> bool:
+    return bool(margin.breach_date or margin.down_since or (margin.outlook is None and margin.due))
+
+
+def with_trend(margins: Sequence[Margin]) -> list[Margin]:
+    return [margin for margin in margins if margin.outlook and len(margin.outlook.typical) > 1]
+
+
+def erosions(
+    margins: Sequence[Margin], tasks: Mapping[str, pd.DataFrame], changes: Sequence[Change], period: Period
+) -> list[Erosion]:
+    """The erosion of each margin that has a trend. Those at risk, or else the first, are looked at in detail."""
+    found = [_erosion(margin, tasks.get(margin.pipeline), changes) for margin in with_trend(margins)]
+    notable = [n for n, one in enumerate(found) if one.margin.breach_date or one.margin.is_tight or one.steps]
+    detailed = notable[:DETAILED_PIPELINES] or [0]
+    return [
+        replace(one, forecasts=_earlier_forecasts(one.margin, period)) if n in detailed else one
+        for n, one in enumerate(found)
+    ]
+
+
+def _erosion(margin: Margin, tasks: pd.DataFrame | None, changes: Sequence[Change]) -> Erosion:
+    assert margin.outlook
+    nights, found = margin.nights.dropna(subset="margin_minutes"), margin.outlook.steps
+    edges = [nights.day.iloc[0], *(pd.Timestamp(step.day) for step in found), pd.Timestamp.max]
+    own_changes = [c for c in changes if not c.pipeline or c.pipeline.lower() == margin.pipeline.lower()]
+    steps = []
+    for step, opens, at, closes in zip(found, edges, edges[1:], edges[2:], strict=False):
+        before = nights[(nights.day >= opens) & (nights.day < at)].tail(SIDE_NIGHTS)
+        after = nights[(nights.day >= at) & (nights.day < closes)].head(SIDE_NIGHTS)
+        notes = tuple(change.note for change in own_changes if abs((change.date - step.day).days) <= NOTE_DAYS)
+        task = None if tasks is None else _task_behind(step, tasks, before, after)
+        steps.append(ExplainedStep(step.day, step.minutes, _start_shift(before, after), task, notes))
+    by_start = _start_shift(nights.head(SIDE_NIGHTS), nights.tail(SIDE_NIGHTS))
+    return Erosion(margin, steps, margin.outlook.drift_minutes, by_start)
+
+
+def _start_shift(before: pd.DataFrame, after: pd.DataFrame) -> float | None:
+    shift = after.window_minutes[after.has_start].median() - before.window_minutes[before.has_start].median()
+    return None if pd.isna(shift) else float(shift)
+
+
+def _task_behind(step: Step, tasks: pd.DataFrame, before: pd.DataFrame, after: pd.DataFrame) -> str | None:
+    """The task whose typical time moved most, if that is a fair part of the step. It may be new."""
+    typical = []
+    for nights in (before, after):
+        first, last = nights.finished_at.min(), nights.finished_at.max()
+        rows = tasks[tasks.finished_at.between(first - pd.Timedelta(hours=20), last + pd.Timedelta(minutes=1))]
+        if rows.empty:
+            return None
+        times = rows.groupby("task").minutes.agg(["median", "size"])
+        typical.append(times["median"][2 * times["size"] >= times["size"].max()])
+    share = typical[0].sub(typical[1], fill_value=0) / step.minutes
+    return str(share.idxmax()) if share.max() >= LEAST_TASK_SHARE else None
+
+
+def _earlier_forecasts(margin: Margin, period: Period) -> dict[Period, Outlook]:
+    found = {}
+    for _ in range(EARLIER_PERIODS):
+        period = period.previous
+        history = margin.nights[margin.nights.day <= pd.Timestamp(period.last_day)]
+        if history.margin_minutes[history.day >= pd.Timestamp(period.first_day)].notna().any():
+            found[period] = outlook_of(history, period.last_day)
+    return dict(reversed(found.items()))
