@@ -1,5 +1,7 @@
 """The loops that Numba compiles. They are imported when first called, since Numba is slow to load."""
 
+from heapq import heappop, heappush
+
 import numpy as np
 from numba import njit
 
@@ -38,13 +40,8 @@ def replay(
     most, baseline, lag, hold, poor_slots = rules
     finish, used, poor = results
     cohorts, jobs = len(limit), len(arrival)
-    # Each cohort's heap of finishing points on its own clock lies in one stretch of these two arrays.
-    heap_at, size = np.zeros(cohorts + 1, np.int64), np.zeros(cohorts, np.int64)
-    for job in range(jobs):
-        heap_at[cohort[job] + 1] += 1
-    for c in range(cohorts):
-        heap_at[c + 1] += heap_at[c]
-    due, whose = np.empty(jobs), np.empty(jobs, np.int64)
+    # Each cohort has a heap of its jobs, by the point on its own clock at which they finish.
+    heaps, size = [[(0.0, 0) for _ in range(0)] for _ in range(cohorts)], np.zeros(cohorts, np.int64)
     clock, rate, next_due, wants = np.zeros(cohorts), np.zeros(cohorts), np.zeros(cohorts), np.zeros(cohorts)
     active, active_count = np.empty(cohorts, np.int64), 0
     now, admitted, running, demand = 0.0, 0, 0, 0.0
@@ -59,8 +56,8 @@ def replay(
                     place -= 1
                 active[place], clock[c] = c, 0.0
                 active_count += 1
-            _push(due, whose, heap_at[c], size[c], clock[c] + work[admitted], admitted)
-            next_due[c] = due[heap_at[c]]
+            heappush(heaps[c], (clock[c] + work[admitted], admitted))
+            next_due[c] = heaps[c][0][0]
             size[c] += 1
             admitted, running, demand = admitted + 1, running + 1, demand + limit[c]
         horizon = arrival[admitted] if admitted < jobs and running < concurrency else np.inf
@@ -92,13 +89,12 @@ def replay(
             c = active[place]
             clock[c] += rate[c] * step
             while size[c] and next_due[c] <= clock[c] * (1 + 1e-13) + EPSILON:
-                job = whose[heap_at[c]]
+                _, job = heappop(heaps[c])
                 finish[job] = now
                 if job == until_job:
                     return
                 size[c] -= 1
-                _pop(due, whose, heap_at[c], size[c])
-                next_due[c] = due[heap_at[c]]
+                next_due[c] = heaps[c][0][0] if size[c] else np.inf
                 running, demand = running - 1, demand - limit[c]
             if size[c]:
                 active[kept] = c
@@ -145,30 +141,6 @@ def _share(
         for place in range(first, last):
             rate[active[place]] = equal
         first = last
-
-
-@njit(cache=True, inline="always")
-def _push(due: Array, whose: Array, at: int, size: int, key: float, job: int) -> None:
-    while size and due[at + (size - 1) // 2] > key:
-        parent = (size - 1) // 2
-        due[at + size], whose[at + size] = due[at + parent], whose[at + parent]
-        size = parent
-    due[at + size], whose[at + size] = key, job
-
-
-@njit(cache=True, inline="always")
-def _pop(due: Array, whose: Array, at: int, size: int) -> None:
-    """Take the first off a heap, of which `size` are left."""
-    key, job, hole = due[at + size], whose[at + size], 0
-    while 2 * hole + 1 < size:
-        child = 2 * hole + 1
-        if child + 1 < size and due[at + child + 1] < due[at + child]:
-            child += 1
-        if due[at + child] >= key:
-            break
-        due[at + hole], whose[at + hole] = due[at + child], whose[at + child]
-        hole = child
-    due[at + hole], whose[at + hole] = key, job
 
 
 @njit(cache=True, inline="always")
