@@ -48,8 +48,9 @@ def _savings(data: Dataset) -> list[Saving]:
     return find_savings(_studied(data), _ranking(data).daily_total)
 
 
-def _senders(data: Dataset, column: str) -> pd.DataFrame:
-    return compute.rounded(fetch.senders(data, column), _ranking(data).total)
+@once
+def _accounts(data: Dataset) -> pd.DataFrame:
+    return fetch.senders(data, "account")
 
 
 @_needs_queries
@@ -66,7 +67,7 @@ def overview(data: Dataset) -> Section:
         return show.empty_opening(data.scope)
     scales = {model: scale for model, scale in fetch.history(data).scales.items() if model in fetch.models(data)}
     notes = [*show.basis(_ranking(data), scales, data.parameters, data.scope), *trust.notes(data.trust)]
-    tagged = compute.tagged_share(fetch.senders(data, "account"))
+    tagged = compute.tagged_share(_accounts(data))
     opening = show_savings.opening(_ranking(data), _savings(data), tagged, notes, data.scope, data.parameters.queries)
     return replace(opening, tables=section(data).tables)
 
@@ -82,14 +83,15 @@ def groups(data: Dataset) -> Section:
 @_needs_queries
 def senders(data: Dataset) -> Section:
     """Query cost by origin, account and table."""
-    tables = compute.by_table(_ranking(data))
-    return show.senders(_senders(data, "origin"), _senders(data, "account"), tables, data.scope)
+    ranking, by_origin = _ranking(data), fetch.senders(data, "origin")
+    origins, accounts = compute.rounded(by_origin, ranking.total), compute.rounded(_accounts(data), ranking.total)
+    return show.senders(origins, accounts, compute.by_table(ranking), data.scope)
 
 
 @_needs_queries
 def byte_limits(data: Dataset) -> Section:
     """What a limit on each query's bytes would have stopped."""
-    return show.limits(fetch.senders(data, "account"), data.parameters.queries.limit_bytes, data.scope)
+    return show.limits(_accounts(data), data.parameters.queries.limit_bytes, data.scope)
 
 
 @_needs_queries
