@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from meterbook.database import Table
+from meterbook.database import Table, identifier
 from meterbook.history.index import Part, Series
 from meterbook.history.store import Store
 from meterbook.model.tables import STORED_TABLES
@@ -34,7 +34,7 @@ def revise(store: Store, series: Series, before: list[Part], rows: Table) -> lis
         count = added = counts.get(month, 0)
         removed = 0
         if part := held.get(month):
-            columns = ", ".join(f'"{name}"' for name in db.values(f"DESCRIBE {new}"))
+            columns = ", ".join(map(identifier, db.values(f"DESCRIBE {new}")))
             old = f"SELECT {columns} FROM ({new} AND false UNION ALL BY NAME FROM {store.index.rows([part])})"
             hashes = [f"SELECT hash({columns}) FROM ({side})" for side in (new, old)]
             [added] = db.values(f"SELECT count(*) FROM ({' EXCEPT ALL '.join(hashes)})")

@@ -7,8 +7,9 @@ from meterbook.history.backfill import Detail, backfill
 from meterbook.history.index import Index, Series
 from meterbook.history.zones import has_local_times, rezoned
 from meterbook.model.tables import TABLES
+from meterbook.reading.accounting import PassedOver
 from meterbook.reading.reductions import COMPANIONS, QUERY_KIND, query_texts, reduction, with_open_hours
-from meterbook.reading.scan import Export, PassedOver
+from meterbook.reading.scan import Export
 from meterbook.sources.source import Source
 
 SIGNED_TAG = "nullif(concat_ws(' ', signature, tag), '') AS tag"

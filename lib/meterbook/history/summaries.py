@@ -1,22 +1,21 @@
 """What old detail shrinks to: sums, and beside them the identities of what was summed."""
 
-from meterbook.database import Database
+from meterbook.database import Database, Table
 from meterbook.reading.reductions import MAX_QUERY_HOURS
 
 ADDENDS = ("executions", "bytes", "slot_ms", "execution_ms", "jobs")
 
 
-def query_days(queries: str, accesses: str) -> str:
+def query_days(queries: Table, accesses: str) -> str:
     """A row for each day and kind of query. A warehouse is paid by the hour, so its time is kept by the hour."""
     kind = "provider, project, account, statement, priority, reservation, warehouse, size, text, vendor_hash"
     last = f"greatest(started_at, least(finished_at, started_at + INTERVAL {MAX_QUERY_HOURS} HOUR))"
-    return f"""(WITH whole AS (FROM {queries}),
-        signed AS (
+    return f"""(WITH signed AS (
             SELECT q.* REPLACE (coalesce(q.tables, a.tables) AS tables, coalesce(q.written, a.written) AS written,
                 CASE WHEN contains(q.signature, '"signed_named"') THEN q.signature
                      ELSE coalesce(script.signature, q.signature) END AS signature)
-            FROM whole q LEFT JOIN (SELECT DISTINCT ON (id) * FROM {accesses} ORDER BY ALL) a USING (id)
-            LEFT JOIN (SELECT id, hash(project, region) AS place, max(signature) AS signature FROM whole
+            FROM {queries} q LEFT JOIN (SELECT DISTINCT ON (id) * FROM {accesses} ORDER BY ALL) a USING (id)
+            LEFT JOIN (SELECT id, hash(project, region) AS place, max(signature) AS signature FROM {queries}
                        WHERE statement = 'SCRIPT' AND regexp_matches(signature, '"signed_(named|tool)"') GROUP BY ALL
                 ) script ON script.id = q.parent AND script.place = hash(q.project, q.region)
             WHERE q.statement IS DISTINCT FROM 'SCRIPT'),

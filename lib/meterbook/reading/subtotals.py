@@ -17,13 +17,13 @@ from meterbook.database import Database, literal, read_parquet, trimmed
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.money import ZERO
 from meterbook.reading.accounting import PassedOver
+from meterbook.reading.diagnosis import LISTED_FAULTS
 from meterbook.reading.typed import Reader
 from meterbook.sources.plain import LOOSE_TOTAL_WORDS, TOTAL_WORDS
 
 FILLERS = r"grand|sub|of|for|all|the|costs?|spend|amount|pipelines|teams|net|daily|monthly|month|général|general"
 WORDED = f"(^|[^a-z])({TOTAL_WORDS})($|[^a-z_])"
 HALF_CENT = Decimal("0.005")
-LISTED_FAULTS = 10
 # A day with more rows that merely lack a pipeline, or hint at a total, has line items and no totals in them.
 MOST_HINTS_A_DAY = 100
 # A key is a period (a day, month or year as the start of an ISO date, or ""), a label or "", and a currency.

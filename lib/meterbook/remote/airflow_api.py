@@ -1,7 +1,7 @@
 """Airflow's REST API, version 2 (Airflow 3) or 1 (Airflow 2). Only names, states and times are kept."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -44,11 +44,11 @@ def fetch(address: str, parameters: Parameters, folder: Path, progress: Progress
 
     _write(folder / "tasks.parquet", ["dag_id", "dag_run_id", "task_id", "map_index", "try_number"], tasks())
     timing = ["logical_date", "run_after", "data_interval_end"]
-    _write(folder / "runs.parquet", ["dag_id", "dag_run_id", "run_type", "clear_number", *timing], iter(runs))
+    _write(folder / "runs.parquet", ["dag_id", "dag_run_id", "run_type", "clear_number", *timing], runs)
     return {"runs.parquet": f"{address} (runs)", "tasks.parquet": f"{address} (tasks)"}
 
 
-def _write(target: Path, names: list[str], records: Iterator[Record]) -> None:
+def _write(target: Path, names: list[str], records: Iterable[Record]) -> None:
     names = [*names, "state", "start_date", "end_date"]
     write_texts(target, names, ([record.get(name) for name in names] for record in records))
 
@@ -138,11 +138,12 @@ class Api:
         """Asked for run by run, since the list of all tasks has no order that holds while they run."""
         path = f"dags/{quote(run['dag_id'], '')}/dagRuns/{quote(run['dag_run_id'], '')}/taskInstances"
         order = {"order_by": "id"} if self.version == 2 else {}
-        latest = list(self.pages(path, "task_instances", True, **order))
+        latest = list(self.pages(path, "task_instances", may_be_absent=True, **order))
         earlier = []
         for task in (task for task in latest if (task.get("try_number") or 0) > 1):
             index = f"/{task['map_index']}" if task.get("map_index", -1) >= 0 else ""
             # Airflow keeps earlier tries only since 2.10.
-            tries = self.pages(f"{path}/{quote(task['task_id'], '')}{index}/tries", "task_instances", True)
+            own = f"{path}/{quote(task['task_id'], '')}{index}/tries"
+            tries = self.pages(own, "task_instances", may_be_absent=True)
             earlier += [attempt for attempt in tries if attempt["try_number"] < task["try_number"]]
         return [{name: task[name] for name in TASK_COLUMNS if name in task} for task in chain(latest, earlier)]

@@ -176,7 +176,7 @@ def mirror(addresses: Sequence[str], may_be_empty: bool = False) -> Mirror:
 
 
 def _relative(address: str) -> Path:
-    return Path(*address.split("://", 1))
+    return Path(address.replace("://", "/", 1))
 
 
 def listing(address: str, may_be_empty: bool = False) -> list[Stored]:

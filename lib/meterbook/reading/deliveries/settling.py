@@ -12,10 +12,11 @@ from typing import NoReturn
 from meterbook.database import Database, literals
 from meterbook.model.errors import InputError
 from meterbook.model.periods import days_between
+from meterbook.reading.accounting import PassedOver
 from meterbook.reading.deliveries.delivery import IS_USAGE, MONTH, Delivery, Facts, Loss, fresh_deliveries
 from meterbook.reading.deliveries.spend import Spend, names_in, reductions_of, renamed, spend_of, suspects
 from meterbook.reading.deliveries.verdict import Undecided, common_days, decide, reaches_further, stated_later
-from meterbook.reading.scan import Export, PassedOver
+from meterbook.reading.scan import Export
 
 AMONG_FILES = (
     "If they are versions of one export, keep only the current one. If they are parts of one export, put them in one "
