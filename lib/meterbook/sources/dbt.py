@@ -5,13 +5,14 @@ from collections import Counter
 from datetime import timedelta
 from pathlib import PurePath
 
-from meterbook.sources.documents import Part, Row, at, count, document_source, required_utc, utc
+from meterbook.sources.documents import Part, Row, at, count, required_utc, utc
+from meterbook.sources.source import Source
 
-RUNS = document_source("dbt_runs", "dbt run_results.json", "runs")
-TASKS = document_source("dbt_tasks", "dbt run_results.json, nodes", "tasks")
-MODELS = document_source("dbt_models", "dbt manifest.json", "models")
-FRESHNESS = document_source("dbt_freshness", "dbt sources.json", "freshness")
-OTHER = document_source("dbt_other", "dbt artifact", "models")
+RUNS = Source("dbt_runs", "dbt run_results.json", "runs")
+TASKS = Source("dbt_tasks", "dbt run_results.json, nodes", "tasks")
+MODELS = Source("dbt_models", "dbt manifest.json", "models")
+FRESHNESS = Source("dbt_freshness", "dbt sources.json", "freshness")
+OTHER = Source("dbt_other", "dbt artifact", "models")
 
 BUILDING_COMMANDS = ("run", "build", "seed", "snapshot")
 KINDS = ("model", "seed", "snapshot", "source", "exposure")

@@ -18,10 +18,6 @@ class Part:
     why_empty: str | None = None
 
 
-def document_source(name: str, title: str, table: str) -> Source:
-    return Source(name, title, table, fields={})
-
-
 def at(value: Any, *path: str) -> Any:
     """The value down a path of keys, or None where the path ends early."""
     for key in path:

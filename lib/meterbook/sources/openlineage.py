@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from meterbook.sources.documents import Part, Row, at, count, document_source, required_utc, utc
+from meterbook.sources.documents import Part, Row, at, count, required_utc, utc
+from meterbook.sources.source import Source
 
-EVENTS = document_source("openlineage_events", "OpenLineage run events", "run_events")
-DATASETS = document_source("openlineage_datasets", "OpenLineage run events, datasets", "run_datasets")
+EVENTS = Source("openlineage_events", "OpenLineage run events", "run_events")
+DATASETS = Source("openlineage_datasets", "OpenLineage run events, datasets", "run_datasets")
 
 ENDINGS = {"COMPLETE": "success", "FAIL": "failed", "ABORT": "failed"}
 

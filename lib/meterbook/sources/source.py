@@ -28,7 +28,7 @@ def field(kind: Kind, *names: str, need: Literal["column", "value"] | None = Non
 
 @dataclass(frozen=True)
 class Source:
-    """An export format.
+    """An export format. One that is nested JSON has no fields, since Python reads it.
 
     `mapping` gives SQL over the fields for each canonical column; a field that is named after a canonical
     column needs no entry, and `has_FIELD` says whether the file has that column. `tags_json` turns the mapped
@@ -41,7 +41,7 @@ class Source:
     name: str
     title: str
     table: str
-    fields: Mapping[str, Field]
+    fields: Mapping[str, Field] = dataclasses.field(default_factory=dict)
     mapping: Mapping[str, str] = dataclasses.field(default_factory=dict)
     where: str = "true"
     tags_json: str = "tags"

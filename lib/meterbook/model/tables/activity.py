@@ -1,24 +1,19 @@
 """The tables of runs and tasks, and the orchestrators' own records that are folded into them."""
 
-from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.tables.spec import EVERY_LINE, Identity, TableSpec, WallClock, fullness, typed
 
-RUN_COLUMNS = {
-    **typed("VARCHAR", "pipeline run_id trigger team status currency"),
-    **typed("TIMESTAMP", "scheduled_at started_at finished_at"),
-    **typed("DOUBLE", "peak_rss_mb memory_limit_mb rows_in rows_out nodes node_hours bytes"),
-    "cost": SQL_DECIMAL,
-}
-TASK_COLUMNS = {
-    **typed("VARCHAR", "pipeline run_id task status"),
-    **typed("TIMESTAMP", "started_at finished_at"),
-    **typed("DOUBLE", "attempt rows_out bytes_billed slot_ms"),
-}
-DAG_RUN_COLUMNS = {
-    **typed("VARCHAR", "pipeline run_id run_type status"),
-    **typed("TIMESTAMP", "logical_at scheduled_at started_at finished_at"),
-    "clear_number": "DOUBLE",
-}
+RUN_COLUMNS = typed(
+    text="pipeline run_id trigger team status currency",
+    time="scheduled_at started_at finished_at",
+    number="peak_rss_mb memory_limit_mb rows_in rows_out nodes node_hours bytes",
+    exact="cost",
+)
+TASK_COLUMNS = typed(
+    text="pipeline run_id task status", time="started_at finished_at", number="attempt rows_out bytes_billed slot_ms"
+)
+DAG_RUN_COLUMNS = typed(
+    text="pipeline run_id run_type status", time="logical_at scheduled_at started_at finished_at", number="clear_number"
+)
 
 # Records of one run id are one attempt where their times overlap, since two tools never quite agree on them.
 WITH_ATTEMPTS = """WITH timed AS (
@@ -77,7 +72,7 @@ TABLES = {
             has_grown="other.finished_at IS DISTINCT FROM kept.finished_at",
             # A task that ran loses its records from before it did.
             prepare="""FROM {rows}
-            QUALIFY status IS NOT NULL OR count(status) OVER (PARTITION BY lower(pipeline), run_id, task) = 0""",
+                QUALIFY status IS NOT NULL OR count(status) OVER (PARTITION BY lower(pipeline), run_id, task) = 0""",
             title="concat('the task ', task, ' in the run ', run_id, ' of ', pipeline)",
         ),
     ),
@@ -89,32 +84,27 @@ TABLES = {
         ),
     ),
     "job_slices": TableSpec(
-        columns=typed("VARCHAR", "workspace job run_id run_name trigger status") | typed("TIMESTAMP", "starts ends"),
+        columns=typed(text="workspace job run_id run_name trigger status", time="starts ends"),
         time="starts",
         identity=Identity("workspace, job, run_id, starts", progress=("ends", "status IS NOT NULL"), apart="ends"),
     ),
     "job_names": TableSpec(
-        columns={**typed("VARCHAR", "workspace job name"), "changed_at": "TIMESTAMP"},
+        columns=typed(text="workspace job name", time="changed_at"),
         time="changed_at",
         identity=Identity("workspace, job, changed_at"),
     ),
     "run_events": TableSpec(
-        columns={
-            **typed("VARCHAR", "run job parent parent_job status dag_run_id run_type"),
-            **typed("TIMESTAMP", "seen_at scheduled_at"),
-            **typed("DOUBLE", "clear_number attempt"),
-            "is_start": "BOOLEAN",
-        },
+        columns=typed(
+            text="run job parent parent_job status dag_run_id run_type",
+            time="seen_at scheduled_at",
+            number="clear_number attempt",
+            flag="is_start",
+        ),
         time="seen_at",
         identity=Identity("run, seen_at, status, is_start", apart=EVERY_LINE),
     ),
     "run_datasets": TableSpec(
-        columns={
-            **typed("VARCHAR", "run table_name columns"),
-            "seen_at": "TIMESTAMP",
-            "is_output": "BOOLEAN",
-            "row_count": "DOUBLE",
-        },
+        columns=typed(text="run table_name columns", time="seen_at", flag="is_output", number="row_count"),
         time="seen_at",
         identity=Identity("run, table_name, seen_at, is_output", apart=EVERY_LINE),
     ),

@@ -1,6 +1,5 @@
 """The tables of bills, and of usage that is priced into them."""
 
-from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.tables.spec import EVERY_LINE, Identity, TableSpec, typed
 
 # The bill's columns that a report can group by. A format gives one through a field of its name, or its mapping.
@@ -25,23 +24,21 @@ TABLES = {
     # A line of a bill. `tags` is a JSON object.
     # `variant` tells apart lines of one resource, SKU and hour, and is the same in every version of an export.
     "charges": TableSpec(
-        columns={
-            **typed("TIMESTAMP", "starts ends invoice_month"),
-            **dict.fromkeys([*LABELS, "resource", "variant", "tags"], "VARCHAR"),
-            **typed(SQL_DECIMAL, "billed effective"),
-            "quantity": "DOUBLE",
-        },
+        columns=typed(
+            time="starts ends invoice_month",
+            text=f"{' '.join(LABELS)} resource variant tags",
+            exact="billed effective",
+            number="quantity",
+        ),
         time="starts",
         # Format version 1 has `feed`, the accounts that arrived together, where version 2 has `delivery` and `hours`.
-        stored_columns={**typed("VARCHAR", "feed delivery cost_view"), "hours": "INT"},
+        stored_columns={**typed(text="feed delivery cost_view"), "hours": "INT"},
     ),
     # A warehouse's hour. `cloud_credits` is before the daily allowance.
     "metering": TableSpec(
-        columns={
-            **typed("VARCHAR", "account region warehouse"),
-            "starts": "TIMESTAMP",
-            **typed(SQL_DECIMAL, "compute_credits cloud_credits attributed_credits"),
-        },
+        columns=typed(
+            text="account region warehouse", time="starts", exact="compute_credits cloud_credits attributed_credits"
+        ),
         time="starts",
         identity=Identity(
             key="account, warehouse, starts",
@@ -51,20 +48,20 @@ TABLES = {
             amounts=("compute_credits",),
             # An extract with only the total of credits has the cloud services among its compute.
             has_grown="""other.is_open OR abs(kept.compute_credits + coalesce(kept.cloud_credits, 0)
-            - other.compute_credits - coalesce(other.cloud_credits, 0)) < 1e-6""",
+                - other.compute_credits - coalesce(other.cloud_credits, 0)) < 1e-6""",
             prepare=WITH_ACCOUNTS,
             title="concat('the warehouse ', warehouse, ' at ', starts, ' UTC')",
             remedy="If these are two accounts, add an ACCOUNT_LOCATOR column, as `meterbook sql` does.",
         ),
-        stored_columns={"is_open": "BOOLEAN"},
+        stored_columns=typed(flag="is_open"),
     ),
     # Databricks usage, with corrections as further rows.
     "dbu_usage": TableSpec(
-        columns={
-            **typed("VARCHAR", "record billing_account account sku cloud unit product resource tags"),
-            **typed("TIMESTAMP", "starts ends"),
-            "quantity": SQL_DECIMAL,
-        },
+        columns=typed(
+            text="record billing_account account sku cloud unit product resource tags",
+            time="starts ends",
+            exact="quantity",
+        ),
         time="starts",
         identity=Identity(
             key="record, CASE WHEN record IS NULL THEN (account, sku, starts, resource, tags, quantity) END",
@@ -78,9 +75,7 @@ TABLES = {
     ),
     # A list price of Databricks, from `starts` up to `ends`.
     "dbu_prices": TableSpec(
-        columns=typed("VARCHAR", "sku cloud unit currency")
-        | typed("TIMESTAMP", "starts ends")
-        | {"price": SQL_DECIMAL},
+        columns=typed(text="sku cloud unit currency", time="starts ends", exact="price"),
         time="starts",
         identity=Identity(
             key="sku, cloud, unit, currency, starts",
@@ -92,7 +87,7 @@ TABLES = {
     ),
     # A count of something that the business does, for the company, a team or a pipeline. It can be restated.
     "units": TableSpec(
-        columns={**typed("VARCHAR", "unit team pipeline"), "day": "DATE", "quantity": "DOUBLE"},
+        columns=typed(text="unit team pipeline", day="day", number="quantity"),
         time="day",
         identity=Identity("day, lower(unit), lower(team), lower(pipeline)", apart=EVERY_LINE),
     ),

@@ -3,6 +3,17 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from meterbook.model.money import SQL_DECIMAL
+
+SQL_TYPES = {
+    "text": "VARCHAR",
+    "time": "TIMESTAMP",
+    "day": "DATE",
+    "number": "DOUBLE",
+    "whole": "BIGINT",
+    "exact": SQL_DECIMAL,
+    "flag": "BOOLEAN",
+}
 # As `Identity.apart`, it says that no two rows of one file repeat each other.
 EVERY_LINE = "_line"
 
@@ -62,9 +73,13 @@ class TableSpec:
         return [name for name, own in self.columns.items() if own == sql_type]
 
 
-def typed(sql_type: str, names: str) -> dict[str, str]:
-    """Columns of one type, from names with spaces between them."""
-    return dict.fromkeys(names.split(), sql_type)
+def typed(**names: str) -> dict[str, str]:
+    """Columns with their SQL types, from the names of each kind.
+
+    >>> typed(text="rule team", time="fired_at")
+    {'rule': 'VARCHAR', 'team': 'VARCHAR', 'fired_at': 'TIMESTAMP'}
+    """
+    return {name: SQL_TYPES[kind] for kind, listed in names.items() for name in listed.split()}
 
 
 def fullness(columns: Iterable[str]) -> str:

@@ -19,12 +19,12 @@ WITH_RESERVATIONS = """SELECT *, coalesce(nullif(reservation, 'reservation'),
 TABLES = {
     # One execution. `bytes` is billed on BigQuery and scanned elsewhere; `started_at` is after any queueing.
     "queries": TableSpec(
-        columns={
-            **typed("VARCHAR", "id parent provider project region account statement priority reservation warehouse"),
-            **typed("VARCHAR", "size text vendor_hash tag tables written"),
-            **typed("TIMESTAMP", "created_at started_at finished_at"),
-            **typed("BIGINT", "bytes slot_ms"),
-        },
+        columns=typed(
+            text="id parent provider project region account statement priority reservation warehouse size "
+            "text vendor_hash tag tables written",
+            time="created_at started_at finished_at",
+            whole="bytes slot_ms",
+        ),
         time="created_at",
         identity=Identity(
             key="id, _minute, _project, _region",
@@ -36,25 +36,21 @@ TABLES = {
             title="concat('the query that was created at ', created_at, ' UTC', ' in ' || project)",
             remedy="If these are two jobs with one id, add the columns project_id and region.",
         ),
-        stored_columns={"signature": "VARCHAR"},
+        stored_columns=typed(text="signature"),
         is_detail=True,
         sums="query_days",
         ids="query_ids",
     ),
     # The tables that a query read and wrote, as lists with commas.
     "accesses": TableSpec(
-        columns={**typed("VARCHAR", "id tables written"), "created_at": "TIMESTAMP"},
+        columns=typed(text="id tables written", time="created_at"),
         time="created_at",
         identity=Identity("id", bulk_key="id", progress=("tables", "written")),
         is_detail=True,
     ),
     # One reservation in one minute. `most` includes the baseline.
     "reservations": TableSpec(
-        columns={
-            **typed("VARCHAR", "reservation edition"),
-            "minute": "TIMESTAMP",
-            **typed("DOUBLE", "baseline most autoscaled_slot_seconds"),
-        },
+        columns=typed(text="reservation edition", time="minute", number="baseline most autoscaled_slot_seconds"),
         time="minute",
         identity=Identity(
             key="reservation, minute",
@@ -69,13 +65,13 @@ TABLES = {
     ),
     # One job in one second. A job without a reservation ran on demand.
     "slot_usage": TableSpec(
-        columns={
-            **typed("VARCHAR", "reservation project job account tag priority statement"),
-            **typed("TIMESTAMP", "created_at second"),
-            **typed("DOUBLE", "runnable bytes"),
-            "slot_ms": "BIGINT",
-            "running": "BOOLEAN",
-        },
+        columns=typed(
+            text="reservation project job account tag priority statement",
+            time="created_at second",
+            number="runnable bytes",
+            whole="slot_ms",
+            flag="running",
+        ),
         time="second",
         identity=Identity(
             key="_bulk_key, _place",
@@ -96,30 +92,25 @@ TABLES = {
 # Format version 1 of the history kept no ids, and its sums lack `has_ids`.
 SUMMARIES = {
     "query_days": TableSpec(
-        columns={
-            **typed("VARCHAR", "provider project account statement priority reservation warehouse size"),
-            **typed("VARCHAR", "text vendor_hash signature tables written"),
-            **typed("TIMESTAMP", "created_at hour"),
-            **typed("BIGINT", "executions bytes most_bytes slot_ms execution_ms"),
-            "has_ids": "BOOLEAN",
-        },
+        columns=typed(
+            text="provider project account statement priority reservation warehouse size "
+            "text vendor_hash signature tables written",
+            time="created_at hour",
+            whole="executions bytes most_bytes slot_ms execution_ms",
+            flag="has_ids",
+        ),
         time="created_at",
     ),
     "query_ids": TableSpec(
-        columns={**typed("VARCHAR", "id project region"), "created_at": "TIMESTAMP", "bytes": "BIGINT"},
+        columns=typed(text="id project region", time="created_at", whole="bytes"),
         time="created_at",
     ),
     "slot_seconds": TableSpec(
-        columns={
-            "reservation": "VARCHAR",
-            "second": "TIMESTAMP",
-            **typed("BIGINT", "slot_ms jobs"),
-            "has_ids": "BOOLEAN",
-        },
+        columns=typed(text="reservation", time="second", whole="slot_ms jobs", flag="has_ids"),
         time="second",
     ),
     "slot_spans": TableSpec(
-        columns=typed("VARCHAR", "project job reservation") | typed("TIMESTAMP", "second last_second"),
+        columns=typed(text="project job reservation", time="second last_second"),
         time="second",
     ),
 }
