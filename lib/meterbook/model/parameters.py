@@ -15,11 +15,12 @@ from meterbook.model.group import Amount, Group, Texts, as_list
 from meterbook.model.mail import Mail
 from meterbook.model.periods import Month
 from meterbook.model.querying import Queries
+from meterbook.model.tables import DIMENSIONS
 from meterbook.model.verdicts import Anomalies, Verdict
 from meterbook.model.warehouse import Warehouse
 from meterbook.model.watching import Change, Health, Link, TableFacts
 
-DIMENSIONS = ("pipeline", "team", "service", "account", "provider")
+GROUPINGS = ("pipeline", "team", *DIMENSIONS)
 LATEST = "latest"
 EXAMPLE_INPUT = "demo:"
 LIST_PRICES_USD = {
@@ -41,8 +42,8 @@ def _timezone(name: str) -> str:
 def _dimension(name: str) -> str:
     if name.lower().startswith("tag:") and name[4:].strip():
         return "tag:" + name[4:].strip()
-    if name.lower() not in DIMENSIONS:
-        raise ValueError(f"cannot group by that. {suggest(name, [*DIMENSIONS, 'tag:KEY'])}")
+    if name.lower() not in GROUPINGS:
+        raise ValueError(f"cannot group by that. {suggest(name, [*GROUPINGS, 'tag:KEY'])}")
     return name.lower()
 
 
@@ -154,7 +155,7 @@ class Parameters(Group):
     currency: Currency = Field("USD", description="For inputs that state none, and the one that `rates` convert to.")
     by: Annotated[str, AfterValidator(_dimension)] | None = Field(
         None,
-        description="`pipeline`, `team`, `service`, `account`, `provider` or `tag:KEY`. "
+        description=f"`{'`, `'.join(GROUPINGS)}` or `tag:KEY`. "
         "Default: pipeline where the bill names any, else service.",
     )
     team: str | None = Field(None, description="Report on this team alone.")
