@@ -14,8 +14,9 @@ def items(ledger: Ledger, scope: Scope) -> pd.DataFrame:
 
 
 def invoice_lines(data: Dataset, ledger: Ledger) -> pd.DataFrame:
-    """What was used or invoiced in the period, by provider and category."""
-    used, invoiced = within(data.scope.period), within(data.scope.period, "invoice_month")
+    """What was used or invoiced in the period, by provider and category. Part of a month goes by its days."""
+    period = data.scope.period
+    used, invoiced = within(period), within(period, "invoice_month" if period.is_whole_months else "day")
     lines = data.db.exact_frame(f"""
         SELECT coalesce(provider, 'Other') AS provider, category, {used} AS is_used, {invoiced} AS is_invoiced,
             sum(billed) AS billed, sum(effective) AS effective

@@ -10,7 +10,6 @@ from meterbook.analysis.attribution import Attribution, Line
 from meterbook.dataset.trust import Trust
 from meterbook.display import charts, words
 from meterbook.display.blocks import Block, Chart, Columns, Item, Items, Section, Stat, Stats, Text, masthead
-from meterbook.display.decisions import decisions  # noqa: F401
 from meterbook.display.spending import name_of
 from meterbook.display.trust import invoice_lacks, statement, warning
 from meterbook.display.words import Money
