@@ -219,7 +219,8 @@ def test_teams_sum_to_the_bill_and_each_report_is_its_line_of_the_companys(seed)
     parameters = {"rules": chance.sample(rules, 3), "shared": shared, "month": "2026-06"}
     company = meterbook.load(write("bill.csv", rows), **parameters)
     exact = tuple(sum(Decimal(row[column]) for row in rows) for column in ("BilledCost", "EffectiveCost"))
-    assert company._data.db.rows("SELECT sum(billed), sum(effective) FROM ledger") == [exact]
+    data = company._data
+    assert data.db.rows(f"SELECT sum(billed), sum(effective) FROM {data.ledger.rows}") == [exact]
 
     lines = dict(company.teams().tables["teams"][["team", "total"]].values)
     assert sum(lines.values()) == cents(exact[1])

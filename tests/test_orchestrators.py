@@ -23,7 +23,8 @@ def load(*inputs):
 
 
 def rows(data, table, columns="*"):
-    source = table if data.db.has(table) else union(data.inputs.of(table))
+    handles = {"runs": data.run_rows, "tasks": data.tasks, "snapshots": data.snapshots}
+    source = handles.get(table) or union(data.inputs.of(table))
     return data.db.rows(f"SELECT {columns} FROM {source} ORDER BY ALL")
 
 
@@ -69,7 +70,8 @@ def test_airflow_samples(expected):
         assert sum(seconds or 0 for _, seconds in found) == pytest.approx(facts["sum_seconds_start_to_end"], abs=0.01)
         if landing := facts.get("scheduled_success_landing_s_after_interval_end"):
             late = "epoch(finished_at - scheduled_at)"
-            query = f"SELECT count(*), max({late}) FROM runs WHERE trigger = 'scheduled' AND status = 'success'"
+            scheduled = "trigger = 'scheduled' AND status = 'success'"
+            query = f"SELECT count(*), max({late}) FROM {data.run_rows} WHERE {scheduled}"
             assert data.db.rows(query)[0] == pytest.approx((landing["n"], landing["max"]))
 
 
