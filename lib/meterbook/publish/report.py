@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Thread
 from typing import Any
 
 from meterbook.model.progress import Progress
@@ -106,6 +105,7 @@ def _execute_all(plans: Sequence[Plan], destinations: Sequence[Destination], pro
             if not is_alone:
                 progress(f"Building {plan.name}")
             runs.append(next(running))
-        # The exporter loads while the kernels stop.
-        Thread(target=page_exporter).start()
+        with ThreadPoolExecutor(1) as aside:  # The exporter loads while the kernels stop.
+            aside.submit(page_exporter)
+            kernels.close()
     return runs
