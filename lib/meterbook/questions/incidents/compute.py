@@ -61,10 +61,12 @@ class Listing:
         return incident.kind != "spike" and monthly_excess > DECISION_SHARE * monthly_spend
 
     def monthly_cost(self, incident: Incident) -> Decimal | None:
-        """A month at its pace where it needs a decision, else what it has cost in the period."""
+        """A month at its pace where it needs a decision, else its mean cost in the period's months."""
+        period, month = self.scope.period, self.scope.period.last_month
         if self.needs_decision(incident):
-            return cents((incident.daily_excess_cost or 0) * self.scope.period.last_month.length)
-        return incident.excess_since(self.scope.period.first_day)
+            return cents((incident.daily_excess_cost or 0) * month.length)
+        excess = incident.excess_since(period.first_day)
+        return excess and cents(excess / max(round(period.length / month.length), 1))
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,10 @@ def is_at_risk(margin: Margin) -> bool:
     return bool(margin.breach_date or margin.down_since or (margin.outlook is None and margin.due))
 
 
+def has_moved(then_minutes: float, now_minutes: float) -> bool:
+    return abs(now_minutes - then_minutes) > max(5, 0.1 * abs(then_minutes))
+
+
 def with_trend(margins: Sequence[Margin]) -> list[Margin]:
     return [margin for margin in margins if margin.outlook and len(margin.outlook.typical) > 1]
 

@@ -12,7 +12,7 @@ from meterbook.display.blocks import Block, Chart, Column, Section, Table, Text,
 from meterbook.model.errors import suggest
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
-from meterbook.questions.margin.compute import Lack, trouble_of, with_trend
+from meterbook.questions.margin.compute import Lack, has_moved, trouble_of, with_trend
 
 SHOWN_PIPELINES = 15
 CHARTED_NIGHTS = 730
@@ -157,7 +157,7 @@ def chart(margin: Margin, scope: Scope) -> Chart:
     then, now = history.typical.iloc[0], outlook.margin_minutes
     since = f"{history.day.iloc[0]:%B %Y}"
     title = f"Slack in {margin.pipeline} is steady at about {words.minutes(now)}"
-    if abs(now - then) > max(5, 0.1 * abs(then)):
+    if has_moved(then, now):
         verb = "fallen" if now < then else "risen"
         title = f"Slack in {margin.pipeline} has {verb} from {round(then):,} to {words.minutes(now)} since {since}"
     if margin.down_since:
