@@ -105,9 +105,6 @@ class Database:
         self.run(f"CREATE {kind} {table} AS {sql}")
         return table
 
-    def has(self, table: str) -> bool:
-        return bool(self.rows(f"FROM information_schema.tables WHERE table_name = '{table}'"))
-
     def frame(self, sql: str) -> Any:
         """A pandas frame in which decimals are floats."""
         with self._result(sql) as result:

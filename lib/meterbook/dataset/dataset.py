@@ -85,14 +85,6 @@ class Dataset:
         """Facts about each input file. Their names may be other teams', so a team's report has none."""
         return [] if self.scope.team else [file.facts for file in self.inputs.files + self.inputs.histories]
 
-    @property
-    def team(self) -> str | None:
-        return self.scope.team
-
-    @property
-    def currency(self) -> str:
-        return self.scope.currency
-
 
 def once(work: Callable[[Dataset], Result]) -> Callable[[Dataset], Result]:
     """Work a result out once for each dataset, however many answers need it."""

@@ -70,7 +70,7 @@ def load_dataset(
     own_runs = runs and narrowing.own_runs(db, run_costs.priced_runs(runs, billed, parameters, currency), owners, team)
     own_snapshots = snapshots and narrowing.own_snapshots(db, snapshots, parameters, scope)
     run_pricing = run_costs.run_pricing(db, own_runs, parameters, scope)
-    data = Dataset(
+    return Dataset(
         db=db,
         parameters=narrowing.own_parameters(db, names, owners, own_snapshots, team) if team else parameters,
         scope=scope,
@@ -91,17 +91,3 @@ def load_dataset(
         company_tasks=tasks,
         company_snapshots=snapshots,
     )
-    _name_tables(data, runs=runs, units=units, alerts=alerts, models=models)
-    return data
-
-
-def _name_tables(data: Dataset, **tables: str | None) -> None:
-    """Bare names for the tables, for the code that does not use their handles yet."""
-    tables |= {f"own_{name}": getattr(data, name) for name in ("tasks", "units", "snapshots", "alerts", "models")}
-    tables |= {"own_runs": data.run_rows, "pipeline_owners": data.pipeline_owners, "metering": data.metering}
-    tables |= {"tasks": data.company_tasks, "snapshots": data.company_snapshots}
-    if ledger := data.ledger:
-        tables |= {"ledger": ledger.rows, "company_ledger": ledger.company_rows, "charges": ledger.charges.rows}
-    for name, table in tables.items():
-        if table:
-            data.db.run(f"CREATE VIEW {name} AS FROM {table}")

@@ -130,14 +130,16 @@ class Ledger:
                 sum(quantity) FILTER ({before}) AS previous_quantity, sum(quantity) FILTER ({now}) AS compared_quantity
             FROM {self.rows} WHERE {within(scope.period)} OR {before} GROUP BY ALL ORDER BY ALL""")
 
-    def categorical(self, label: str, rows: str) -> str:
+    def categorical(self, label: str, rows: Table) -> str:
         """SQL for a label as an enum. Millions of texts are slow to group, and large in pandas."""
         name = f"labels_{digest(label + rows)}"
         self.db.run(f"CREATE TYPE IF NOT EXISTS {name} AS ENUM (SELECT DISTINCT {label} FROM {rows} ORDER BY 1)")
         return f"({label})::{name}"
 
-    def daily(self, columns: Sequence[str], first: date, last: date, rows: str = "true", table: str = "") -> Any:
-        """Effective cost by day and the columns, as floats."""
+    def daily(
+        self, columns: Sequence[str], first: date, last: date, rows: str = "true", table: Table | None = None
+    ) -> Any:
+        """Effective cost by day and the columns, as floats. `table` is a selection of the ledger to read instead."""
         return self.db.frame(f"""
             SELECT day, {", ".join(columns)}, sum(effective)::DOUBLE AS cost FROM {table or self.rows}
             WHERE day BETWEEN '{first}' AND '{last}' AND {rows} GROUP BY ALL ORDER BY day""")

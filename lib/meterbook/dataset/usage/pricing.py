@@ -116,8 +116,9 @@ def _snowflake(origin: Export, metering: Table, parameters: Parameters) -> Usage
     """Credits at their price. Cloud services are billed only beyond a tenth of the account's compute on a UTC day."""
     credits = f"""(
         SELECT account, region, warehouse, starts, 'Compute' AS sku, compute_credits AS credits FROM {metering}
-        UNION ALL SELECT account, region, warehouse, starts, 'Cloud services', cloud_credits / sum(cloud_credits) OVER day
-            * greatest(sum(cloud_credits - {FREE_CLOUD_SHARE} * compute_credits) OVER day, 0)
+        UNION ALL SELECT account, region, warehouse, starts, 'Cloud services',
+            cloud_credits / sum(cloud_credits) OVER day
+                * greatest(sum(cloud_credits - {FREE_CLOUD_SHARE} * compute_credits) OVER day, 0)
         FROM {metering} WINDOW day AS (PARTITION BY account, starts::DATE) QUALIFY cloud_credits > 0)"""
     price, is_list = parameters.price("snowflake_credit", "USD")
     known = {
