@@ -64,7 +64,7 @@ def backfill(db: Database, index: Index, detail: Detail) -> Backfill:
         if table == "queries":
             _refuse_conflicts(db, detail, known, str(index.folder))
     unnamed = f"(FROM {index.rows(index.of(sums))} WHERE has_ids IS NULL)"
-    if not db.rows(f"FROM {unnamed} LIMIT 1"):
+    if not db.any(f"FROM {unnamed}"):
         return Backfill(is_new)
     return _against_totals(db, detail, unnamed, is_new, str(index.folder))
 

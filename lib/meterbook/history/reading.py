@@ -30,5 +30,5 @@ def with_history(db: Database, index: Index, fresh: Sequence[Export], parameters
         stored += records
         changed = {export.label: export for export in own}
         current = [changed.get(e.label, e) if e.source.name == source.name else e for e in current]
-    stored = [replace(e, is_empty=not db.rows(f"FROM {e.sql} LIMIT 1"), why_empty="all in the exports") for e in stored]
+    stored = [replace(e, is_empty=not db.any(f"FROM {e.sql}"), why_empty="all in the exports") for e in stored]
     return stored + current

@@ -16,7 +16,7 @@ def fold(db: Database, exports: Sequence[Export]) -> list[Export]:
         first = next((e for e in exports if e.source.table == origin and not e.is_empty), None)
         if first:
             sql = _canonical(db, table, rows)
-            is_empty = not db.rows(f"FROM {sql} LIMIT 1")
+            is_empty = not db.any(f"FROM {sql}")
             folded.append(replace(first, source=replace(first.source, table=table), sql=sql, is_empty=is_empty))
     return folded
 

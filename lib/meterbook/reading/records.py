@@ -77,7 +77,7 @@ def without_repeats(db: Database, table: str, rows: str, labels: Sequence[str]) 
     )
     joined = f"{rows} LEFT JOIN {repeated} ON _bulk_key = {key}"
     plain = f"SELECT {_listed(columns)} FROM {joined} WHERE _file IS NULL OR _is_copy AND file = _file"
-    if not db.rows(f"FROM {repeated} WHERE NOT _is_copy LIMIT 1"):
+    if not db.any(f"FROM {repeated} WHERE NOT _is_copy"):
         return f"({plain})"
     return f"({plain} UNION ALL {_resolved(db, record, f'(FROM {joined} WHERE NOT _is_copy)', columns, labels)})"
 

@@ -231,7 +231,7 @@ def _written(db: Database, reader: Reader, scan: Scan, target: Path) -> Reduced 
         if UNREADABLE not in str(error):
             raise
         return None
-    return Reduced(reader.source.name, is_empty=not db.rows(f"FROM {read_parquet(target)} LIMIT 1"), lines=lines)
+    return Reduced(reader.source.name, is_empty=not db.any(f"FROM {read_parquet(target)}"), lines=lines)
 
 
 def _write(db: Database, reader: Reader, scan: Scan, target: Path) -> str | None:

@@ -142,7 +142,7 @@ def without_totals(db: Database, reader: Reader) -> tuple[Reader, PassedOver]:
     unreadable = (
         f"FROM {reader.sheet.scan} WHERE {reader.text('billed')} IS NOT NULL AND {reader.value('billed')} IS NULL"
     )
-    if left and not db.rows(f"{unreadable} LIMIT 1"):
+    if left and not db.any(unreadable):
         raise InputError("\n".join(_unexplained(reader, row) for row in left[:LISTED_FAULTS]))
     kept = _without(reader.sheet.scan, set(amounts))
     reader = replace(reader, sheet=replace(reader.sheet, scan=kept), may_hold_totals=False)

@@ -1,10 +1,9 @@
 """What `meterbook check` says: what each file was taken for, what became of its rows, and every problem at once."""
 
 from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from meterbook.database import Database, literal, read_parquet
+from meterbook.database import Database, literal
 from meterbook.dataset.inputs import scan_inputs
 from meterbook.dataset.loading import load_dataset
 from meterbook.dataset.usage.pricing import price_usage
@@ -109,22 +108,16 @@ def _totals(db: Database, export: Export, inputs: Inputs, parameters: Parameters
 
 
 def _usage_totals(db: Database, export: Export, inputs: Inputs, parameters: Parameters) -> list[str]:
-    """What the file's usage comes to on its own. Pricing builds tables of its own, so it gets a database too."""
-    with closing(Database()) as own:
-        copies = []
-        for number, original in enumerate([export, *inputs.of("dbu_prices")]):
-            copy = own.scratch / f"{number}.parquet"
-            db.write(f"FROM {original.sql}", copy)
-            copies.append(replace(original, sql=read_parquet(copy)))
-        try:
-            priced = price_usage(own, replace(inputs, exports=copies, folded=[]), parameters)
-        except InputError:  # The report that is tried below names the cause.
-            return []
-        parts = []
-        for bill in priced.all_bills:
-            for code, cost in own.rows(f"SELECT upper(currency), sum(effective) FROM {bill.sql} GROUP BY 1 ORDER BY 1"):
-                money = words.Money(code or parameters.currency)
-                parts.append(f"{money.currency}: priced at {money.exact(cost)}")
-        if priced.unpriced:
-            parts.append("some usage has no price" if parts else "no price is known")
-        return parts
+    """What the file's usage comes to on its own."""
+    try:
+        priced = price_usage(db, Inputs([export, *inputs.of("dbu_prices")]), parameters)
+    except InputError:  # The report that is tried below names the cause.
+        return []
+    parts = []
+    for bill in priced.all_bills:
+        for code, cost in db.rows(f"SELECT upper(currency), sum(effective) FROM {bill.sql} GROUP BY 1 ORDER BY 1"):
+            money = words.Money(code or parameters.currency)
+            parts.append(f"{money.currency}: priced at {money.exact(cost)}")
+    if priced.unpriced:
+        parts.append("some usage has no price" if parts else "no price is known")
+    return parts

@@ -193,7 +193,7 @@ def _trimmed(db: Database, bill: Export, deliveries: Sequence[Delivery]) -> Expo
         bill,
         sql=sql,
         kept=condition,
-        is_empty=not db.rows(f"FROM {sql} LIMIT 1"),
+        is_empty=not db.any(f"FROM {sql}"),
         why_empty="another delivery stands in for all of its rows",
         passed_over=(*bill.passed_over, *account),
     )

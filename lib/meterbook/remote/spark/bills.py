@@ -112,7 +112,7 @@ def _reduce(spark: Cluster, task: Task, folder: Path) -> None:
         db.connection.register("sums", sums)
         db.write(f"SELECT {typed_columns('charges', sums.column_names)}, line_count FROM sums", lines)
         # Spark puts this mark where a file is not UTF-8.
-        if db.rows(f"FROM {read_parquet(lines)} WHERE contains(concat(tags, {', '.join(LABELS)}), chr(65533)) LIMIT 1"):
+        if db.any(f"FROM {read_parquet(lines)} WHERE contains(concat(tags, {', '.join(LABELS)}), chr(65533))"):
             return
         rows = f"FROM {read_parquet(lines)}"
         days = daily_charges(rows, source, task.scan.parameters.resource_patterns, "sum(line_count)::BIGINT")
