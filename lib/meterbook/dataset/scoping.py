@@ -55,7 +55,8 @@ def choose_month(extent: Extent, parameters: Parameters, latest: bool) -> Month:
     if parameters.month:
         return Month.parse(parameters.month)
     if latest:
-        begun = [month for month in extent.months if month.first_day <= (parameters.as_of or date.max)]
+        last_day = parameters.as_of.date() if parameters.as_of else date.max
+        begun = [month for month in extent.months if month.first_day <= last_day]
         return (begun or extent.months)[-1]
     month = default_month(extent.first, extent.last)
     return month if month in extent.months else extent.months[-1]
