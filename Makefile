@@ -4,7 +4,7 @@ READY := .venv/installed
 TESTABLE := .venv/installed-dev
 TIMED := outputs/benchmarks/venv
 
-.PHONY: demo test lint benchmark pins
+.PHONY: demo test lint docs benchmark pins
 
 demo: $(READY)
 	$(BIN)/meterbook demo
@@ -18,6 +18,9 @@ lint: $(TESTABLE)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(TESTABLE)
+	PYTHONPATH=tests $(BIN)/python tests/product/test_docs.py
 
 # In a plain install, since papermill loads every cloud client that it finds.
 benchmark:

@@ -9,7 +9,10 @@ from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
 
+import nbformat
+
 import meterbook
+from meterbook.publish.notebooks import copy_notebook
 
 ROOT = Path(__file__).parents[1]
 
@@ -84,3 +87,20 @@ def table(folder, name):
 
 def summary(folder):
     return json.loads((Path(folder) / "summary.json").read_text(), parse_float=Decimal)
+
+
+def nightly(name="gold", last="2026-06-30", **final):
+    usual = {"duration_s": 3600, "rows_out": 1000, "cost": "0.10", "peak_rss_mb": 100, "memory_limit_mb": 1000}
+    rows = [{"pipeline": name, "finished_at": f"{day} 03:00", **usual} for day in days("2026-05-01", last)]
+    rows[-1] |= final
+    return rows
+
+
+def own_notebook(*sources, parameters="", markdown=None):
+    copy_notebook("monthly", "mine")
+    notebook = nbformat.read("mine.ipynb", 4)
+    notebook.cells[1].source += f"\n{parameters}"
+    notebook.cells[3:] = map(nbformat.v4.new_code_cell, sources)
+    notebook.cells += [nbformat.v4.new_markdown_cell(markdown)] if markdown else []
+    nbformat.write(notebook, "mine.ipynb")
+    return "mine.ipynb"

@@ -13,6 +13,7 @@ from meterbook.display.answer import Answer
 from meterbook.display.blocks import Section
 from meterbook.display.html import draw_ahead
 from meterbook.model.parameters import Parameters
+from meterbook.model.tables import DIMENSIONS
 from meterbook.questions import (
     bridges,
     capacity,
@@ -75,10 +76,10 @@ class Book:
 
     @property
     def charges(self) -> pd.DataFrame:
-        """Every day's cost by provider, account, service, SKU, pipeline and team, with the rule that placed it."""
+        """Every day's cost by the bill's dimensions, SKU, pipeline and team, with the rule that placed it."""
         if not self._data.ledger:
             return pd.DataFrame()
-        labels = "day, invoice_month, provider, account, service, sku, category, pipeline, team, rule, pool"
+        labels = f"day, invoice_month, {', '.join(DIMENSIONS)}, sku, category, pipeline, team, rule, pool"
         amounts = "sum(billed) AS billed_cost, sum(effective) AS effective_cost"
         return self._data.db.frame(
             f"SELECT {labels}, {amounts} FROM {self._data.ledger.rows} GROUP BY ALL ORDER BY ALL"
@@ -86,9 +87,10 @@ class Book:
 
     @property
     def runs(self) -> pd.DataFrame:
-        """Every run up to the end of the month, with times in UTC."""
+        """Every run up to the end of the period, with times in UTC."""
         return self._data.runs.copy()
 
+    # A method hides the module of its name from the lines below it, so it comes last among those of that module.
     attribution_overview = question(overview.attribution)
     follow_up = question(overview.since_last_report)
     overview = question(overview.monthly)

@@ -9,12 +9,11 @@ from pathlib import Path
 import nbformat
 import psutil
 import pytest
-from support import command, costs, summary, table, write
+from support import command, costs, own_notebook, summary, table, write
 
 import meterbook
 from meterbook.model.loading import parse_overrides, read_parameter_file, validate
 from meterbook.model.parameters import Parameters
-from meterbook.publish.notebooks import copy_notebook
 
 
 @pytest.fixture
@@ -23,16 +22,6 @@ def bill():
         "2026-05-01", "2026-06-30", "ledger", 777, team="finance"
     )
     return write("exports/costs.csv", rows)
-
-
-def own_notebook(*sources, parameters="", markdown=None):
-    copy_notebook("monthly", "mine")
-    notebook = nbformat.read("mine.ipynb", 4)
-    notebook.cells[1].source += f"\n{parameters}"
-    notebook.cells[3:] = map(nbformat.v4.new_code_cell, sources)
-    notebook.cells += [nbformat.v4.new_markdown_cell(markdown)] if markdown else []
-    nbformat.write(notebook, "mine.ipynb")
-    return "mine.ipynb"
 
 
 def bare_notebook(*sources):

@@ -1,4 +1,4 @@
-"""Run this file with Python to rewrite the generated pages."""
+"""The manual agrees with the code. `make docs` runs this file, to rewrite the generated pages."""
 
 import json
 import re
@@ -53,7 +53,7 @@ def generated():
 
 def test_generated_pages_are_current():
     for path, text in generated().items():
-        assert path.read_text(encoding="utf-8") == text, "run: .venv/bin/python tests/test_docs.py"
+        assert path.read_text(encoding="utf-8") == text, "run: make docs"
 
 
 def test_every_command_option_and_question_is_documented():

@@ -5,16 +5,9 @@ from datetime import date
 from pathlib import Path
 
 import pytest
-from support import command, days, summary, table, write
+from support import command, days, nightly, summary, table, write
 
 import meterbook
-
-
-def nightly(name="gold", last="2026-06-30", **final):
-    usual = {"duration_s": 3600, "rows_out": 1000, "cost": "0.10", "peak_rss_mb": 100, "memory_limit_mb": 1000}
-    rows = [{"pipeline": name, "finished_at": f"{day} 03:00", **usual} for day in days("2026-05-01", last)]
-    rows[-1] |= final
-    return rows
 
 
 def checks(rows, *paths, status="alert", **parameters):

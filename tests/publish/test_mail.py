@@ -12,8 +12,7 @@ from pathlib import Path
 import pytest
 from python_calamine import CalamineWorkbook
 from servers import PASSWORD, smtp_server, web_server
-from support import command, costs, summary, write
-from test_health import nightly
+from support import command, costs, nightly, summary, write
 
 import meterbook
 from meterbook.model.loading import validate

@@ -8,7 +8,7 @@ import duckdb
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
-from support import command, costs, days, focus, write
+from support import ROOT, command, costs, days, focus, write
 
 import meterbook
 from meterbook import InputError
@@ -142,7 +142,7 @@ def test_a_query_belongs_to_the_team_that_pays_for_its_warehouse():
 
 
 def test_the_demos_dashboard_is_a_decision_in_the_report_of_the_team_that_owns_it():
-    book = meterbook.load(file=Path(__file__).parents[1] / "params/demo.yaml", team="analytics")
+    book = meterbook.load(file=ROOT / "params/demo.yaml", team="analytics")
     assert [finding.owner for finding in book.queries().findings if "$9,823" in finding.headline] == ["analytics"]
 
 

@@ -1,15 +1,15 @@
 """The margin forecast on a real nightly job, scheduled at 06:05 UTC, against an 08:05 deadline."""
 
 import datetime as dt
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from support import ROOT
 
 from meterbook.analysis.erosion import forecast
 
-RUNS = Path(__file__).parents[2] / "shared/data/platform/nightly/dotgov_domains.csv"
+RUNS = ROOT.parent / "shared/data/platform/nightly/dotgov_domains.csv"
 
 pytestmark = pytest.mark.skipif(not RUNS.exists(), reason="the shared folder of real run histories is absent")
 

@@ -1,17 +1,17 @@
 """The detector's promises, on series whose right answer is known exactly."""
 
 import datetime
-from pathlib import Path
 
 import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+from support import ROOT
 
 from meterbook.analysis.detector import Episode, detect, plain_rule
 
 FIRST_DAY = datetime.date(2025, 1, 6)
-SHARED = Path(__file__).parents[2] / "shared"
+SHARED = ROOT.parent / "shared"
 NAN = float("nan")
 
 

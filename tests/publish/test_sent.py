@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 from servers import smtp_server, web_server
-from support import ROOT, costs, days, focus, write
-from test_health import nightly
+from support import ROOT, costs, days, focus, nightly, write
 
 import meterbook
 from meterbook.model.loading import validate

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import typer
-from support import ROOT, command, costs, days, table, write
+from support import ROOT, command, costs, days, own_notebook, table, write
 
 import meterbook
 from meterbook.cli import app
@@ -37,8 +37,6 @@ def test_a_month_is_set_against_the_report_before_it(out):
 
 
 def test_a_secret_reaches_no_kernel():
-    from test_running import own_notebook
-
     notebook = own_notebook("import os; print(dict(os.environ))")
     assert (
         command(
