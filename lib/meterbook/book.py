@@ -6,7 +6,7 @@ from functools import wraps
 
 import pandas as pd
 
-from meterbook.dataset.dataset import Dataset
+from meterbook.dataset.dataset import Dataset, once
 from meterbook.dataset.loading import load_dataset
 from meterbook.display import words
 from meterbook.display.answer import Answer
@@ -39,24 +39,28 @@ def question(ask: Callable[[Dataset], Section]) -> Callable[["Book"], Answer]:
     def answer(book: "Book") -> Answer:
         if ask not in book._answers:
             data = book._data
-            section = ask(data)
+            section = once(ask)(data)
             # A first screen also records what the report was made from.
             origin = {"inputs": data.files_read} if "title" in section.summary else {}
             book._answers[ask] = Answer(section, book.totals | origin, data.scope.team, data.names.teams)
-            if book._is_shown:
-                draw_ahead(section.blocks)
         return book._answers[ask]
 
     return answer
+
+
+def _draw_section(result: object) -> None:
+    if isinstance(result, Section):
+        draw_ahead(result.blocks)
 
 
 class Book:
     """A period of a data platform. Each question gives an answer that displays in a notebook cell."""
 
     def __init__(self, parameters: Parameters, latest: bool = False, is_shown: bool = False) -> None:
-        """With `is_shown`, each answer's charts are drawn while the next is worked out."""
-        self._is_shown = is_shown
+        """With `is_shown`, each section's charts are drawn while the next is worked out."""
         self._data = data = load_dataset(parameters, latest=latest)
+        if is_shown:
+            data.listeners.append(_draw_section)
         self._answers: dict[object, Answer] = {}
         ledger, period = data.ledger, data.scope.period
         self.totals: dict[str, object] = {

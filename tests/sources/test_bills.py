@@ -5,6 +5,7 @@ import pytest
 from support import costs, cur, current, days, focus, totals, write
 
 import meterbook
+from meterbook.sources.source import Source, field
 
 PLAN = {"lineItem/ProductCode": "ComputeSavingsPlans"}
 
@@ -101,6 +102,11 @@ def test_the_same_spend_is_never_added_twice(files):
 )
 def test_spend_on_the_same_days_counts_once_and_in_full(files, total):
     assert totals(*(write(name, rows) for name, rows in files.items()))[1] == total
+
+
+def test_a_format_that_would_cost_nothing_cannot_be_declared():
+    with pytest.raises(ValueError, match="gives no effective"):
+        Source("saas", "SaaS bill", "charges", {"starts": field("date", "day"), "billed": field("number", "due")})
 
 
 def test_a_file_named_twice_is_read_once():

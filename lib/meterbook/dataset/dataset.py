@@ -52,6 +52,8 @@ class Dataset:
     pipeline_owners: Table
     company_tasks: Table | None
     company_snapshots: Table | None
+    # Each is told of every result of `once`, as soon as it is worked out.
+    listeners: list[Callable[[object], None]] = field(default_factory=list, init=False, repr=False)
     _results: dict[object, object] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -93,6 +95,8 @@ def once(work: Callable[[Dataset], Result]) -> Callable[[Dataset], Result]:
     def remembered(data: Dataset) -> Result:
         if work not in data._results:
             data._results[work] = work(data)
+            for listener in data.listeners:
+                listener(data._results[work])
         return cast(Result, data._results[work])
 
     return remembered

@@ -35,7 +35,8 @@ class Source:
     `tags` into a JSON object; it runs after grouping, where it is cheap. `tag_column` picks out
     one-column-per-tag headers, and gives the key. `table_names` turns a query's lists of
     tables into text with commas, also after grouping. `left_out` names the rows that fail `where`, and follows their
-    number in `check`, as in "3 rows of unfinished jobs".
+    number in `check`, as in "3 rows of unfinished jobs". In a bill that `may_hold_totals`, rows of totals are found
+    by their `pipeline` and passed over.
     """
 
     name: str
@@ -50,6 +51,12 @@ class Source:
     table_names: Mapping[str, str] | None = None
     left_out: str = "rows that this format does not count"
     may_hold_totals: bool = False
+
+    def __post_init__(self) -> None:
+        if self.table == "charges" and (lacking := {"starts", "billed", "effective"} - {*self.fields, *self.mapping}):
+            raise ValueError(f"The bill {self.name} gives no {' or '.join(sorted(lacking))}. Add a field or a mapping.")
+        if self.may_hold_totals and "pipeline" not in self.fields:
+            raise ValueError(f"{self.name} may hold totals, so it needs a field named pipeline, for each row's label.")
 
     @property
     def is_plain(self) -> bool:

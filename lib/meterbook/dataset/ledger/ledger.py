@@ -31,7 +31,8 @@ class Ledger:
     Its other columns are `day`, `invoice_month`, `billing_account`, `sku`, `unit`, `quantity`, the exact amounts
     `billed` and `effective`, and for the owner `pipeline`, `team`, `pool`, `rule` and `is_owned`. `category` and
     `commitment` take FOCUS's values in lower case. `charge` is NULL on usage, and otherwise a kind such as discount,
-    credit, tax or commitment, which `follows` some usage. A charge for several days `is_spread` over them.
+    credit, tax or commitment, which `follows` some usage; negative usage is a discount. A charge for several days
+    `is_spread` over them. Any label is NULL where the bill gives none, and a page then says "(no service)" or its like.
 
     `rows` are the `team`'s part of `company_rows`. Where it `uses_teams`, only a team counts as an owner, and
     otherwise a pipeline does.

@@ -25,6 +25,7 @@ from meterbook.questions.overview import compute, fetch, show, show_follow_up
 @once
 def monthly(data: Dataset) -> Section:
     """The first screen of `monthly`."""
+    spend.section(data)  # First, so that its chart is drawn while the slower questions are worked out.
     asked = [incidents.section, margin.section, queries.section]
     asked += [capacity.section, hidden_work.section, capacity.autoscale]
     findings = ranked([finding for ask in asked for finding in ask(data).findings] + _money_findings(data))
