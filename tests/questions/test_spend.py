@@ -1,5 +1,6 @@
 from decimal import Decimal
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import costs, current, days, focus, totals, write
@@ -100,6 +101,18 @@ def test_a_job_that_rests_at_weekends_leaves_no_gap():
 def test_february_is_no_saving():
     title = meterbook.load(write("a.csv", costs("2026-01-01", "2026-02-28"))).overview().summary["title"]
     assert title == "February: $280, down $30.00; the shorter month explains it"
+
+
+@pytest.mark.parametrize(
+    ("cost", "ending"),
+    [
+        (1030, "down $2,160 in a shorter month, but each day cost 3% more"),
+        (1005, "down $2,860; the shorter month explains it"),
+    ],
+)
+def test_growth_is_the_news_where_a_shorter_month_hides_it(cost, ending):
+    rows = costs("2026-01-01", "2026-01-31", cost=1000) + costs("2026-02-01", "2026-02-28", cost=cost)
+    assert meterbook.load(write("a.csv", rows)).overview().summary["title"].endswith(ending)
 
 
 def test_without_last_month_there_is_no_change_rather_than_a_rise_from_zero():

@@ -4,7 +4,11 @@ A series is a pool, else a pipeline, else a service. Where teams share a pipelin
 is a series, so that a team's report has the company's incidents.
 """
 
-from meterbook.database import Table
+from collections.abc import Sequence
+
+import pandas as pd
+
+from meterbook.database import Table, literals
 from meterbook.dataset.dataset import Dataset, once
 from meterbook.dataset.narrowing import of_team
 from meterbook.model.periods import Period
@@ -26,18 +30,41 @@ def present_teams(name: str, rows: str, period: Period) -> str:
 
 
 @once
+def company_usage(data: Dataset) -> Table:
+    """The daily usage of every `series`. A team's report may learn from it only that some cost moved."""
+    assert data.ledger
+    usage = f"(FROM {data.ledger.company_rows} WHERE {USAGE} AND day <= '{data.scope.period.last_day}')"
+    return data.db.view("company_usage", f"FROM {with_series(data, usage)}")
+
+
+@once
 def watched_usage(data: Dataset) -> Table:
     """The daily usage of each `series` that the report pays into, with its `owner`.
 
-    A pool, or a pipeline that changed hands, is watched whole, so its incidents must be narrowed to a team's part.
+    A pool, or a pipeline that changed hands, is watched whole, so its incidents must be cut by `paid_shares`.
     """
-    assert data.ledger
-    rows = with_series(
-        data, f"(FROM {data.ledger.company_rows} WHERE {USAGE} AND day <= '{data.scope.period.last_day}')"
-    )
-    if team := data.scope.team:
-        rows += f" WHERE series IN (SELECT series FROM {rows} WHERE {of_team(team)})"
-    return data.db.view("watched", f"FROM {rows}")
+    rows = company_usage(data)
+    if not (team := data.scope.team):
+        return rows
+    return data.db.view("watched", f"FROM {rows} WHERE series IN (SELECT series FROM {rows} WHERE {of_team(team)})")
+
+
+def paid_shares(data: Dataset, names: Sequence[str]) -> dict[str | None, pd.DataFrame]:
+    """For those of the series that had several payers, by day: the report's `share` of the cost, and its `owner`.
+
+    Where the report covers several of a day's payers there is no owner, and `teams` counts them.
+    """
+    if not names:
+        return {}
+    own = f"FILTER ({of_team(data.scope.team)})"
+    paid = data.db.frame(f"""
+        SELECT series, day, coalesce(sum(cost) {own}, 0)::DOUBLE / sum(cost)::DOUBLE AS share,
+            CASE WHEN count(*) {own} = 1 THEN any_value(team) {own} END AS owner, count(team) {own} AS teams
+        FROM (SELECT series, day, team, sum(effective) AS cost FROM {watched_usage(data)}
+              WHERE series IN ({literals(names)}) GROUP BY 1, 2, 3
+              QUALIFY count(DISTINCT coalesce(team, '')) OVER (PARTITION BY series) > 1)
+        WHERE cost > 0 GROUP BY 1, 2 ORDER BY 1, 2""")
+    return {name: days.set_index("day") for name, days in paid.groupby("series")}
 
 
 def with_series(data: Dataset, rows: str) -> str:

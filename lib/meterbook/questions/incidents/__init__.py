@@ -2,10 +2,13 @@
 
 from dataclasses import replace
 
+from meterbook.database import Table
 from meterbook.dataset.dataset import Dataset, once
+from meterbook.dataset.watching import company_usage, paid_shares, watched_usage
 from meterbook.display.blocks import Section, absent
 from meterbook.questions.incidents import compute, fetch, show, show_report
 from meterbook.questions.incidents.incident import Incident, as_paid
+from meterbook.questions.incidents.moves import net_of_moves
 from meterbook.questions.incidents.series import LEAST_DAYS, Series, cost_series, run_series
 
 
@@ -13,7 +16,8 @@ from meterbook.questions.incidents.series import LEAST_DAYS, Series, cost_series
 def section(data: Dataset) -> Section:
     """Anomalies, each counted once."""
     if not can_judge(data):
-        return replace(absent(show.TOO_SHORT), tables={"incidents": show.table([], data.scope)})
+        tables = {"incidents": show.table(compute.Listing([], data.scope, spend=0))}
+        return replace(absent(show.TOO_SHORT), summary={"incident_excess": None}, tables=tables)
     return show.section(_listing(data), _counts(data), data.scope)
 
 
@@ -21,15 +25,16 @@ def overview(data: Dataset) -> Section:
     """The first screen of `anomalies`."""
     listing = _listing(data) if can_judge(data) else None
     unmatched = compute.unmatched(fetch.verdicts(data), _history(data), data.scope)
-    return replace(show_report.opening(listing, unmatched, data.scope, data.trust), tables=section(data).tables)
+    opening = show_report.opening(listing, unmatched, data.scope, data.trust)
+    return replace(opening, summary={**opening.summary, **section(data).summary}, tables=section(data).tables)
 
 
 def details(data: Dataset) -> Section:
     """Each incident with its chart, cause and id."""
     if not can_judge(data):
         return absent(show.TOO_SHORT)
-    listed = _listing(data).incidents
-    return show_report.details(listed, fetch.resources(data, listed[: show_report.CHARTED]), data.scope)
+    listing = _listing(data)
+    return show_report.details(listing, fetch.resources(data, show_report.charted(listing)))
 
 
 def statistics(data: Dataset) -> Section:
@@ -44,12 +49,25 @@ def can_judge(data: Dataset) -> bool:
 
 @once
 def _series(data: Dataset) -> list[Series]:
-    found = []
-    if data.ledger and (first := data.ledger.span[0]) <= data.scope.as_of:
-        found += cost_series(fetch.daily_costs(data), fetch.priced_days(data), first, data.scope.as_of)
+    found = _bill(data, watched_usage(data)) if data.ledger else []
     if not data.runs.empty:
         found += run_series(data.runs, data.runs_as_of, with_cost=not data.is_estimate)
     return [series for series in found if series.values.shape[1] >= LEAST_DAYS]
+
+
+def _bill(data: Dataset, rows: Table) -> list[Series]:
+    assert data.ledger
+    if (first := data.ledger.span[0]) > data.scope.as_of:
+        return []
+    return cost_series(fetch.daily_costs(data, rows), fetch.priced_days(data), first, data.scope.as_of)
+
+
+def _net(data: Dataset, incidents: list[Incident]) -> list[Incident]:
+    if not any(incident.cost_name for incident in incidents):
+        return incidents
+    watched = _series(data)[0]
+    whole = watched if watched_usage(data) == company_usage(data) else _bill(data, company_usage(data))[0]
+    return net_of_moves(incidents, whole, fetch.main_services(data), named=set(watched.names))
 
 
 @once
@@ -58,17 +76,18 @@ def _history(data: Dataset) -> list[Incident]:
     teams = fetch.pipeline_teams(data)
     found = compute.detected(_series(data), data.parameters.anomalies, fetch.series_owners(data), teams)
     merged = compute.merge_signals(found, fetch.series_of_pipelines(data, teams))
-    paid = fetch.payments(data, merged)
-    own = [as_paid(incident, paid.get(incident.cost_name), data.scope.team) for incident in merged]
+    paid = paid_shares(data, [incident.cost_name for incident in merged if incident.cost_name])
+    own = [as_paid(incident, paid.get(incident.cost_name)) for incident in _net(data, merged)]
     return compute.judged(filter(None, own), fetch.verdicts(data), data.scope.as_of)
 
 
 @once
 def _listing(data: Dataset) -> compute.Listing:
-    listed = compute.listed(_history(data), data.scope.since)
-    spend = data.ledger.effective(data.scope.period) if data.ledger else None
-    explained = compute.with_causes(listed, fetch.evidence(data, listed), data.scope.as_of)
-    return compute.Listing(explained, data.scope, spend=abs(float(spend or 0)))
+    spend = abs(float(data.ledger.effective(data.scope.period) or 0)) if data.ledger else 0
+    listed = compute.listed(_history(data), data.scope.since, spend)
+    return compute.Listing(
+        compute.with_causes(listed, fetch.evidence(data, listed), data.scope.as_of), data.scope, spend
+    )
 
 
 @once

@@ -51,16 +51,18 @@ class Evidence:
 class Cause:
     """`before` and `after` measure the `kind`: attempts or rows a day, machines, credits an hour, a price."""
 
-    kind: Literal["retries", "warehouse", "input", "machines", "price", "quantity", "new", "gone", "moved"]
+    kind: Literal[
+        "retries", "warehouse", "input", "machines", "price", "quantity", "new", "gone", "moved", "more", "less"
+    ]
     before: float | str | None = None
     after: float | str | None = None
     item: str | None = None
 
 
-def causes_of(evidence: Evidence, window: Window, is_rise: bool) -> tuple[Cause, ...]:
-    """What the runs show, then what the bill shows."""
+def causes_of(evidence: Evidence, window: Window, is_rise: bool, ratio: float | None) -> tuple[Cause, ...]:
+    """What the runs show, then what the bill shows. `ratio` is the incident's size, as the page states it."""
     from_runs = None if evidence.runs is None else _run_cause(evidence.runs, window)
-    from_bill = _warehouse_cause(evidence.peaks) or _bill_cause(evidence.items, is_rise)
+    from_bill = _warehouse_cause(evidence.peaks) or _bill_cause(evidence.items, is_rise, ratio)
     return tuple(filter(None, [from_runs, from_bill]))
 
 
@@ -79,7 +81,7 @@ def _run_cause(runs: pd.DataFrame, window: Window) -> Cause | None:
     return Cause("machines", was.nodes, now.nodes) if now.nodes >= LEAST_GROWTH * was.nodes > 0 else None
 
 
-def _bill_cause(items: list[BillItem], is_rise: bool) -> Cause | None:
+def _bill_cause(items: list[BillItem], is_rise: bool, ratio: float | None) -> Cause | None:
     if not items:
         return None
     ranked = sorted(items, key=lambda item: item.during - item.before, reverse=is_rise)
@@ -98,6 +100,10 @@ def _bill_cause(items: list[BillItem], is_rise: bool) -> Cause | None:
     by_price, by_quantity = (now - was) * top.quantity_during, (top.quantity_during - top.quantity_before) * was
     if abs(by_price) > abs(by_quantity):
         return Cause("price", was, now, label)
+    # The weeks before may hold a launch or another incident, and a figure from them would contradict the stated one.
+    before, during = sum(item.before for item in items), sum(item.during for item in items)
+    if not ratio or not ratio * before / STEADY <= during <= ratio * before * STEADY:
+        return Cause("more" if by_quantity > 0 else "less", item=label)
     return Cause("quantity", top.quantity_before, top.quantity_during, label)
 
 

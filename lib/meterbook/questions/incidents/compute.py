@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
-from functools import partial
+from functools import cached_property, partial
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
@@ -14,7 +15,7 @@ from meterbook.model.periods import DAYS_PER_MONTH, Month
 from meterbook.model.scope import Scope
 from meterbook.model.verdicts import Anomalies, Verdict
 from meterbook.questions.incidents.causes import Evidence, causes_of
-from meterbook.questions.incidents.incident import Incident, incidents_of
+from meterbook.questions.incidents.incident import NEGLIGIBLE_SHARE, Incident, incidents_of
 from meterbook.questions.incidents.series import Series, scan_together
 
 KINDS = ("spike", "step", "ramp", "drop", "new")
@@ -22,9 +23,19 @@ SIGNALS = ("cost", "run_cost", "duration", "rows_in", "rows_out")
 SAME_START_DAYS = 3
 # A ramp has no sharp start, so two signals may date it weeks apart.
 SAME_RAMP_DAYS = 21
-# Shares of the spend: an incident gets a line of its own from the first, and asks for a decision from the second.
-LINE_SHARE, DECISION_SHARE = 0.001, 0.01
+# Shares of the spend. An incident under the first is small, for as long as all such stay under the second.
+SMALL_SHARE, ALL_SMALL_SHARE = 0.005, 0.02
+DECISION_SHARE = 0.01
 COUNTED_MONTHS = 12
+Status = Literal["news", "small", "lasting", "move", "explained"]
+
+
+class LastingRise(NamedTuple):
+    name: str
+    owner: str | None
+    since: date
+    yearly_cost: Decimal
+    is_net: bool
 
 
 @dataclass(frozen=True)
@@ -35,38 +46,81 @@ class Listing:
     scope: Scope
     spend: float
 
+    def status(self, incident: Incident) -> Status:
+        return "small" if incident.id in self._small else _status(incident)
+
+    def having(self, *statuses: Status) -> list[Incident]:
+        return [incident for incident in self.incidents if self.status(incident) in statuses]
+
     @property
-    def unexplained(self) -> list[Incident]:
-        """The findings. An incident with a verdict is none."""
-        return [incident for incident in self.incidents if not incident.verdict]
+    def news(self) -> list[Incident]:
+        """What changed lately, and matters: the headline and the findings."""
+        return self.having("news")
 
     @property
     def excess(self) -> Decimal:
-        """Unexplained overspending since the scope's first day."""
-        return _rises(incident.excess_since(self.scope.since) for incident in self.unexplained)
+        """The headline's figure: the overspending in the news since the scope's first day."""
+        return _rises(incident.recent_excess(self.scope.since) for incident in self.news)
 
     @property
     def yearly_cost(self) -> Decimal:
-        """What the open, unexplained incidents add in a year."""
-        return _rises(incident.yearly_cost for incident in self.unexplained)
+        """What the open incidents in the news add in a year."""
+        return _rises(incident.yearly_cost for incident in self.news)
 
-    def is_notable(self, incident: Incident) -> bool:
-        amount = incident.excess_since(self.scope.since)
-        return incident.detected_on >= self.scope.since if amount is None else abs(amount) >= LINE_SHARE * self.spend
+    @property
+    def lasting(self) -> list[LastingRise]:
+        """The rises that are the new level, one for each name, dearest first."""
+        by_name: dict[str, list[Incident]] = {}
+        for incident in self.having("lasting"):
+            if (incident.yearly_cost or 0) > 0:
+                by_name.setdefault(incident.name, []).append(incident)
+        rises = []
+        for name, own in by_name.items():
+            since, yearly_cost = min(i.started_on for i in own), _rises(i.yearly_cost for i in own)
+            rises.append(LastingRise(name, own[0].owner, since, yearly_cost, is_net=any(i.move for i in own)))
+        return sorted(rises, key=lambda rise: -rise.yearly_cost)
+
+    @cached_property
+    def _small(self) -> set[str]:
+        """The ids of those that are small beside the bill. One that goes on is weighed by a period at its pace."""
+        sizes = []
+        for incident in self.incidents:
+            if _status(incident) == "news" and (excess := incident.recent_excess(self.scope.since)) is not None:
+                size = max(abs(float(excess)), abs(_pace(incident)) * self.scope.period.length)
+                sizes.append((size, incident.is_fall, incident.id))
+        small, totals = set(), {True: 0.0, False: 0.0}
+        for size, is_fall, key in sorted(sizes):
+            totals[is_fall] += size
+            if size < SMALL_SHARE * self.spend and totals[is_fall] < ALL_SMALL_SHARE * self.spend:
+                small.add(key)
+        return small
 
     def needs_decision(self, incident: Incident) -> bool:
         period = self.scope.period
         monthly_spend = self.spend * (period.last_month.length / period.length)
-        monthly_excess = (incident.daily_excess_cost or 0) * DAYS_PER_MONTH
-        return incident.kind != "spike" and monthly_excess > DECISION_SHARE * monthly_spend
+        return _pace(incident) * DAYS_PER_MONTH > DECISION_SHARE * monthly_spend
 
     def monthly_cost(self, incident: Incident) -> Decimal | None:
         """A month at its pace where it needs a decision, else its mean cost in the period's months."""
         period, month = self.scope.period, self.scope.period.last_month
         if self.needs_decision(incident):
-            return cents((incident.daily_excess_cost or 0) * month.length)
-        excess = incident.excess_since(period.first_day)
+            return cents(_pace(incident) * month.length)
+        excess = incident.recent_excess(period.first_day)
         return excess and cents(excess / max(round(period.length / month.length), 1))
+
+
+def _status(incident: Incident) -> Status:
+    if incident.verdict:
+        return "explained"
+    if incident.is_move:
+        return "move"
+    return "lasting" if incident.is_lasting else "news"
+
+
+def _pace(incident: Incident) -> float:
+    """What it has lately added to each day. A spike, or one that ended, adds nothing."""
+    pace = None if incident.kind == "spike" else incident.daily_excess_cost
+    return pace - incident.held_daily_cost if pace else 0
 
 
 @dataclass(frozen=True)
@@ -143,28 +197,34 @@ def unmatched(verdicts: Sequence[Verdict], history: Sequence[Incident], scope: S
     return [verdict for verdict in due if not any(matches(verdict, incident) for incident in history)]
 
 
-def listed(history: Sequence[Incident], since: date) -> list[Incident]:
-    """The incidents to list: unexplained overspending first, dearest first; then the rest."""
+def listed(history: Sequence[Incident], since: date, spend: float) -> list[Incident]:
+    """The incidents to list: recent overspending first, dearest first; then the rest."""
 
     def rank(incident: Incident) -> tuple[bool, bool, Decimal, date, str]:
-        excess = incident.excess_since(since) or ZERO
-        return incident.verdict is not None, excess <= 0, -abs(excess), incident.started_on, incident.name
+        excess = incident.recent_excess(since) or ZERO
+        return _status(incident) != "news", excess <= 0, -abs(excess), incident.started_on, incident.name
 
-    return sorted((incident for incident in history if incident.is_listed(since)), key=rank)
+    def is_spent(incident: Incident) -> bool:
+        excess = incident.excess_since(since)
+        return incident.detected_on < since and excess is not None and abs(excess) < NEGLIGIBLE_SHARE * spend
+
+    return sorted((incident for incident in history if incident.is_listed(since) and not is_spent(incident)), key=rank)
 
 
 def with_causes(incidents: Sequence[Incident], evidence: Sequence[Evidence], as_of: date) -> list[Incident]:
-    return [
-        replace(incident, causes=causes_of(own, incident.window(as_of), is_rise=(incident.excess_cost or 0) >= 0))
-        for incident, own in zip(incidents, evidence, strict=True)
-    ]
+    explained = []
+    for incident, own in zip(incidents, evidence, strict=True):
+        is_rise = (incident.excess_cost or 0) >= 0
+        causes = () if incident.is_move else causes_of(own, incident.window(as_of), is_rise, incident.stated_ratio)
+        explained.append(replace(incident, causes=causes))
+    return explained
 
 
 def counts(history: Sequence[Incident], first_day: date, scope: Scope) -> Counts:
     """The counts of the months on record from `first_day`. An incident counts in the month in which it was raised."""
     last = scope.period.last_month
     first = max(Month.of(first_day), min(last - (COUNTED_MONTHS - 1), Month.of(scope.since)))
-    counted = [incident for incident in history if incident.detected_on >= first.first_day]
+    counted = [incident for incident in history if incident.detected_on >= first.first_day and not incident.is_move]
     columns = {
         "month": [str(Month.of(i.detected_on)) for i in counted],
         "kind": [i.kind for i in counted],

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from meterbook.database import literal, literals
+from meterbook.database import Table, literal
 from meterbook.dataset.dataset import Dataset, once
-from meterbook.dataset.watching import watched_usage, with_series
+from meterbook.dataset.watching import company_usage, watched_usage, with_series
 from meterbook.model.coverage import Coverage
 from meterbook.model.loading import read_yaml, validate
 from meterbook.model.verdicts import Verdict, Verdicts
@@ -18,10 +18,10 @@ from meterbook.questions.incidents.incident import Incident
 BEFORE, DURING = "day >= w.before AND day < w.started", "day BETWEEN w.first AND w.last"
 
 
-def daily_costs(data: Dataset) -> pd.DataFrame:
+def daily_costs(data: Dataset, rows: Table) -> pd.DataFrame:
     """Cost by day, series `name` and feed."""
     assert data.ledger
-    ledger, rows = data.ledger, watched_usage(data)
+    ledger = data.ledger
     columns = [f"{ledger.categorical('series', rows)} AS name", f"{ledger.categorical('feed', rows)} AS feed"]
     return ledger.daily(columns, ledger.span[0], data.scope.as_of, table=rows)
 
@@ -50,14 +50,10 @@ def series_of_pipelines(data: Dataset, teams: Mapping[str, str]) -> dict[str, st
     return {pipeline: series for pipeline, owner, series in rows if owner and teams.get(pipeline) == owner}
 
 
-def payments(data: Dataset, incidents: Sequence[Incident]) -> dict[str | None, pd.DataFrame]:
-    """For the incidents' series that had several payers, the cost by day and team. No team has an empty name."""
-    if not (names := [incident.cost_name for incident in incidents if incident.cost_name]):
-        return {}
-    paid = data.db.frame(f"""SELECT series, day, coalesce(team, '') AS payer, sum(effective)::DOUBLE AS cost
-        FROM {watched_usage(data)} WHERE series IN ({literals(names)}) GROUP BY 1, 2, 3
-        QUALIFY count(DISTINCT payer) OVER (PARTITION BY series) > 1""")
-    return {name: own.pivot(index="day", columns="payer", values="cost") for name, own in paid.groupby("series")}
+def main_services(data: Dataset) -> dict[str, str | None]:
+    """The service on which each series spends most."""
+    spent = f"SELECT series, service, sum(effective) AS cost FROM {company_usage(data)} GROUP BY 1, 2"
+    return dict(data.db.rows(f"SELECT series, first(service ORDER BY cost DESC, service) FROM ({spent}) GROUP BY 1"))
 
 
 @once

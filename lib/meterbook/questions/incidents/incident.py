@@ -24,6 +24,10 @@ PACE_DAYS = 28
 CONTEXT_DAYS = 45
 BASELINE_DAYS = 28
 SAMPLE_DAYS = 14
+# A rise that has held for this long is the new level. A ramp has held unless it grew by the ratio in that time.
+LASTING_DAYS, CLIMBING_RATIO = 90, 1.25
+# A share of the spend that no reader would miss.
+NEGLIGIBLE_SHARE = 0.0001
 
 
 @dataclass(frozen=True)
@@ -59,10 +63,19 @@ class Trace:
 
 
 @dataclass(frozen=True)
+class Move:
+    """The `share` of a change that only moved from or to other series. `others` are those that may be named."""
+
+    share: float
+    others: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Incident:
     """`expected` and `actual` are sums over the incident's days. It is open while `ended_on` is None.
 
     `also` holds the same cause as other signals showed it. It `is_part` if its amounts are one team's share.
+    `cost_trace`, and so every amount of money, is net of its `move`.
     """
 
     name: str
@@ -79,6 +92,7 @@ class Incident:
     causes: tuple[Cause, ...] = ()
     is_part: bool = False
     sharing_teams: int = 0
+    move: Move | None = None
 
     @property
     def sightings(self) -> tuple["Incident", ...]:
@@ -112,6 +126,50 @@ class Incident:
         return self.trace.ratio(slice(-7, None))
 
     @property
+    def stated_ratio(self) -> float | None:
+        """Its size as a page gives it: a ramp's at the top, and any other's at the start."""
+        return (self.latest_ratio if self.kind == "ramp" else None) or self.opening_ratio
+
+    @property
+    def is_fall(self) -> bool:
+        return self.actual < self.expected
+
+    @property
+    def is_move(self) -> bool:
+        """Whether nothing happened but that cost moved."""
+        return self.move is not None and self.move.share == 1
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether it is a rise that has held for long enough to be the new level."""
+        if self.is_fall or not (then := self._quarter_ago(self.trace)):
+            return False
+        own = pd.Series(self.trace.own)
+        latest = own[np.isfinite(self.trace.expected)].tail(SAMPLE_DAYS)
+        return not (self.kind == "ramp" and latest.mean() > CLIMBING_RATIO * own.iloc[then].mean())
+
+    @property
+    def held_daily_cost(self) -> float:
+        """The excess that a ramp already had a quarter ago, which is no longer news."""
+        if self.is_fall or self.is_lasting or not self.cost_trace or not (then := self._quarter_ago(self.cost_trace)):
+            return 0
+        return max(float(self.cost_trace.excess[then].mean()), 0)
+
+    def _quarter_ago(self, trace: Trace) -> slice | None:
+        """The fortnight around the day a quarter before its last, if it had begun by then."""
+        last = (self.ended_on - trace.first_day).days if self.ended_on else len(trace.actual) - 1
+        day = last + 1 - LASTING_DAYS
+        return slice(max(day - 7, 0), day + 7) if day >= (self.started_on - trace.first_day).days else None
+
+    def recent_excess(self, since: date) -> Decimal | None:
+        """Its excess from a day on, above the level that has held for a quarter."""
+        if not (trace := self.cost_trace) or not (held := self.held_daily_cost):
+            return self.excess_since(since)
+        days = np.flatnonzero(np.isfinite(trace.expected))[-LASTING_DAYS:]
+        days = days[days >= (since - trace.first_day).days]
+        return cents(max(float((trace.excess[days] - held).sum()), 0))
+
+    @property
     def excess_cost(self) -> Decimal | None:
         return self.excess_since(self.started_on)
 
@@ -143,10 +201,12 @@ class Incident:
         return Window(before, started, first=started, last=min(end, started + sample))
 
     def is_listed(self, since: date) -> bool:
-        """Whether a report lists it: a rise until it ends or is accepted, a stop or a newcomer only once."""
+        """Whether a report lists it: a rise until it ends or is accepted, a stop, move or newcomer only once."""
         if self.detected_on >= since:
             return True
         if self.verdict and self.verdict.verdict in ("accepted", "not real"):
+            return False
+        if self.is_move:
             return False
         is_rise = self.kind not in ("drop", "new") and self.actual > self.expected
         return self.ended_on >= since if self.ended_on and self.kind != "new" else is_rise
@@ -176,32 +236,26 @@ def incidents_of(series: Series, episodes: list[Episode], owners: Mapping[str, s
     return found
 
 
-def as_paid(incident: Incident, paid: pd.DataFrame | None, team: str | None) -> Incident | None:
-    """The incident with the owner that paid for it, or a team's part of it, if any. `paid` is cost by day and team."""
+def as_paid(incident: Incident, paid: pd.DataFrame | None) -> Incident | None:
+    """The part of the incident that the report paid for, if any, with its owner. `paid` is from `paid_shares`."""
     if paid is None or not (trace := incident.cost_trace):
         return incident
-    days = trace.frame().day
-    paid = paid.fillna(0).clip(lower=0)
     # A day without cost stays with those who paid last.
-    shares = paid.div(paid.sum(axis=1), axis=0).dropna().reindex(days, method="ffill").fillna(0)
-    during = shares[np.isfinite(trace.expected)]
-    if during.empty:
-        return None if team else incident
-    if not team:
-        payers = [name for name, share in during.iloc[-1].items() if share > 0]
-        if len(payers) > 1:
-            return replace(incident, owner=None, sharing_teams=len([name for name in payers if name]))
-        return replace(incident, owner=payers[0] or None) if payers else incident
-    if not (own_days := during.index[during[team] > 0]).size:
+    paid = paid.reindex(trace.frame().day, method="ffill")
+    during = paid[np.isfinite(trace.expected)]
+    if (own_days := during[during.share > 0]).empty:
         return None
-    if (shares[team] == shares.sum(axis=1)).all():
-        return replace(incident, owner=team)
-    ended_on = incident.ended_on if own_days[-1] == during.index[-1] else own_days[-1].date()
+    last = own_days.iloc[-1]
+    owner = last.owner if pd.notna(last.owner) else None
+    if (paid.share.dropna() == 1).all():
+        return replace(incident, owner=owner, sharing_teams=int(last.teams))
+    ended_on = incident.ended_on if own_days.index[-1] == during.index[-1] else own_days.index[-1].date()
+    share = paid.share
 
     def part(one: Incident) -> Incident:
-        own = one.trace.part(shares[team]) if one.signal == "cost" else one.trace
-        money = one.cost_trace.part(shares[team]) if one.cost_trace else None
-        return replace(one, trace=own, cost_trace=money, owner=team, is_part=True, also=tuple(map(part, one.also)))
+        own = one.trace.part(share) if one.signal == "cost" else one.trace
+        money = one.cost_trace.part(share) if one.cost_trace else None
+        return replace(one, trace=own, cost_trace=money, owner=owner, is_part=True, also=tuple(map(part, one.also)))
 
     return replace(part(incident), ended_on=ended_on)
 

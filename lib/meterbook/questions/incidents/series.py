@@ -94,7 +94,10 @@ def partial_days(values: np.ndarray) -> np.ndarray:
 
 
 def run_series(runs: pd.DataFrame, last: date, with_cost: bool) -> list[Series]:
-    """Each day's median successful run, for each signal that the runs record. A day without one is unknown."""
+    """Each day's mean successful run, for each signal that the runs record. A day without one is unknown.
+
+    A median would hide a third of an hourly job's runs going wrong.
+    """
     done = runs[(runs.status == "success") & (runs.happened_at < pd.Timestamp(last + timedelta(1)))]
     if done.empty:
         return []
@@ -105,11 +108,11 @@ def run_series(runs: pd.DataFrame, last: date, with_cost: bool) -> list[Series]:
     row, names = pd.factorize(done.pipeline, sort=True)
     shape = len(names), (last - first).days + 1
     by_cell = signals.groupby(row * shape[1] + day_index(done.happened_at, first))
-    medians, counts = by_cell.median(), np.zeros(shape)
-    counts.flat[medians.index] = by_cell.size().to_numpy()
+    means, counts = by_cell.mean(), np.zeros(shape)
+    counts.flat[means.index] = by_cell.size().to_numpy()
     found = []
-    for signal in medians.columns[medians.notna().any()]:
+    for signal in means.columns[means.notna().any()]:
         values = np.full(shape, np.nan)
-        values.flat[medians.index] = medians[signal].to_numpy(float)
+        values.flat[means.index] = means[signal].to_numpy(float)
         found.append(Series(signal, list(names), first, values, counts))
     return found

@@ -14,7 +14,7 @@ from meterbook.questions.incidents.compute import KINDS, Counts, Listing
 from meterbook.questions.incidents.incident import Incident
 from meterbook.questions.incidents.series import LEAST_DAYS
 
-SHOWN_INCIDENTS = 10
+SHOWN_INCIDENTS, SHOWN_OTHERS = 10, 5
 TOO_SHORT = f"Too little history to judge anomalies. Add at least {LEAST_DAYS} days of priced costs or successful runs."
 MEASURES = {
     "cost": "cost",
@@ -25,13 +25,18 @@ MEASURES = {
 }
 METHOD = (
     "Each series is judged against its own history and rhythm. A spike passes, a step stays, a ramp climbs, "
-    "a drop stops. An incident counts once, in the month it was raised; its excess is actual minus expected cost."
+    "a drop stops. An incident counts once, in the month it was raised; its excess is actual minus expected cost, "
+    "less any cost that only moved. A rise that has held for a quarter is the new level."
 )
 
 
 def finding(incident: Incident, listing: Listing) -> Finding:
     scope, is_decision = listing.scope, listing.needs_decision(incident)
     headline = what_happened(incident, scope) + (f": {money_so_far(incident, scope)}" if incident.cost_trace else "")
+    if incident.move:
+        headline += f". {_moved(incident)}"
+    if saving := _saving(incident, scope):
+        headline += f". {saving}"
     if cause := likely_cause(incident, scope, most=1):
         headline += f". Likely cause: {cause}"
     if incident.sharing_teams > 1:
@@ -54,50 +59,93 @@ def finding(incident: Incident, listing: Listing) -> Finding:
     )
 
 
-def table(listed: list[Incident], scope: Scope) -> pd.DataFrame:
+def table(listing: Listing) -> pd.DataFrame:
+    listed, scope = listing.incidents, listing.scope
     columns = ["name", "signal", "kind", "started_on", "detected_on", "ended_on", "excess_cost"]
     columns += ["yearly_cost", "expected", "actual", "owner", "id"]
     frame = pd.DataFrame([[getattr(i, column) for column in columns] for i in listed], columns=columns)
     return frame.assign(
         signal=frame.signal.replace("run_cost", "cost"),
-        period_excess_cost=[i.excess_since(scope.since) for i in listed],
+        kind=["move" if i.is_move else i.kind for i in listed],
+        period_excess_cost=[i.recent_excess(scope.since) for i in listed],
         also_in=[" ".join(one.signal for one in i.also) for i in listed],
         cause=[likely_cause(i, scope) for i in listed],
         verdict=[i.verdict and i.verdict.verdict for i in listed],
+        status=[listing.status(i) for i in listed],
+        moved_with=["; ".join(i.move.others) if i.move else "" for i in listed],
     )
 
 
 def _conclusion(listing: Listing, scope: Scope) -> str:
-    unexplained = listing.unexplained
-    raised = sum(incident.detected_on >= scope.since for incident in unexplained)
-    noun = "unexplained incident" if len(unexplained) < len(listing.incidents) else "incident"
-    subject = words.count(raised, f"{noun} was", f"{noun}s were") if raised else f"No {noun} was"
+    news = listing.news
+    raised = sum(incident.detected_on >= scope.since for incident in news)
+    noun = "unexplained incident" if listing.having("explained") else "incident"
+    note = " of note" if listing.having("small", "lasting") else ""
+    subject = words.count(raised, f"{noun}{note} was", f"{noun}s{note} were") if raised else f"No {noun}{note} was"
     text = f"{subject} raised {words.since(scope)}"
-    if earlier := len(unexplained) - raised:
-        text += f", and {earlier} carried over"
+    if earlier := len(news) - raised:
+        text += f", {'and' if raised else 'but'} {earlier} carried over"
     return f"{text}: {Money.of(scope).exact(listing.excess)} in excess." if listing.excess else f"{text}."
 
 
 def section(listing: Listing, counts: Counts, scope: Scope) -> Section:
-    listed, by_month = listing.incidents, counts.by_month
-    shown = [incident for incident in listed if listing.is_notable(incident)][:SHOWN_INCIDENTS] or listed[:3]
-    items = [Item(what_happened(i, scope), details(i, scope), _amount([i], scope)) for i in shown]
-    ids = {incident.id for incident in shown}
-    if rest := [incident for incident in listed if incident.id not in ids]:
-        names = folded(list(dict.fromkeys(incident.name for incident in rest)), 4)
-        items.append(Item(f"{len(rest):,} smaller or older", f"In {names}.", _amount(rest, scope)))
+    by_month = counts.by_month
+    # Falls stand apart, so that the first list adds up to the excess.
+    falls = [incident for incident in listing.news if (incident.recent_excess(scope.since) or 0) < 0]
+    rises = [incident for incident in listing.news if (incident.recent_excess(scope.since) or 0) >= 0]
     blocks: list[Block] = [Text(_conclusion(listing, scope), "lead")]
-    if items:
-        blocks.append(Items(items))
+    if rises:
+        blocks.append(Items(_items(rises, SHOWN_INCIDENTS, scope)))
+    blocks += _headed("Cost that fell", _items(falls, SHOWN_OTHERS, scope))
+    blocks += _headed("Already explained", _items(listing.having("explained"), SHOWN_OTHERS, scope))
+    blocks += background(listing)
     if by_month.incidents.sum():
         blocks += [Text(counts_title(by_month), "heading"), counts_table(by_month, scope)]
-    tables = {"incidents": table(listed, scope), "incident_counts": by_month}
-    findings = [finding(incident, listing) for incident in listing.unexplained]
-    return Section([*blocks, Text(METHOD, "method")], tables=tables, findings=findings)
+    return Section(
+        [*blocks, Text(METHOD, "method")],
+        summary={"incident_excess": listing.excess},
+        tables={"incidents": table(listing), "incident_counts": by_month},
+        findings=[finding(incident, listing) for incident in listing.news],
+    )
+
+
+def background(listing: Listing) -> list[Block]:
+    """What is no news: lasting rises, moves and small incidents."""
+    money, lasting = Money.of(listing.scope), []
+    for rise in listing.lasting[:SHOWN_OTHERS]:
+        owner = f" Owner: {rise.owner}." if rise.owner else ""
+        net = ", not counting cost that only moved to it" if rise.is_net else ""
+        detail = f"It has cost more since {words.day(rise.since, year=True)}{net}.{owner}"
+        lasting.append(Item(rise.name, detail, f"{money.rough(rise.yearly_cost)}/year"))
+    if rest := listing.lasting[SHOWN_OTHERS:]:
+        yearly = money.rough(sum(rise.yearly_cost for rise in rest))
+        lasting.append(Item(words.count(len(rest), "other"), folded([rise.name for rise in rest], 4), f"{yearly}/year"))
+    # A move has two sides, and is told from the one that gained, where the report has it.
+    moves = listing.having("move")
+    told = {other for i in listing.incidents if i.move and not i.is_fall for other in i.move.others}
+    moved = [Item(what_happened(i, listing.scope)) for i in moves if not (i.is_fall and i.cost_name in told)]
+    blocks = _headed("Lasting rises, which are now the usual level", lasting)
+    blocks += _headed("Cost that only moved", moved[:SHOWN_OTHERS])
+    if small := len(listing.having("small")):
+        subject = words.count(small, "incident is", "incidents are")
+        blocks.append(Text(f"{subject} small beside the bill, and listed only in incidents.csv.", "absent"))
+    return blocks
+
+
+def _headed(heading: str, items: list[Item]) -> list[Block]:
+    return [Text(heading, "heading"), Items(items)] if items else []
+
+
+def _items(listed: list[Incident], most: int, scope: Scope) -> list[Item]:
+    items = [Item(what_happened(i, scope), details(i, scope), _amount([i], scope)) for i in listed[:most]]
+    if rest := listed[most:]:
+        names = folded(list(dict.fromkeys(incident.name for incident in rest)), 4)
+        items.append(Item(words.count(len(rest), "smaller incident"), names, _amount(rest, scope)))
+    return items
 
 
 def _amount(listed: list[Incident], scope: Scope) -> str:
-    amounts = [amount for incident in listed if (amount := incident.excess_since(scope.since)) is not None]
+    amounts = [amount for incident in listed if (amount := incident.recent_excess(scope.since)) is not None]
     return Money.of(scope).signed(sum(amounts, ZERO)) if amounts else ""
 
 
@@ -116,7 +164,7 @@ def counts_table(counts: pd.DataFrame, scope: Scope) -> Table:
 
     months = [(Month.parse(str(month)), rows) for month, rows in counts.groupby("month") if rows.incidents.sum()]
     by_kind = [Column(kind.capitalize(), minor=True) for kind in kinds]
-    columns = [words_column("Raised in"), *by_kind, Column("Incidents"), Column("Excess")]
+    columns = [words_column("Raised in"), *by_kind, Column("Incidents"), Column("Excess to date")]
     body = [cells(f"{month.first_day:%b %Y}", rows) for month, rows in months]
     return Table(columns, body, cells("All", counts) if len(body) > 1 else None)
 
@@ -127,6 +175,9 @@ def what_happened(incident: Incident, scope: Scope) -> str:
     subject = name if incident.signal == "cost" else f"The {measure} of {name}"
     usual = "its usual cost" if incident.signal == "cost" else "the usual"
     when = words.day(incident.started_on, year=incident.started_on.year != scope.period.last_day.year)
+    if incident.is_move:
+        source, target = (name, _others(incident)) if incident.is_fall else (_others(incident), name)
+        return f"Cost moved from {source} to {target} on {when}"
     if incident.kind == "new":
         return f"{name} began to spend on {when}"
     if incident.kind == "drop":
@@ -142,6 +193,25 @@ def what_happened(incident: Incident, scope: Scope) -> str:
     return f"{subject} {'spiked' if incident.kind == 'spike' else 'rose'} to {words.times(ratio)} {usual} on {when}"
 
 
+def _others(incident: Incident) -> str:
+    names = list(incident.move.others) if incident.move else []
+    shown = names if len(names) <= 3 else [*names[:2], f"{len(names) - 2:,} others"]
+    return words.listed(shown) if shown else "another part of the company"
+
+
+def _moved(incident: Incident) -> str:
+    way = "to" if incident.is_fall else "from"
+    return f"Part of the cost only moved {way} {_others(incident)}, and the amounts leave that part out"
+
+
+def _saving(incident: Incident, scope: Scope) -> str | None:
+    """What a lower level saves. A stop may be an outage, so it is not called a saving."""
+    pace = incident.daily_excess_cost or 0
+    if pace >= 0 or (incident.kind == "drop" and not incident.move):
+        return None
+    return f"It saves about {Money.of(scope).about(-pace)} a day"
+
+
 def money_so_far(incident: Incident, scope: Scope) -> str:
     excess, so_far = incident.excess_cost or ZERO, "" if incident.ended_on else " so far"
     if incident.kind == "new":
@@ -154,6 +224,8 @@ def _cause(cause: Cause, scope: Scope) -> str:
     if isinstance(before, str) or isinstance(after, str):
         return f"a larger size, {after} in place of {before}"
     if before is None or after is None:
+        if cause.kind in ("more", "less"):
+            return f"a {'rise' if cause.kind == 'more' else 'fall'} in the quantity of {cause.item}"
         verb = {"new": "is new", "gone": "stopped", "moved": "moved most"}[cause.kind]
         return f"{cause.item} {verb}"
     price = Money.of(scope).price
@@ -185,6 +257,11 @@ def standing(incident: Incident) -> str | None:
 def details(incident: Incident, scope: Scope) -> str:
     state = f"ended {words.day(incident.ended_on)}" if incident.ended_on else "still open"
     parts = [standing(incident), f"{incident.kind.capitalize()}, {state}"]
+    if incident.move and not incident.is_move:
+        parts.append(_moved(incident))
+    parts.append(_saving(incident, scope))
+    if incident.held_daily_cost:
+        parts.append("Only its climb in the last quarter counts as excess")
     if incident.causes:
         parts.append(f"Likely cause: {likely_cause(incident, scope)}")
     if (incident.yearly_cost or 0) > 0:

@@ -16,7 +16,6 @@ from meterbook.display.blocks import (
     Stat,
     Stats,
     Text,
-    absent,
     folded,
     masthead,
     number_field,
@@ -42,7 +41,7 @@ def opening(listing: Listing | None, unmatched: Sequence[Verdict], scope: Scope,
     blocks = masthead("Anomalies report", title, scope, trust.warning(assurance, comparable=False))
     findings = []
     if listing:
-        findings = ranked([show.finding(incident, listing) for incident in listing.unexplained])
+        findings = ranked([show.finding(incident, listing) for incident in listing.news])
         blocks += [_stats(listing, scope), *decisions(findings, scope)]
     if unmatched:
         names = folded([verdict.id or f"{verdict.name} on {verdict.started_on}" for verdict in unmatched], 5)
@@ -52,33 +51,40 @@ def opening(listing: Listing | None, unmatched: Sequence[Verdict], scope: Scope,
 
 
 def _claim(listing: Listing, scope: Scope) -> str:
-    if not (unexplained := listing.unexplained):
-        return "no unexplained incident"
-    claim = words.count(len(unexplained), "incident")
-    if listing.excess:
-        claim += f", {Money.of(scope).rough(listing.excess)} in excess"
-        if len(unexplained) > 1:
-            claim += f"; {unexplained[0].name} costs most"
-    return claim
+    if not (news := listing.news):
+        return "no new incident of note" if listing.having("small", "lasting") else "no unexplained incident"
+    claim = words.count(len(news), "incident")
+    if not listing.excess:
+        return f"{claim}; {show.what_happened(news[0], scope)}" if news[0].signal == "cost" else claim
+    claim += f", {Money.of(scope).rough(listing.excess)} in excess"
+    return f"{claim}; {news[0].name} costs most" if len(news) > 1 else claim
 
 
 def _stats(listing: Listing, scope: Scope) -> Stats:
-    unexplained = listing.unexplained
+    news = listing.news
     stats = [
-        Stat("Unexplained", f"{len(unexplained):,}", f"{sum(not i.ended_on for i in unexplained):,} still open"),
-        Stat("Explained", f"{len(listing.incidents) - len(unexplained):,}", "have a verdict"),
+        Stat("Unexplained", f"{len(news):,}", f"{sum(not i.ended_on for i in news):,} still open"),
+        Stat("Explained", f"{len(listing.having('explained')):,}", "have a verdict"),
     ]
-    if any(incident.cost_trace for incident in unexplained):
+    if listing.excess:
         stats.append(Stat("Excess cost", Money.of(scope).exact(listing.excess), words.since(scope)))
         stats.append(Stat("If nobody acts", Money.of(scope).rough(listing.yearly_cost), "a year"))
     return Stats(stats)
 
 
-def details(listed: list[Incident], resources: Mapping[int, str], scope: Scope) -> Section:
+def charted(listing: Listing) -> list[Incident]:
+    return listing.having("news", "explained")[:CHARTED]
+
+
+def details(listing: Listing, resources: Mapping[int, str]) -> Section:
+    scope, listed = listing.scope, listing.having("news", "explained")
     if not listed:
-        return absent(f"No incident {words.since(scope)}.")
+        note = " of note" if listing.incidents else ""
+        return Section(
+            [Text(f"No incident{note} was raised {words.since(scope)}.", "absent"), *show.background(listing)]
+        )
     cards: list[list[Block]] = []
-    for position, incident in enumerate(listed[:CHARTED]):
+    for position, incident in enumerate(charted(listing)):
         parts = [show.money_so_far(incident, scope)] if incident.cost_trace else []
         parts.append(show.details(incident, scope))
         parts += [f"Resource: {resources[position]}"] if position in resources else []
@@ -90,7 +96,7 @@ def details(listed: list[Incident], resources: Mapping[int, str], scope: Scope) 
     if len(listed) > CHARTED:
         blocks.append(Text(f"incidents.csv lists {len(listed) - CHARTED:,} smaller ones too."))
     method = "The band is what the series' own history led us to expect. To explain an incident, give its id a verdict."
-    return Section([*blocks, Text(method, "method")])
+    return Section([*blocks, *show.background(listing), Text(method, "method")])
 
 
 def chart(incident: Incident, scope: Scope) -> Chart:
@@ -134,7 +140,7 @@ def statistics(counts: Counts, scope: Scope) -> Section:
             text_field(f"By {by}", "group"),
             number_field("Incidents", "incidents", words.number),
             number_field("Days to detect", "median_days_to_detect", words.number),
-            number_field("Excess", "excess_cost", Money.of(scope).rough),
+            number_field("Excess to date", "excess_cost", Money.of(scope).rough),
         ]
         blocks.append(table_of(frame, fields, most=12, summed=["incidents", "excess_cost"]))
     table = pd.concat(counts.tallies, names=["by"]).reset_index("by")

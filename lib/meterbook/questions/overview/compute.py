@@ -17,6 +17,7 @@ CALENDAR_SHARE = Decimal("0.7")
 OFFSET_SHARE = Decimal("1.25")
 WHOLE_SHARE = Decimal("0.9")
 LEAST_DAILY_GROWTH = Decimal("0.001")
+NOTABLE_DAILY_GROWTH = Decimal("0.01")
 Extent = Literal["offset", "all", "most", "part"]
 
 
@@ -52,6 +53,14 @@ def calendar_explains(total: Line, day_ratio: Decimal | None) -> bool:
     if not (day_ratio and total.previous and total.change):
         return False
     return total.previous * (day_ratio - 1) / total.change >= CALENDAR_SHARE
+
+
+def hidden_growth(total: Line, day_ratio: Decimal | None) -> Decimal | None:
+    """The growth of a day's cost, where the calendar moved the total the other way."""
+    if total.previous is None or total.compared is None or not total.change:
+        return None
+    growth = daily_growth(total.previous, total.compared, day_ratio) or ZERO
+    return growth if growth * total.change < 0 and abs(growth) >= NOTABLE_DAILY_GROWTH else None
 
 
 def daily_growth(previous: Decimal, compared: Decimal, day_ratio: Decimal | None) -> Decimal | None:

@@ -15,7 +15,7 @@ from meterbook.display.trust import invoice_lacks, statement, warning
 from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
-from meterbook.questions.overview.compute import Spend, calendar_explains, daily_growth, main_cause
+from meterbook.questions.overview.compute import Spend, calendar_explains, daily_growth, hidden_growth, main_cause
 
 REST = "Everything else"
 EXPLAINS = {
@@ -77,8 +77,11 @@ def _title(spend: Spend, findings: Sequence[Finding], scope: Scope, trust: Trust
     if not change:
         return f"{opening}, the same as {scope.against.name}{same_days}"
     opening += f", {'up' if change > 0 else 'down'} {money.rough(abs(change))}{same_days}"
+    length = "longer" if period.length > scope.against.length else "shorter"
+    if growth := hidden_growth(result.total, spend.day_ratio):
+        daily = f"{words.percent(abs(growth))} {'more' if growth > 0 else 'less'}"
+        return f"{opening} in a {length} {period.noun}, but each day cost {daily}"
     if calendar_explains(result.total, spend.day_ratio):
-        length = "longer" if period.length > scope.against.length else "shorter"
         return f"{opening}; the {length} {period.noun} explains it"
     if found := main_cause(result):
         cause, extent = found
