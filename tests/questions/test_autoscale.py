@@ -51,7 +51,8 @@ def test_reservations_scale_apart_and_on_demand_jobs_not_at_all():
 
 
 def test_the_baseline_is_always_paid_for():
-    assert slot_seconds(write("t.csv", timeline({0: 110, 99: 10})), capacity={"baseline": 100}) == (120, 13_000)
+    capacity = {"baseline": 100, "all_projects": True}
+    assert slot_seconds(write("t.csv", timeline({0: 110, 99: 10})), capacity=capacity) == (120, 13_000)
 
 
 @given(st.lists(st.tuples(st.integers(0, 300), st.integers(1, 90)), min_size=1, max_size=12))

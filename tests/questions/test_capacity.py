@@ -44,7 +44,13 @@ def test_the_demos_choices_are_priced_and_the_free_remedies_disappoint(demo):
         for row in table(demo / "capacity", "scenario_classes")
         if row["name"] == "At most 8 jobs at once" and float(row["slower_share"]) > 0.1
     }
-    assert losers
+    assert losers and losers == set(found["At most 8 jobs at once"]["slower_classes"].split(", "))
+
+
+def test_no_size_that_meets_the_aim_costs_less_than_the_demos_recommendation(demo):
+    best = by_name(table(demo / "capacity", "scenarios"))["Fluid scaling from 0 to 250"]
+    passing = [row for row in table(demo / "capacity", "frontier") if float(row["poor_share"]) <= 0.05]
+    assert float(best["yearly_cost"]) == min(float(row["yearly_cost"]) for row in passing) < 23_000
 
 
 def test_waiting_has_a_price():

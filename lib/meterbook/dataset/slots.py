@@ -1,13 +1,15 @@
 """The use of a warehouse's capacity in the period. Teams share it, so a team's report has none of these tables."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from meterbook.database import Table
 from meterbook.dataset.dataset import Dataset, once
-from meterbook.dataset.queries.costs import PLAIN_SIZE
+from meterbook.dataset.queries.costs import BILL_LINES, PLAIN_SIZE
 from meterbook.dataset.queries.kinds import WRITES, origin_among, shown_account
 from meterbook.model.capacity import NO_RESERVATION
 from meterbook.model.periods import Period
+from meterbook.model.querying import RESERVED
 from meterbook.reading.records import each_once
 from meterbook.reading.scan import Export
 
@@ -64,6 +66,29 @@ def slot_usage(data: Dataset) -> SlotUsage | None:
     return SlotUsage(
         by_second, by_job, db.view("senders", senders), is_approximate=not timelines, is_summary=is_summary
     )
+
+
+def spans_projects(data: Dataset) -> bool:
+    """Whether one export holds several projects' jobs, as only the views by organisation or folder do.
+
+    A history joins its exports, and so proves nothing.
+    """
+    exports = data.inputs.of("slot_usage") or _histories(data, "bigquery_jobs")
+    histories = {index.path.parent.resolve() for index in data.inputs.histories}
+    fresh = [export for export in exports if Path(export.file).parent.resolve() not in histories]
+    jobs = [f"({export.lines})" if has_timeline(data) else export.sql for export in fresh]
+    return any(data.db.any(f"SELECT 1 FROM {rows} HAVING min(project) <> max(project)") for rows in jobs)
+
+
+def slot_charges(data: Dataset) -> Table | None:
+    """The bill's lines for BigQuery's slots and commitments, by `day`, with their `cost` and `is_committed`."""
+    if data.scope.team or not data.ledger or data.is_estimate:
+        return None
+    is_committed = """commitment IS NOT NULL OR charge IS NOT DISTINCT FROM 'commitment'
+        OR regexp_matches(concat(sku), '(?i)commit|annual|flat.?rate|[13].?(year|yr)')"""
+    rows = f"""SELECT day, effective::DOUBLE AS cost, ({is_committed}) AS is_committed FROM {data.ledger.company_rows}
+        WHERE ({BILL_LINES[RESERVED]}) OR (concat(service, sku) ILIKE '%bigquery%' AND is_committed)"""
+    return data.db.view("slot_charges", rows)
 
 
 @once

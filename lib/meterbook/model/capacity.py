@@ -1,5 +1,6 @@
 """Parameters of the capacity report."""
 
+from datetime import date
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -19,7 +20,7 @@ class Scenario(Group):
     max_slots: int | None = Field(
         None, gt=0, le=MOST_SLOTS, description="...the most that autoscaling reaches, baseline included."
     )
-    on_demand: bool = Field(False, description="Or: pay by the byte, with 2,000 slots.")
+    on_demand: bool = Field(False, description="Or: pay by the byte, with 2,000 slots for each project.")
     fluid: bool | None = Field(None, description="Autoscaling without the one-minute hold.")
     lag_seconds: float = Field(0, ge=0, le=3600, description="How long autoscaling takes to react.")
     edition: Edition | None = Field(None, description="`standard`, `enterprise` or `enterprise_plus`.")
@@ -48,6 +49,18 @@ class Scenario(Group):
         return self
 
 
+class Commitment(Group):
+    slots: int = Field(ge=0, le=MOST_SLOTS, description="The reservation's slots that are committed; 0 if none are.")
+    years: int = Field(1, description="The term, 1 or 3, which sets the discount.")
+    ends: date | None = Field(None, description="The day on which the term ends.")
+
+    @model_validator(mode="after")
+    def _can_be_bought(self) -> Self:
+        if self.years not in (1, 3):
+            raise ValueError("years is 1 or 3")
+        return self
+
+
 class Capacity(Group):
     reservation: str | None = Field(None, description="The one to replay. Default: the one with the most work.")
     slots: int | None = Field(None, gt=0, le=MOST_SLOTS, description="Today's slots, if they are fixed.")
@@ -61,6 +74,10 @@ class Capacity(Group):
     edition: Edition | None = Field(
         None, description="The edition that `prices.slot_hour` is for. Default: as recorded, else Enterprise."
     )
+    commitment: Commitment | None = Field(
+        None, description="Today's commitment. Default: any baseline may be committed, so cutting it saves nothing."
+    )
+    all_projects: bool = Field(False, description="Whether the timeline holds every project that uses the slots.")
     working_hours: tuple[int, int] = Field(
         (7, 19), description="The hours at which a working day starts and ends: `[7, 19]`."
     )

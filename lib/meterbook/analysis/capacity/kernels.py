@@ -37,7 +37,7 @@ def replay(
 ) -> None:
     """Fill in `results`. The tuples are the fields of the simulator's `Load`, `Rules` and `Replay`."""
     arrival, work, cohort, project, limit = load
-    most, baseline, lag, hold, poor_slots = rules
+    most, baseline, lag, hold, poor_slots, project_most = rules
     finish, used, poor = results
     cohorts, jobs = len(limit), len(arrival)
     # Each cohort has a heap of its jobs, by the point on its own clock at which they finish.
@@ -69,9 +69,9 @@ def replay(
                 slots = need
             rises_at = min(rises_at, now + lag) if need > slots else np.inf
             horizon = min(horizon, rises_at, held_until if need < slots else np.inf)
-        is_full = demand > slots + EPSILON
+        is_full, busy = demand > min(slots, project_most) + EPSILON, demand
         if is_full:
-            _share(active, active_count, project, limit, size, slots, rate, wants)
+            busy = _share(active, active_count, project, limit, size, slots, project_most, rate, wants)
         step = horizon - now
         for place in range(active_count):
             c = active[place]
@@ -80,8 +80,10 @@ def replay(
             if next_due[c] - clock[c] < step * rate[c]:
                 step = max(next_due[c] - clock[c], 0.0) / rate[c]
         if running:
-            _spread(used, now, now + step, min(demand, slots))
-            if is_full and round(slots / running, 6) < poor_slots:
+            _spread(used, now, now + step, busy)
+            # A job that a cap on concurrency keeps waiting is short of slots too.
+            queued = np.searchsorted(arrival, now, side="right") - admitted if running == concurrency else 0
+            if (queued or demand > busy + EPSILON) and round(busy / (running + queued), 6) < poor_slots:
                 _spread(poor, now, now + step, 1.0)
         now = horizon if step == horizon - now else now + step
         kept = 0
@@ -106,16 +108,24 @@ def replay(
 
 @njit(cache=True, inline="always", error_model="numpy")
 def _share(
-    active: Array, count: int, project: Array, limit: Array, size: Array, slots: float, rate: Array, wants: Array
-) -> None:
-    """Set each active cohort's rate. Cohorts come by project, and within one by rising limit."""
+    active: Array,
+    count: int,
+    project: Array,
+    limit: Array,
+    size: Array,
+    slots: float,
+    project_most: float,
+    rate: Array,
+    wants: Array,
+) -> float:
+    """Set each active cohort's rate, and give the slots in use. Cohorts come by project, then by rising limit."""
     projects = 0
     for place in range(count):
         c = active[place]
         if place == 0 or project[c] != project[active[place - 1]]:
             wants[projects] = 0.0
             projects += 1
-        wants[projects - 1] += size[c] * limit[c]
+        wants[projects - 1] = min(wants[projects - 1] + size[c] * limit[c], project_most)
     # Raise the level until the projects that want less have all been served.
     level, served = slots / projects, 0
     while projects > 1:
@@ -132,7 +142,7 @@ def _share(
         while last < count and project[active[last]] == project[active[first]]:
             unserved += size[active[last]]
             last += 1
-        left = level
+        left = min(level, project_most)
         while first < last and limit[active[first]] * unserved <= left:
             c = active[first]
             rate[c] = limit[c]
@@ -141,6 +151,7 @@ def _share(
         for place in range(first, last):
             rate[active[place]] = equal
         first = last
+    return min(wants[:projects].sum(), slots)
 
 
 @njit(cache=True, inline="always")

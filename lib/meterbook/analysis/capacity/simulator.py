@@ -33,7 +33,10 @@ class Load:
 
 @dataclass(frozen=True)
 class Rules:
-    """How slots are granted. Without a lag, all up to `most` are there at once. `poor_slots` is per running job."""
+    """How slots are granted. Without a lag, all up to `most` are there at once. `poor_slots` is per job.
+
+    No project gets more than `project_most`.
+    """
 
     most: float
     baseline: float = 0
@@ -41,6 +44,7 @@ class Rules:
     hold_seconds: float = HOLD_SECONDS
     concurrency: int | None = None
     poor_slots: float = 0
+    project_most: float = np.inf
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ def simulate(load: Load, rules: Rules, seconds: int, until_job: int = -1) -> Rep
     results = np.full(len(load.arrival), np.nan), np.zeros(seconds), np.zeros(seconds)
     jobs = load.arrival, load.work, load.cohort, load.cohort_project, load.cohort_limit
     # Always floats, so that Numba compiles one version.
-    limits = tuple(map(float, (rules.most, rules.baseline, rules.lag_seconds, rules.hold_seconds, rules.poor_slots)))
+    given = rules.most, rules.baseline, rules.lag_seconds, rules.hold_seconds, rules.poor_slots, rules.project_most
+    limits = tuple(map(float, given))
     kernels.replay(jobs, limits, rules.concurrency or len(load.arrival), int(until_job), results)
     return Replay(*results)

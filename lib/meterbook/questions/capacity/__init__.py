@@ -7,10 +7,11 @@ import pandas as pd
 
 from meterbook.analysis.capacity.record import parallelism
 from meterbook.dataset.dataset import Dataset, once
-from meterbook.dataset.slots import SlotUsage, has_timeline, slot_usage
+from meterbook.dataset.slots import SlotUsage, has_timeline, slot_usage, spans_projects
 from meterbook.display.blocks import Section, absent
-from meterbook.model.capacity import Capacity
-from meterbook.questions.capacity import compute, fetch, show, show_busy_hours, show_overhead
+from meterbook.model.capacity import NO_RESERVATION, Capacity
+from meterbook.questions.capacity import compute, fetch, show, show_busy_hours, show_overhead, warehouses
+from meterbook.questions.capacity.evidence import Evidence
 from meterbook.questions.capacity.planner import Planner
 from meterbook.questions.capacity.reservations import Reservation, records
 
@@ -29,8 +30,9 @@ def _reservations(data: Dataset) -> list[Reservation]:
     settings = data.parameters.capacity
     others = Capacity(working_hours=settings.working_hours, slots_per_job=settings.slots_per_job)
     found = records(fetch.seconds(data, usage), settings, data.scope.timezone)
+    projects = fetch.on_demand_projects(data, usage) if NO_RESERVATION in found else 1
     return [
-        Reservation(name, record, others if place else settings, fetch.recorded(data, name, record))
+        Reservation(name, record, others if place else settings, fetch.recorded(data, name, record), projects)
         for place, (name, record) in enumerate(found.items())
     ]
 
@@ -47,18 +49,33 @@ def _price(data: Dataset) -> compute.SlotPrice:
 
 
 @once
+def _evidence(data: Dataset) -> Evidence:
+    reserved, price = [each for each in _reservations(data) if not each.is_on_demand], _price(data)
+    has_all_projects = data.parameters.capacity.all_projects or spans_projects(data)
+    billed = fetch.billed_slots(data, _reservations(data)[0].record)
+    return Evidence(reserved, has_all_projects, billed, price.amount, price.is_list)
+
+
+@once
 def _planner(data: Dataset) -> Planner:
     main, jobs = _reservations(data)[0], _jobs(data).astype({"job_class": "category"})
     jobs = jobs.assign(project=pd.factorize(jobs.project)[0], sender=pd.factorize(jobs.sender)[0])
     tib, _ = data.parameters.price("bigquery_tib", data.scope.currency)
-    tib_price = None if tib is None else float(tib)
-    return Planner(jobs, main.record, main.today, main.settings, slot_price=_price(data).amount, tib_price=tib_price)
+    return Planner(
+        jobs,
+        main.record,
+        main.today,
+        main.settings,
+        slot_price=_price(data).amount,
+        tib_price=None if tib is None else float(tib),
+        committed=compute.committed_slots(main, _evidence(data), data.scope.period.last_day),
+    )
 
 
 @once
 def _advice(data: Dataset) -> compute.Advice:
     is_approximate = _usage(data).is_approximate or _usage(data).is_summary
-    return compute.advise(_reservations(data)[0], _planner(data), _price(data), is_approximate)
+    return compute.advise(_reservations(data)[0], _planner(data), _price(data), _evidence(data), is_approximate)
 
 
 def _needs_jobs(ask: Callable[[Dataset], Section]) -> Callable[[Dataset], Section]:
@@ -74,10 +91,12 @@ def _needs_jobs(ask: Callable[[Dataset], Section]) -> Callable[[Dataset], Sectio
 def _overhead(data: Dataset, with_senders: bool) -> Section:
     if not _reservations(data):
         return show.no_slots(data.scope)
-    if not (reserved := [each for each in _reservations(data) if not each.is_on_demand]):
+    if not (reserved := _evidence(data).reserved):
         return absent("No job used a reservation's slots, so nothing was autoscaled.")
-    senders = compute.waste_by_sender(_jobs(data)) if with_senders and not _usage(data).is_summary else None
     overhead = compute.overhead(reserved)
+    if doubt := next((each for each in reserved if _evidence(data).gap(each)), None):
+        return show_overhead.unknown(overhead, show.missing_projects(doubt, _evidence(data)))
+    senders = compute.waste_by_sender(_jobs(data)) if with_senders and not _usage(data).is_summary else None
     return show_overhead.slots(overhead, senders, _price(data), data.scope, is_approximate=_usage(data).is_approximate)
 
 
@@ -122,7 +141,7 @@ def probe(data: Dataset) -> Section:
 @_needs_jobs
 def scenarios(data: Dataset) -> Section:
     """Each choice of capacity, with its cost and waiting."""
-    return show.scenarios(*compute.scenarios(_planner(data), _advice(data)), data.scope)
+    return show.scenarios(*compute.scenarios(_planner(data), _advice(data)), _advice(data), data.scope)
 
 
 @_needs_jobs
@@ -146,6 +165,6 @@ def auto_suspend(data: Dataset) -> Section:
     if (queries := fetch.snowflake_queries(data)).empty:
         return absent("No Snowflake queries. Add QUERY_HISTORY, with its warehouse sizes.")
     today_seconds = data.parameters.capacity.auto_suspend_seconds
-    metered = fetch.metered_credits(data, queries.starts.min(), queries.ends.max() + today_seconds)
     price, _ = data.parameters.price("snowflake_credit", data.scope.currency)
-    return show_overhead.suspension(compute.suspensions(queries, metered, today_seconds, price), data.scope)
+    found = warehouses.suspensions(queries, fetch.metered_hours(data), today_seconds, price)
+    return show_overhead.suspension(found, data.scope)

@@ -1,6 +1,7 @@
 """What capacity goes unused, when jobs are short of it, and which size to move to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from decimal import Decimal
 from typing import Literal
 
@@ -9,11 +10,10 @@ import pandas as pd
 
 from meterbook.analysis.autoscale import HOUR
 from meterbook.analysis.capacity.record import busy_hour
-from meterbook.analysis.capacity.suspension import replay_suspension
 from meterbook.model.money import cents
 from meterbook.model.parameters import Parameters
-from meterbook.model.querying import SIZE_CREDITS
-from meterbook.questions.capacity.planner import EDITION_PRICES, NOTICED_RATIO, Outcome, Planner
+from meterbook.questions.capacity.evidence import FULL_UTILISATION, Evidence
+from meterbook.questions.capacity.planner import EDITION_PRICES, NOTICED_RATIO, SAME_COST, Outcome, Planner
 from meterbook.questions.capacity.reservations import DAY, Reservation
 
 TRUSTED_FIT = 0.7
@@ -21,12 +21,23 @@ TRUSTED_FIT = 0.7
 LEAST_SAVING = 0.03
 # A class of jobs gains or loses once this share of it does.
 NOTICED_SHARE = 0.1
-FULL_UTILISATION = 0.9
 SOLE_PROJECT_SHARE = 0.95
-SUSPEND_SECONDS = (30, 60, 120, 300, 600, 1800)
-TRUSTED_METER_ERROR = 0.25
 
-Verdict = Literal["too_coarse", "poor_fit", "no_price", "no_size", "no_working_jobs", "no_bytes", "keep", "move"]
+Verdict = Literal[
+    "too_coarse",
+    "poor_fit",
+    "no_price",
+    "no_size",
+    "no_working_jobs",
+    "no_bytes",
+    "partial",
+    "overpriced",
+    "lends",
+    "maybe_committed",
+    "committed",
+    "keep",
+    "move",
+]
 
 
 @dataclass(frozen=True)
@@ -58,7 +69,7 @@ class Overhead:
 
 def overhead(reserved: list[Reservation]) -> Overhead:
     bills, recorded = [each.bill for each in reserved], [each.recorded_slot_hours for each in reserved]
-    modelled = [bill.billed.sum() / HOUR for bill in bills]
+    modelled = [each.modelled_slot_hours for each in reserved]
     first, last = min(bill.recorded.start for bill in bills), max(bill.recorded.stop for bill in bills)
     hours = np.arange(first // HOUR, last // HOUR + 1)
     hourly = pd.DataFrame({"hour": pd.to_datetime(reserved[0].record.origin + HOUR * hours, unit="s")})
@@ -122,7 +133,10 @@ def busy_hours(reservations: list[Reservation], jobs: pd.DataFrame) -> BusyHours
 
 @dataclass(frozen=True)
 class Advice:
-    """The size for the main reservation. `best` is None where none that was `searched` meets the grade of service."""
+    """The size for the main reservation. `best` is None where none that was `searched` meets the grade of service.
+
+    `freed` is the advice as it would be without the committed slots, if there are any.
+    """
 
     main: Reservation
     today: Outcome
@@ -132,6 +146,8 @@ class Advice:
     fit: float
     is_approximate: bool
     price: SlotPrice
+    evidence: Evidence
+    freed: "Advice | None" = None
 
     @property
     def target(self) -> float:
@@ -151,6 +167,8 @@ class Advice:
         today, best, record = self.today, self.best, self.main.record
         if not self.is_confident:
             return "too_coarse" if self.is_approximate else "poor_fit"
+        if self.evidence.gap(self.main):
+            return "partial"
         if best is None or best.yearly_cost is None:
             return "no_price" if self.price.amount is None else "no_size"
         if not record.running[record.is_working].any():
@@ -158,7 +176,32 @@ class Advice:
         if today.yearly_cost is None:
             return "no_bytes"
         saves_little = today.yearly_cost and best.yearly_cost > (1 - LEAST_SAVING) * today.yearly_cost
-        return "keep" if best is today or (today.poor_share <= self.target and saves_little) else "move"
+        if best is not today and not (today.poor_share <= self.target and saves_little):
+            return self._obstacle(best) or "move"
+        freed = self.freed
+        if not (freed and freed.best) or (freed.best.yearly_cost or 0) > (1 - LEAST_SAVING) * today.yearly_cost:
+            return "keep"
+        if freed.verdict != "move":
+            return freed.verdict
+        return "committed" if self.main.settings.commitment else "maybe_committed"
+
+    def _obstacle(self, best: Outcome) -> Verdict | None:
+        """Why a move might hurt jobs that were not replayed, or might not lower the bill."""
+        main, evidence, saves = self.main, self.evidence, self.yearly_change < 0
+        cuts_baseline = (best.choice.baseline or 0) < (main.today.baseline or 0)
+        if (cuts_baseline or (best.choice.max_slots or 0) < main.size) and not evidence.is_whole(main):
+            return "partial"
+        if cuts_baseline and evidence.borrowers(main):
+            return "lends"
+        if saves and evidence.is_overpriced(main):
+            return "overpriced"
+        # A commitment to spend can cover autoscaled slots too.
+        return "maybe_committed" if saves and evidence.billed.has_commitment and not main.settings.commitment else None
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether the exports leave open what a change would do, so that no choice may be called the best."""
+        return self.verdict in ("partial", "overpriced", "lends", "maybe_committed")
 
     @property
     def yearly_change(self) -> float:
@@ -170,15 +213,28 @@ class Advice:
         return cents(-self.yearly_change / 12 * months) if self.yearly_change < 0 else None
 
 
-def advise(main: Reservation, planner: Planner, price: SlotPrice, is_approximate: bool) -> Advice:
+def advise(main: Reservation, planner: Planner, price: SlotPrice, evidence: Evidence, is_approximate: bool) -> Advice:
     """The cheapest size that meets the grade of service. Within half a percent of it, less waiting wins."""
     today, searched, target = planner.outcome(main.today), planner.search(), main.settings.grade_of_service
     passing = [(o.yearly_cost, o) for o in [*searched, today] if o.poor_share <= target and o.yearly_cost is not None]
     least = min((cost for cost, _ in passing), default=0)
-    best = min((o for cost, o in passing if cost <= 1.005 * least), key=lambda o: o.waiting_hours, default=None)
-    classes = planner.by_class(best or today, today)
-    slower = classes.job_class[classes.slower_share > NOTICED_SHARE].tolist()
-    return Advice(main, today, searched, best, slower, _fit(planner.jobs, today), is_approximate, price)
+    best = min((o for cost, o in passing if cost <= SAME_COST * least), key=lambda o: o.waiting_hours, default=None)
+    slower = losers(planner.by_class(best or today, today))
+    freed = advise(main, replace(planner, committed=0), price, evidence, is_approximate) if planner.committed else None
+    fit = _fit(planner.jobs, today)
+    return Advice(main, today, searched, best, slower, fit, is_approximate, price, evidence, freed)
+
+
+def losers(classes: pd.DataFrame) -> list[str]:
+    """The classes of job that one choice slows in part, even where more of them gain."""
+    return classes.job_class[classes.slower_share > NOTICED_SHARE].tolist()
+
+
+def committed_slots(main: Reservation, evidence: Evidence, today: date) -> int:
+    """The slots that stay on the bill whatever is chosen. A baseline does, until it is known to be free."""
+    if commitment := main.settings.commitment:
+        return 0 if commitment.ends and commitment.ends <= today else commitment.slots
+    return main.today.baseline or 0 if evidence.may_be_committed(main) else 0
 
 
 def _fit(jobs: pd.DataFrame, today: Outcome) -> float:
@@ -194,7 +250,11 @@ def _fit(jobs: pd.DataFrame, today: Outcome) -> float:
 def scenarios(planner: Planner, advice: Advice) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Today, the user's choices or the usual ones, and the best: each in sum, and by class of job."""
     outcomes = [advice.today, *map(planner.outcome, planner.settings.scenarios or planner.usual_scenarios())]
-    if advice.best and advice.best.choice.name not in [outcome.choice.name for outcome in outcomes]:
+    if (
+        advice.best
+        and not advice.is_withheld
+        and advice.best.choice.name not in [outcome.choice.name for outcome in outcomes]
+    ):
         outcomes.append(advice.best)
     return compared(outcomes, advice.today), pd.concat(planner.by_class(each, advice.today) for each in outcomes)
 
@@ -217,55 +277,18 @@ def compared(outcomes: list[Outcome], today: Outcome) -> pd.DataFrame:
     )
 
 
-def effect(faster_share: float, slower_share: float) -> Literal["gains", "loses"] | None:
-    """What a choice does to a class of jobs, on balance."""
-    if faster_share > slower_share + NOTICED_SHARE:
-        return "gains"
-    return "loses" if slower_share > faster_share + NOTICED_SHARE else None
+def effect(faster_share: float, slower_share: float) -> Literal["gains", "loses", "mixed"] | None:
+    """What a choice does to a class of jobs."""
+    if faster_share > NOTICED_SHARE:
+        return "mixed" if slower_share > NOTICED_SHARE else "gains"
+    return "loses" if slower_share > NOTICED_SHARE else None
 
 
 def probes(planner: Planner, advice: Advice) -> pd.DataFrame:
-    """One more query's duration by its start: today, and at the best size."""
-    outcomes = [advice.today, advice.best] if advice.best and advice.best is not advice.today else [advice.today]
+    """One more query's duration by its start: today, and at the recommended size."""
+    outcomes = [advice.today, advice.best] if advice.best and advice.verdict == "move" else [advice.today]
     return pd.concat(map(planner.probe, outcomes), ignore_index=True)
 
 
 def share_near_best(seconds: pd.Series) -> float:
     return float((seconds <= NOTICED_RATIO * seconds.min()).mean())
-
-
-@dataclass(frozen=True)
-class Suspensions:
-    """Snowflake's warehouses under each auto-suspend setting, and under today's with the model's `error`."""
-
-    replays: pd.DataFrame
-    today: pd.DataFrame
-    today_seconds: int
-
-    @property
-    def idle_share(self) -> float:
-        unused = self.today.idle_hours.sum() + self.today.minimum_hours.sum()
-        return unused / (self.today.busy_hours.sum() + unused or 1)
-
-    @property
-    def is_trusted(self) -> bool:
-        return bool((self.today.error.abs() <= TRUSTED_METER_ERROR).all())
-
-
-def suspensions(
-    queries: pd.DataFrame, metered: dict[str, float], today_seconds: int, price: Decimal | None
-) -> Suspensions:
-    rows = []
-    for name, own in queries.groupby("warehouse"):
-        rate = own["size"].map(SIZE_CREDITS).median()
-        for setting in sorted({*SUSPEND_SECONDS, today_seconds}):
-            replay = replay_suspension(own.starts.to_numpy(), own.ends.to_numpy(), setting)
-            hours = (seconds / HOUR for seconds in (replay.busy, replay.idle, replay.minimum))
-            rows.append((name, setting, *hours, replay.resumes, replay.billed / HOUR * rate))
-    columns = ["warehouse", "auto_suspend_seconds", "busy_hours", "idle_hours", "minimum_hours", "resumes", "credits"]
-    replays = pd.DataFrame(rows, columns=columns)
-    replays["cost"] = replays.credits * float(price or "nan")
-    replays["metered_credits"] = replays.warehouse.map(metered).astype(float)
-    today = replays[replays.auto_suspend_seconds == today_seconds].sort_values("credits", ascending=False)
-    error = today.credits / today.metered_credits.where(today.metered_credits > 0) - 1
-    return Suspensions(replays, today.assign(error=error), today_seconds)

@@ -15,7 +15,9 @@ from meterbook.model.querying import BYTES_PER_TIB
 CLASSES = ("interactive", "dashboard", "batch")
 EDITION_PRICES = {"standard": 0.04, "enterprise": 0.06, "enterprise_plus": 0.10}
 COMMITTED_SHARE = {0: 1.0, 1: 0.8, 3: 0.6}
-ON_DEMAND_SLOTS = 2_000
+PROJECT_SLOTS, ORGANISATION_SLOTS = 2_000, 20_000
+# Costs that are this close count as equal.
+SAME_COST = 1.005
 HOURS_PER_YEAR = 8_760
 BURST_SECONDS = 5
 NOTICED_RATIO = 1.25
@@ -43,6 +45,11 @@ class Outcome:
         return value if value > 0 else None
 
 
+def on_demand_slots(projects: int) -> int:
+    """The most slots that so many projects get on demand."""
+    return min(PROJECT_SLOTS * projects, ORGANISATION_SLOTS)
+
+
 def yearly_slot_cost(
     baseline: int, autoscaled_slot_hours_a_day: float, price: float, commitment_years: int = 0
 ) -> float:
@@ -56,7 +63,10 @@ def yearly_slot_cost(
 
 @dataclass(frozen=True)
 class Planner:
-    """Replays a reservation's `jobs`, which come in order of arrival, under other choices than today's."""
+    """Replays a reservation's `jobs`, which come in order of arrival, under other choices than today's.
+
+    Every choice pays for the `committed` slots, at a discount if the settings describe their commitment.
+    """
 
     jobs: pd.DataFrame
     record: Record
@@ -64,6 +74,7 @@ class Planner:
     settings: Capacity
     slot_price: float | None
     tib_price: float | None
+    committed: int = 0
 
     def resolved(self, scenario: Scenario) -> Scenario:
         """The scenario, with what it leaves out as it is today."""
@@ -74,7 +85,7 @@ class Planner:
         baseline = scenario.slots or scenario.baseline or kept_baseline
         most = scenario.slots or scenario.max_slots or max(today.max_slots or 0, baseline)
         if on_demand:
-            baseline, most = 0, ON_DEMAND_SLOTS
+            baseline, most = 0, on_demand_slots(scenario.projects or self.jobs.project.nunique())
         elif edition == "standard":
             most = min(most, STANDARD_SLOTS)
         fluid = today.fluid if scenario.fluid is None else scenario.fluid
@@ -109,6 +120,7 @@ class Planner:
             hold_seconds=0 if choice.fluid else HOLD_SECONDS,
             concurrency=choice.concurrency,
             poor_slots=self.settings.slots_per_job,
+            project_most=PROJECT_SLOTS if choice.on_demand else np.inf,
         )
 
     def _replay(self, choice: Scenario) -> Replay:
@@ -119,19 +131,23 @@ class Planner:
         return replace(replay, finish=replay.finish[np.argsort(jobs.index)])
 
     def _cost(self, choice: Scenario, used: np.ndarray) -> float | None:
+        years = self.settings.commitment.years if self.settings.commitment else 0
+        sunk = yearly_slot_cost(self.committed, 0, self.slot_price or 0, years)
         if choice.on_demand:
             if self.tib_price is None or self.jobs.bytes.notna().mean() <= 0.9:
                 return None
-            return self.jobs.bytes.sum() / BYTES_PER_TIB * self.tib_price * 365 / self.record.days
+            return sunk + self.jobs.bytes.sum() / BYTES_PER_TIB * self.tib_price * 365 / self.record.days
         if self.slot_price is None:
             return None
         chosen, present = (EDITION_PRICES[each.edition or "enterprise"] for each in (choice, self.today))
-        price = self.slot_price * chosen / present
-        baseline, most = choice.baseline or 0, choice.max_slots or 0
+        # Committed slots serve their own edition, and are taken before any that autoscale.
+        paid = self.committed if chosen == present else 0
+        baseline, most = max(choice.baseline or 0, paid), max(choice.max_slots or 0, paid)
         granted = granted_slot_seconds(used, baseline, most, bool(choice.fluid))
         # A backlog past the end of the record is worked off at full size.
         granted += max(used[-1] - most, 0) * (most - baseline) / most
-        return yearly_slot_cost(baseline, granted / HOUR / self.record.days, price, choice.commitment_years)
+        price, daily = self.slot_price * chosen / present, granted / HOUR / self.record.days
+        return sunk + yearly_slot_cost(baseline - paid, daily, price, choice.commitment_years)
 
     def _outcome(self, choice: Scenario, replay: Replay) -> Outcome:
         seconds = replay.finish - self.jobs.arrival.to_numpy()
@@ -160,13 +176,14 @@ class Planner:
         return usual
 
     def search(self) -> list[Outcome]:
-        """For each maximum, its cheapest baseline. Without a lag, the baseline changes the cost and not the timing."""
-        least = max(SLOT_STEP, self.jobs.work.sum() / (self.record.days * 86_400))
+        """For each maximum, its cheapest baseline and scaling. Without a lag, they change only the cost."""
+        least = max(SLOT_STEP, self.committed, self.jobs.work.sum() / (self.record.days * 86_400))
         most = max(8 * self.record.peak, least)
         most = min(most, STANDARD_SLOTS) if self.today.edition == "standard" else most
         spaced = np.geomspace(min(least, most), most, SEARCHED_SIZES)
         sizes = {int(np.ceil(size / SLOT_STEP - 1e-9) * SLOT_STEP) for size in spaced}
-        found = {size: self._cheapest(size) for size in sorted(sizes | {min(self.record.peak, max(sizes))})}
+        sizes.add(min(max(self.record.peak, self.committed), max(sizes)))
+        found = {size: self._cheapest(size) for size in sorted(sizes)}
         # Close in on the smallest size that meets the grade of service.
         while passing := [size for size in found if found[size].poor_share <= self.settings.grade_of_service]:
             low, high = max((size for size in found if size < min(passing)), default=min(passing)), min(passing)
@@ -182,10 +199,17 @@ class Planner:
         # A baseline pays only up to the level that is granted nearly all the time.
         granted = slot_bill(replay.used, 0, most, bool(choice.fluid), self.record.span).granted[self.record.whole_days]
         usual = np.quantile(granted, [0.02, 0.1, 0.3], method="lower").astype(int).tolist()
-        levels = {0} if choice.edition == "standard" else {0, *usual}
-        options = [choice.model_copy(update={"baseline": level}) for level in sorted(levels)]
-        best = min(options, key=lambda option: self._cost(option, replay.used) or 0)
-        name = f"{most:,} fixed slots" if best.baseline == most else f"Autoscale from {best.baseline:,} to {most:,}"
+        levels = {0} if choice.edition == "standard" else {max(level, self.committed) for level in (0, *usual)}
+        options = [
+            choice.model_copy(update={"baseline": level, "fluid": fluid})
+            for fluid in sorted({bool(choice.fluid), True})
+            for level in sorted(levels)
+        ]
+        costs = [self._cost(option, replay.used) or 0 for option in options]
+        best = next(option for option, cost in zip(options, costs, strict=True) if cost <= SAME_COST * min(costs))
+        name = f"{'Fluid scaling' if best.fluid else 'Autoscale'} from {best.baseline:,} to {most:,}"
+        if best.baseline == most:
+            name = f"{most:,} fixed slots"
         return self._outcome(best.model_copy(update={"name": name}), replay)
 
     def probe(self, outcome: Outcome) -> pd.DataFrame:

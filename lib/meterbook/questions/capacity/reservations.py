@@ -10,7 +10,7 @@ from meterbook.analysis.autoscale import HOUR, SlotBill, slot_bill
 from meterbook.analysis.capacity.record import FULL_SHARE, Record
 from meterbook.model.capacity import NO_RESERVATION, Capacity, Edition, Scenario
 from meterbook.model.errors import InputError, quoted, suggest
-from meterbook.questions.capacity.planner import EDITION_PRICES, ON_DEMAND_SLOTS
+from meterbook.questions.capacity.planner import EDITION_PRICES, on_demand_slots
 
 DAY = 86_400
 # Recorded charges stand in for the model only where they cover this much of the jobs' time.
@@ -30,12 +30,16 @@ class Recorded:
 
 @dataclass(frozen=True)
 class Reservation:
-    """A reservation and its use. `settings` are the user's where this is the one that they describe."""
+    """A reservation and its use. `settings` are the user's where this is the one that they describe.
+
+    `projects` is how many run on demand.
+    """
 
     name: str
     record: Record
     settings: Capacity
     recorded: Recorded
+    projects: int
 
     @property
     def is_on_demand(self) -> bool:
@@ -53,10 +57,11 @@ class Reservation:
     def today(self) -> Scenario:
         baseline = self.settings.slots or 0 if self.stated_baseline is None else self.stated_baseline
         edition = self.settings.edition or self.recorded.edition
+        most = max(self.stated_most or self.record.peak, baseline)
         return Scenario.model_construct(
             name="Today",
             baseline=baseline,
-            max_slots=ON_DEMAND_SLOTS if self.is_on_demand else max(self.stated_most or self.record.peak, baseline),
+            max_slots=on_demand_slots(self.projects) if self.is_on_demand else most,
             on_demand=self.is_on_demand,
             fluid=self.settings.fluid,
             edition=edition if edition in EDITION_PRICES else "enterprise",
@@ -65,7 +70,7 @@ class Reservation:
     @cached_property
     def bill(self) -> SlotBill:
         return slot_bill(
-            self.record.used, self.stated_baseline or 0, self.stated_most, self.settings.fluid, self.record.span
+            self.record.used, self.today.baseline or 0, self.stated_most, self.settings.fluid, self.record.span
         )
 
     @property
@@ -74,6 +79,10 @@ class Reservation:
             self.record.span.stop - self.record.span.start
         )
         return self.recorded.billed_slot_hours if is_covered else None
+
+    @cached_property
+    def modelled_slot_hours(self) -> float:
+        return float(self.bill.billed.sum() / HOUR)
 
     @property
     def size(self) -> int:

@@ -25,7 +25,9 @@ from meterbook.display.decisions import decisions
 from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
-from meterbook.questions.capacity.compute import Advice, effect
+from meterbook.questions.capacity.compute import Advice, effect, losers
+from meterbook.questions.capacity.evidence import Evidence, baseline_use
+from meterbook.questions.capacity.reservations import Reservation
 
 LABEL_PIXELS, AXIS_PIXELS = 28, 110
 WITHOUT_A_MOVE = {
@@ -35,6 +37,11 @@ WITHOUT_A_MOVE = {
     "no_size": "{state}; no size that was tried brings that to {target}",
     "no_working_jobs": "No job ran in working hours, so no size can be recommended",
     "no_bytes": "{state}; add total_bytes_billed to compare on demand with slots",
+    "partial": "No size is recommended, since the export may lack some of the reservation's projects",
+    "overpriced": "No saving is claimed, since BigQuery charged far less than the replay of today does",
+    "lends": "No cut is recommended, since other reservations can borrow this one's idle slots",
+    "maybe_committed": "No saving is claimed, since the slots may be under a commitment",
+    "committed": "Fewer slots would do, but that saves nothing until the commitment ends",
     "keep": "Today's capacity meets the grade of service, and no size is much cheaper",
 }
 
@@ -53,24 +60,71 @@ def _state(advice: Advice) -> str:
     return f"Jobs are short of slots for {words.percent(advice.today.poor_share)} of working time"
 
 
+def missing_projects(reservation: Reservation, evidence: Evidence) -> str:
+    """Why the jobs may not be all of a reservation's, and what would settle it."""
+    name = reservation.name.rpartition(".")[2]
+    signs = {
+        "unexplained_charges": f"BigQuery charged for far more slots than the exported jobs of {name} explain.",
+        "idle_baseline": f"The exported jobs use {words.percent(baseline_use(reservation))} of the "
+        f"{reservation.today.baseline:,} baseline slots of {name}, and other projects may use the rest.",
+        None: f"A smaller size would also slow any other project that uses {name}.",
+    }
+    return (
+        f"{signs[evidence.gap(reservation)]} JOBS_TIMELINE holds only one project, so export "
+        "JOBS_TIMELINE_BY_ORGANIZATION. If no project is missing, set capacity.all_projects to true."
+    )
+
+
+def _way_out(advice: Advice, money: Money) -> str | None:
+    """What stands in the way of a move, and what would settle it."""
+    main, evidence, freed = advice.main, advice.evidence, advice.freed
+    match advice.verdict:
+        case "partial":
+            return missing_projects(main, evidence)
+        case "overpriced":
+            return "If fluid scaling is already on, set capacity.fluid to true. Borrowed idle slots are not modelled."
+        case "lends":
+            return f"A lower baseline could slow {words.listed(evidence.borrowers(main))}, or move the cost there."
+        case "maybe_committed":
+            sign = "The bill shows one" if evidence.billed.has_commitment else "The exports do not rule one out"
+            return (
+                f"A commitment is paid until its term ends. {sign}. "
+                "Look in BigQuery's CAPACITY_COMMITMENTS, and set capacity.commitment.slots, to 0 if there is none."
+            )
+        case "committed" if freed and freed.best and main.settings.commitment:
+            ends = main.settings.commitment.ends
+            return (
+                f"If it is not renewed{f' on {words.day(ends, year=True)}' if ends else ''}, "
+                f"“{freed.best.choice.name}” would cost {money.rough(freed.best.yearly_cost)} a year."
+            )
+    return None
+
+
 def _finding(advice: Advice, money: Money) -> Finding:
     today, best, state = advice.today, advice.best, _state(advice)
     if advice.verdict != "move" or not best:
         busy, target = f"The busy hour is {advice.busy_hour:02}:00", words.percent(advice.target)
         headline = WITHOUT_A_MOVE[advice.verdict].format(busy=busy, state=state, target=target)
-        return Finding("capacity", advice.main.name, headline)
+        return Finding("capacity", advice.main.name, headline, tradeoff=_way_out(advice, money))
     price = f"{money.rough(abs(advice.yearly_change))} a year {'more' if advice.yearly_change > 0 else 'less'}"
     hours = today.waiting_hours - best.waiting_hours
+    headline = f"{state}; “{best.choice.name}” makes that {words.percent(best.poor_share)}, for {price}"
+    if words.percent(best.poor_share) == words.percent(today.poor_share):
+        headline = f"“{best.choice.name}” meets the grade of service for {price}"
     tradeoff = f"People wait {words.number(round(abs(hours)))} hours a year {'less' if hours >= 0 else 'more'}"
+    if not round(hours):
+        tradeoff = "People wait no longer than today"
     if value := best.break_even(today):
         tradeoff += f", which pays if an hour is worth {'over' if hours > 0 else 'under'} {money.exact(value)}"
     if advice.slower_classes:
-        tradeoff += f". Slower: {words.listed(advice.slower_classes)} jobs"
+        tradeoff += f". Some {words.listed(advice.slower_classes)} jobs get slower"
+    if best.choice.fluid and not today.choice.fluid:
+        tradeoff += ". This assumes that fluid scaling is off today"
     size = best.choice.name.lower().replace("autoscale from", "autoscaling from")
     return Finding(
         kind="capacity",
         subject=advice.main.name,
-        headline=f"{state}; “{best.choice.name}” makes that {words.percent(best.poor_share)}, for {price}",
+        headline=headline,
         monthly_cost=advice.saving(months=1),
         yearly_cost=advice.saving(months=12),
         action=f"Move {advice.main.name.rpartition('.')[2]} to {size}",
@@ -89,7 +143,7 @@ def _basis(advice: Advice, scope: Scope) -> str:
         size = f"{choice.max_slots:,} fixed slots"
     inferred = "" if main.stated_most else ", inferred from the peak; set capacity.max_slots"
     parts.append("Today is on demand." if choice.on_demand else f"Today is {size}{inferred}.")
-    parts.append(f"Replaying it gives {words.percent(advice.fit)} of recorded durations to within a quarter.")
+    parts.append(f"Replaying it reproduces {words.percent(advice.fit)} of the jobs' durations to within 25%.")
     parts.append(f"Yearly figures extend {words.count(main.record.days, 'recorded day')}.")
     if price.amount is not None:
         whose = "the list" if price.is_list else "your"
@@ -118,13 +172,15 @@ def opening(advice: Advice, scope: Scope) -> Section:
     blocks = [*masthead("Capacity report", title, scope), Stats(stats)]
     if found.action:
         blocks += decisions([found], scope)
+    elif found.tradeoff:
+        blocks.append(Text(found.tradeoff))
     blocks += [Text("Whether to trust it", "label"), Text(_basis(advice, scope), "absent")]
     return Section(blocks, {"title": title, "busy_hour": advice.busy_hour, "replay_fit": advice.fit}, findings=[found])
 
 
 def opening_without_slots(findings: Sequence[Finding], scope: Scope) -> Section:
     """The first screen where only Snowflake can have `findings`."""
-    title = findings[0].headline if findings else f"{scope.period.name}: no slot usage"
+    title = findings[0].headline if findings else f"{scope.period.name}: no advice on capacity"
     return Section(masthead("Capacity report", title, scope), {"title": title}, findings=findings)
 
 
@@ -133,26 +189,44 @@ def _durations(row: Any) -> str:
     return f"{text} ({balance})" if (balance := effect(row.faster_share, row.slower_share)) else text
 
 
-def scenarios(frame: pd.DataFrame, classes: pd.DataFrame, scope: Scope) -> Section:
-    headline = f"People wait least with “{frame.name[frame.waiting_hours.idxmin()]}”"
-    cheapest = frame.dropna(subset="yearly_cost").sort_values("yearly_cost")
-    headline += f", and “{cheapest.name.iloc[0]}” costs least." if len(cheapest) else "."
+def _leaders(frame: pd.DataFrame, classes: pd.DataFrame) -> str:
+    """The choices with the least waiting and the least cost, and whom each slows."""
+    quickest = frame.name[frame.waiting_hours.idxmin()]
+    cheapest = frame.dropna(subset="yearly_cost").sort_values("yearly_cost", kind="stable").name.tolist()[:1]
+    text = f"Of these choices, people wait least with “{quickest}”"
+    text += f", and “{cheapest[0]}” costs least." if cheapest else "."
+    for name in dict.fromkeys([quickest, *cheapest]):
+        if slowed := losers(classes[classes.name == name]):
+            text += f" “{name}” slows some {words.listed(slowed)} jobs."
+    return text
+
+
+def scenarios(frame: pd.DataFrame, classes: pd.DataFrame, advice: Advice, scope: Scope) -> Section:
+    headline = _leaders(frame, classes)
+    if advice.is_withheld:
+        headline = f"{WITHOUT_A_MOVE[advice.verdict]}. The bill may not follow these figures."
+    slowed = {name: ", ".join(losers(own)) for name, own in classes.groupby("name")}
+    frame = frame.assign(slower_classes=frame.name.map(slowed))
     fields = [
         text_field("Choice", "name"),
         number_field("A year", "yearly_cost", Money.of(scope).rough),
         number_field("Median job", "p50_seconds", words.seconds, minor=True),
         number_field("Slowest 5%", "p95_seconds", words.seconds, minor=True),
         number_field("Hours waited", "waiting_hours", words.number),
-        number_field("Even at, an hour", "break_even_hour_value", Money.of(scope).exact),
+        number_field("Break-even hour", "break_even_hour_value", Money.of(scope).exact, minor=True),
+        text_field("Jobs slowed", "slower_classes", lambda names: names or "none"),
     ]
     cells = classes.assign(text=list(map(_durations, classes.itertuples())))
     wide = cells.pivot_table("text", "name", "job_class", aggfunc="first", sort=False).reset_index()
     by_class = [text_field("Choice", "name"), *(text_field(name.capitalize(), name) for name in wide.columns[1:])]
     method = (
-        "Hours waited are those of people's own queries, in a year. “Even at” is the value of an hour at which the "
-        "change in waiting offsets the change in cost. A dash for cost means that the export lacks bytes, "
+        "Hours waited are those of people's own queries, in a year. The break-even hour is the value "
+        "of an hour at which the change in waiting offsets the change in cost. "
+        "A dash for cost means that the export lacks bytes, "
         "or a price is not set."
     )
+    if advice.freed:
+        method += " Every choice pays for the slots that are, or may be, under a commitment."
     blocks: list[Block] = [
         Text(headline, "lead"),
         table_of(frame, fields, 60),
@@ -175,22 +249,24 @@ def labelled(points: pd.DataFrame, target: float, width: int) -> pd.DataFrame:
 
 
 def frontier(frame: pd.DataFrame, advice: Advice, scope: Scope) -> Section:
-    target = advice.target
-    headline = f"No size that was tried keeps poor service under {words.percent(target)}."
+    target, aim = advice.target, words.percent(advice.target)
+    headline = f"No size that was tried keeps poor service under {aim}."
     if advice.best:
-        headline = f"“{advice.best.choice.name}” is the cheapest that keeps poor service under {words.percent(target)}"
+        headline = f"“{advice.best.choice.name}” is the cheapest size that keeps poor service under {aim}"
         headline += "." if advice.is_confident else ", by a replay that is too rough to rely on."
+    if advice.is_withheld:
+        headline = words.sentence(WITHOUT_A_MOVE[advice.verdict])
     if advice.price.amount is None:
         headline = "Set prices.slot_hour to compare sizes."
     blocks: list[Block] = [Text(headline, "lead")]
     points = frame.dropna(subset="yearly_cost").astype({"yearly_cost": float})
-    if len(points) > 1:
-        blocks.append(_frontier_chart(points, target, Money.of(scope)))
     method = (
-        "Each point is a maximum, with its cheapest baseline. "
+        "Each point is a maximum, with its cheapest baseline, and with fluid scaling where that costs less. "
         "Service is poor while the reservation is full and jobs have few slots each."
     )
-    return Section([*blocks, Text(method, "method")], tables={"frontier": frame})
+    if len(points) > 1:
+        blocks += [_frontier_chart(points, target, Money.of(scope)), Text(method, "method")]
+    return Section(blocks, tables={"frontier": frame})
 
 
 def _frontier_chart(points: pd.DataFrame, target: float, money: Money) -> Chart:

@@ -10,7 +10,8 @@ from meterbook.display import charts, words
 from meterbook.display.blocks import Block, Chart, Columns, Section, Text, number_field, table_of, text_field
 from meterbook.model.capacity import Capacity
 from meterbook.model.scope import Scope
-from meterbook.questions.capacity.compute import FULL_UTILISATION, BusyHours, share_near_best
+from meterbook.questions.capacity.compute import BusyHours, share_near_best
+from meterbook.questions.capacity.evidence import FULL_UTILISATION
 
 WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 HOUR_TICKS = alt.Axis(values=[0, 6, 12, 18], labelExpr="datum.value + ':00'")
@@ -25,7 +26,7 @@ def section(result: BusyHours, settings: Capacity, scope: Scope) -> Section:
         f"The busy hour is {main.busy_hour:02}:00: {words.number(busy.jobs)} running, "
         f"with {words.number(busy.slots_per_job)} slots each."
     )
-    by_use = f"Utilisation is {words.percent(main.utilisation)}"
+    by_use = f"These jobs' utilisation is {words.percent(main.utilisation)}"
     if result.full_hours:
         by_use += f", and over {FULL_UTILISATION:.0%} in {words.count(result.full_hours, 'hour')}"
     by_job = f"Slots for each job are fewest at {main.busy_hour:02}:00"
@@ -38,9 +39,7 @@ def section(result: BusyHours, settings: Capacity, scope: Scope) -> Section:
     )
     split = f"The work is spread over {len(projects):,} projects; the largest has {words.percent(projects.max())}."
     if result.is_one_project:
-        split = (
-            "All the load sits in one project, so a person's query competes with every scheduled job on equal terms."
-        )
+        split = "These jobs are all in one project, so a person's query competes with scheduled jobs on equal terms."
     blocks: list[Block] = [Text(headline, "lead"), Text(f"{service} {split}"), Columns([[left], [right]])]
     own = weekly[weekly.reservation == main.reservation].dropna(subset="slots_per_job")
     if own.weekday.nunique() > 2:

@@ -23,7 +23,8 @@ from meterbook.display.blocks import (
 from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
-from meterbook.questions.capacity.compute import Overhead, SlotPrice, Suspensions
+from meterbook.questions.capacity.compute import Overhead, SlotPrice
+from meterbook.questions.capacity.warehouses import Suspensions
 
 CAUSES = ("Rounding up to 50 slots", "The one-minute hold", "Idle baseline")
 
@@ -72,6 +73,12 @@ def slots(
     return Section([*blocks, Text(method, "method")], {"autoscale": summary}, tables, [finding])
 
 
+def unknown(result: Overhead, why: str) -> Section:
+    """In place of an overhead that may be other projects' work."""
+    summary = {"used_slot_hours": result.used, "billed_slot_hours": result.billed, "overhead": None}
+    return Section([Text(f"How many slots went unused is not known. {why}", "absent")], {"autoscale": summary})
+
+
 def _overhead_chart(result: Overhead, scope: Scope) -> Chart:
     causes = dict(zip(CAUSES, result.causes, strict=True))
     cause, gap = max(causes, key=lambda name: causes[name]), sum(causes.values())
@@ -90,15 +97,35 @@ def _overhead_chart(result: Overhead, scope: Scope) -> Chart:
     return Chart(title, f"Slots billed and used over time ({scope.timezone}). {title}.", draw)
 
 
+def _left_out(result: Suspensions) -> list[Block]:
+    reasons = [
+        (result.adaptive, "An adaptive warehouse has no auto-suspend setting, so it is not replayed: {}."),
+        (
+            result.unmatched,
+            "The exported queries do not explain the metered credits of {}, so no idle time is claimed there. "
+            "Export every user's queries with WAREHOUSE_SIZE, and check capacity.auto_suspend_seconds. "
+            "Warehouses with several clusters are not modelled.",
+        ),
+        (result.unmetered, "Add WAREHOUSE_METERING_HISTORY to learn what was really billed for {}."),
+    ]
+    return [Text(reason.format(folded(names, 5)), "absent") for names, reason in reasons if names]
+
+
 def suspension(result: Suspensions, scope: Scope) -> Section:
     replays, today, now = result.replays, result.today, result.today_seconds
-    headline = f"Snowflake's warehouses stand idle for {words.percent(result.idle_share)} of their billed time"
+    if replays.empty:
+        return Section(_left_out(result), tables={"auto_suspend": replays})
+    idle = f"idle for {words.percent(result.idle_share)} of their billed time"
+    is_all = not (result.adaptive or result.unmatched or result.unmetered)
+    headline = f"Snowflake's warehouses {'' if is_all else 'that can be replayed '}stand {idle}"
+    if not result.is_metered:
+        headline = f"If these warehouses suspend after {now:,} seconds, they stand {idle}"
     fields = [
         text_field("Warehouse", "warehouse"),
         number_field("Busy hours", "busy_hours", words.number),
         number_field("Idle", "idle_hours", words.number),
         number_field("Minimum", "minimum_hours", words.number, minor=True),
-        number_field("Model against meter", "error", words.signed_percent),
+        number_field("Credits an hour", "credits_an_hour", words.number),
     ]
     settings = replays.groupby("auto_suspend_seconds")[["resumes", "cost"]].sum(min_count=1).reset_index()
     settings["change"] = settings.cost - today.cost.sum(min_count=1)
@@ -110,16 +137,13 @@ def suspension(result: Suspensions, scope: Scope) -> Section:
     ]
     blocks: list[Block] = [Text(words.sentence(headline), "lead")]
     blocks += [table_of(today, fields, 12), table_of(settings, options, 12)]
-    if not result.is_trusted:
-        doubt = "The model misses the metered credits by over a quarter"
-        if today.error.isna().all():
-            doubt = "There is no metering to check the model against"
-        blocks.append(Text(f"{doubt}, so take these as rough. Check capacity.auto_suspend_seconds.", "warning"))
+    blocks += _left_out(result)
     if unsized := today.warehouse[today.credits.isna()].tolist():
         blocks.append(Text(f"These are of no known size, and in no cost here: {folded(unsized, 5)}.", "warning"))
+    rate = "metered rate" if result.is_metered else "usual size"
     method = (
-        f"Replayed from the {scope.period.noun}'s queries, on one cluster of each warehouse's usual size. "
+        f"Replayed from the {scope.period.noun}'s queries, on one cluster at each warehouse's {rate}. "
         "Each resume bills at least a minute and empties the cache, which this does not price."
     )
-    finding = Finding("autoscale", "Snowflake", headline)
-    return Section([*blocks, Text(method, "method")], tables={"auto_suspend": replays}, findings=[finding])
+    findings = [Finding("autoscale", "Snowflake", headline)] if result.is_metered else []
+    return Section([*blocks, Text(method, "method")], tables={"auto_suspend": replays}, findings=findings)
