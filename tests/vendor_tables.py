@@ -53,7 +53,8 @@ TABLES = {
         'svc' AS executed_by, 'SELECT' AS statement_type, 'SELECT 1' AS statement_text, MAP {'a': 'b'} AS query_tags,
         {dashboard_id: 'd'} AS query_source, {warehouse_id: 'w'} AS compute, 1 AS read_bytes""",
     "databricks_job_runs": """'1' AS job_id, 'r' || t AS run_id, t AS period_start_time, 'w' AS workspace_id,
-        t + INTERVAL 1 HOUR AS period_end_time, 'SUCCEEDED' AS result_state, 'n' AS run_name, 'CRON' AS trigger_type""",
+        t + INTERVAL 1 HOUR AS period_end_time, 'SUCCEEDED' AS result_state, 'n' AS run_name, 'CRON' AS trigger_type,
+        'JOB_RUN' AS run_type""",
     "databricks_jobs": "'1' AS job_id, 'n' AS name, t AS change_time, 'w' AS workspace_id",
     "athena_cur": f"{AWS}, 'etl' AS resource_tags_user_pipeline",
     "athena_cur2": f"""{AWS}, MAP {{'user_pipeline': 'etl'}} AS resource_tags, 'USD' AS line_item_currency_code, """

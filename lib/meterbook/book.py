@@ -8,6 +8,7 @@ import pandas as pd
 
 from meterbook.dataset.dataset import Dataset, once
 from meterbook.dataset.loading import load_dataset
+from meterbook.dataset.scoping import Latest
 from meterbook.display import words
 from meterbook.display.answer import Answer
 from meterbook.display.blocks import Section
@@ -56,7 +57,7 @@ def _draw_section(result: object) -> None:
 class Book:
     """A period of a data platform. Each question gives an answer that displays in a notebook cell."""
 
-    def __init__(self, parameters: Parameters, latest: bool = False, is_shown: bool = False) -> None:
+    def __init__(self, parameters: Parameters, latest: Latest = False, is_shown: bool = False) -> None:
         """With `is_shown`, each section's charts are drawn while the next is worked out."""
         self._data = data = load_dataset(parameters, latest=latest)
         if is_shown:

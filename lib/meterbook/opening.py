@@ -7,6 +7,7 @@ from typing import Any
 import altair as alt
 
 from meterbook.book import Book
+from meterbook.dataset.scoping import Latest
 from meterbook.display import charts
 from meterbook.display.renderer import renderer
 from meterbook.model.loading import gather, handed_over, merge, read_parameter_file, validate
@@ -16,7 +17,10 @@ from meterbook.model.shipped import EXAMPLE_PARAMETERS
 
 
 def load(
-    *paths: str | os.PathLike[str], file: str | os.PathLike[str] | None = None, latest: bool = False, **parameters: Any
+    *paths: str | os.PathLike[str],
+    file: str | os.PathLike[str] | None = None,
+    latest: Latest = False,
+    **parameters: Any,
 ) -> Book:
     """Read exports. `file` is a parameter file; paths and keywords override it."""
     if team := handed_over().get("team"):
@@ -24,11 +28,11 @@ def load(
     return Book(validate(Parameters, gather(paths, file, parameters)), latest)
 
 
-def from_notebook(namespace: Mapping[str, Any], latest: bool = False) -> Book:
+def from_notebook(namespace: Mapping[str, Any], latest: Latest = False) -> Book:
     """Open the Book that a notebook's parameters describe. Pass `globals()`.
 
     With no inputs, and no parameters injected by papermill, it is the example company's.
-    With `latest`, the default month is the last with any data, complete or not.
+    With `latest`, the default month is the last with any data, complete or not; with "runs", the last with runs.
     """
     renderer()  # It starts while the inputs are read.
     values, is_injected = notebook_parameters(namespace)

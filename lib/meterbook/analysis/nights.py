@@ -1,24 +1,26 @@
 """Each deadline that a pipeline had to meet, and how it fared."""
 
 from collections.abc import Sequence
-from datetime import date
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from meterbook.analysis.timetable import DAY, HOUR, MINUTE, is_frequent, missed_days, usual_clock, weekday
 from meterbook.model.deadlines import Deadline
 from meterbook.model.parameters import Parameters
+from meterbook.model.periods import Period
 
-DAY = np.timedelta64(1, "D")
-HOUR = np.timedelta64(1, "h")
-MINUTE = np.timedelta64(1, "m")
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 # A run belongs to the usual slot that it precedes by at most this much, else to the slot before.
 EARLIEST_BEFORE_SLOT = 8 * HOUR
 # A job that usually starts, or finishes, this soon after its deadline is late, not a day early.
 LATE_START, LATE_FINISH = 2 * HOUR, 6 * HOUR
-DUE_SHARE = 0.5
+LOW_SLACK_MINUTES = 45
+# A deadline that is a duration counts as tight in this last share of it, if that is less.
+LOW_SLACK_SHARE = 0.2
+# A job that comes at least this often has no run of the night: any recent one serves a clock deadline.
+ROLLING_GAP = 150 * MINUTE
 
 
 def to_local(utc: ArrayLike, timezone: str) -> np.ndarray:
@@ -43,62 +45,125 @@ def lacks_times(runs: pd.DataFrame, timezone: str) -> bool:
     return bool(len(finished) and (finished == finished.astype("datetime64[D]")).all())
 
 
-def weekday(days: np.ndarray) -> np.ndarray:
-    return (days.astype("datetime64[D]").astype(int) + 3) % 7
+def slack_limit(runs: pd.DataFrame, deadline: Deadline, most_minutes: float) -> float:
+    """The minutes of slack under which a pipeline is tight. One that runs all day is always near its next run."""
+    if deadline.relative:
+        return min(most_minutes, LOW_SLACK_SHARE * deadline.minutes)
+    return 0 if _rolling_gap(_arrivals(runs)) else most_minutes
+
+
+def is_regular(runs: pd.DataFrame) -> np.ndarray:
+    """Which runs the timetable brought: not the manual ones, the backfills or the attempts that were retried."""
+    return (runs.trigger.to_numpy(object, na_value="scheduled") == "scheduled") & ~runs.is_retried.to_numpy(bool)
 
 
 def nights(
-    runs: pd.DataFrame, deadline: Deadline, timezone: str, as_of: date, weekdays: Sequence[str] | None = None
+    runs: pd.DataFrame, deadline: Deadline, timezone: str, days: Period, weekdays: Sequence[str] | None = None
 ) -> pd.DataFrame:
-    """One pipeline's deadlines up to `as_of`, by local `day`.
+    """One pipeline's deadlines up to the end of `days`, by local `day`. Absent runs are sought within `days` only.
 
-    `outcome` is met, late, failed or absent. `margin_minutes` is the deadline minus the successful finish,
-    and `window_minutes` the deadline minus the start; each is NaN where unknown.
+    `outcome` is met, late, failed, running or absent, and is final once `due_at` (UTC) has passed.
+    `margin_minutes` is the deadline minus the successful finish, and `window_minutes` the deadline minus the start;
+    each is NaN where unknown.
     """
-    runs = runs[~runs.is_retried]
-    # A manual run serves no deadline. A backfill or a cleared run hides how its night first went.
-    trigger = runs.trigger.fillna("scheduled").to_numpy()
-    redone = runs.scheduled_at[trigger == "backfill"].dropna().to_numpy("datetime64[us]")
-    runs = runs[trigger == "scheduled"]
-    scheduled, started, finished = (
-        runs[column].to_numpy("datetime64[us]") for column in ("scheduled_at", "started_at", "finished_at")
-    )
-    status = runs.status.to_numpy()
-    # A job that runs many times a day has no usual time: each run is a slot of its own.
-    gaps = np.diff(np.sort(finished[status == "success"]))
-    is_frequent = len(gaps) > 2 and np.median(gaps) < 12 * HOUR and not np.isnat(started).any()
-    inferred = started if is_frequent else _usual_slot(started, finished, deadline, timezone)
-    slot = np.where(np.isnat(scheduled), inferred, scheduled)
+    first, last = np.datetime64(days.first_day), np.datetime64(days.last_day)
+    times = [runs[column].to_numpy("datetime64[us]") for column in ("scheduled_at", "started_at", "finished_at")]
+    # A backfill or a cleared run hides how its night first went.
+    redone = times[0][(runs.trigger.to_numpy(object, na_value="") == "backfill") & ~np.isnat(times[0])]
+    counts = is_regular(runs)
+    scheduled, started, finished = (column[counts] for column in times)
+    status = runs.status.to_numpy()[counts]
+    slot, serves = _slots(scheduled, started, finished, _arrivals(runs), deadline, timezone)
     day = _deadline_day(slot, deadline, timezone)
-    if deadline.relative:
-        due = slot + deadline.minutes * MINUTE
-    else:
-        due = to_utc((day + deadline.minutes * MINUTE).astype("datetime64[us]"), timezone)
+    due = slot + deadline.minutes * MINUTE if deadline.relative else _on_the_clock(day, deadline, timezone)
     margin = np.where(status == "success", (due - finished) / MINUTE, np.nan)
     # A slot is done at its first success. A day is judged by its last slot, or by its worst if each has
-    # a deadline of its own.
+    # a deadline of its own. One that is still going has not failed.
     order = np.lexsort((-np.nan_to_num(margin, nan=-np.inf), slot))
+    order = order[serves[order]]
     best = order[np.unique(slot[order], return_index=True)[1]]
-    rank = np.nan_to_num(margin[best], nan=-np.inf) if deadline.relative else -slot[best].astype(float)
+    rank = -slot[best].astype(float)
+    if deadline.relative:
+        is_pending = (status[best] == "running") & (rank == rank.min(initial=0))
+        rank = np.where(is_pending, np.inf, np.nan_to_num(margin[best], nan=-np.inf))
     best = best[np.lexsort((rank, day[best]))]
     best = best[np.unique(day[best], return_index=True)[1]]
-    best = best[day[best] <= np.datetime64(as_of)]
-    absent = np.setdiff1d(_absent_days(day[best], as_of, weekdays), _deadline_day(redone, deadline, timezone))
-    # A run that was still going when the export was taken has not missed yet.
-    best = best[(status[best] != "running") | (day[best] < np.datetime64(as_of))]
-    if weekdays:
-        best = best[np.isin(weekday(day[best]), [WEEKDAYS.index(name) for name in weekdays])]
-    began = np.where(np.isnat(started), scheduled, started)
+    best = best[day[best] <= last]
+    if weekdays and len(best):
+        span, numbers = np.arange(max(first, day[best[0]]), last + DAY), [WEEKDAYS.index(name) for name in weekdays]
+        absent = np.setdiff1d(span[np.isin(weekday(span), numbers)], day[best])
+        absent_due = _absent_due(absent, due[best], deadline, timezone)
+        best = best[np.isin(weekday(day[best]), numbers)]
+    else:
+        absent = missed_days(day[best], first, last)
+        absent_due = _absent_due(absent, due[best], deadline, timezone)
+    is_absent = ~np.isin(absent, _deadline_day(redone, deadline, timezone)) if len(redone) else slice(None)
+    every = np.concatenate([day[best], absent[is_absent]])
+    order = np.argsort(every)
+
+    def column(values: np.ndarray, otherwise: object) -> np.ndarray:
+        return np.concatenate([values[best], np.full(len(every) - len(best), otherwise)])[order]
+
+    outcome = np.select([margin >= 0, margin < 0, status == "running"], ["met", "late", "running"], "failed")
     columns = {
-        "outcome": np.select([margin >= 0, margin < 0], ["met", "late"], "failed"),
-        "margin_minutes": margin,
-        "finished_at": finished,
-        "has_start": ~np.isnat(started),
-        "window_minutes": (due - began) / MINUTE,
+        "day": every[order],
+        "due_at": column(due, absent_due[is_absent]),
+        "outcome": column(outcome, "absent"),
+        "margin_minutes": column(margin, np.nan),
+        "finished_at": column(finished, np.datetime64("NaT", "us")),
+        "has_start": column(~np.isnat(started), False),
+        "window_minutes": column((due - np.where(np.isnat(started), scheduled, started)) / MINUTE, np.nan),
     }
-    ran = pd.DataFrame({name: values[best] for name, values in columns.items()}, index=day[best])
-    every = ran.reindex(np.union1d(day[best], absent)).reset_index(names="day")
-    return every.assign(outcome=every.outcome.fillna("absent"), has_start=every.has_start.eq(True))
+    return pd.DataFrame(columns)
+
+
+def _arrivals(runs: pd.DataFrame) -> np.ndarray:
+    return runs.happened_at.to_numpy("datetime64[us]")[is_regular(runs) & (runs.status.to_numpy() == "success")]
+
+
+def _rolling_gap(arrivals: np.ndarray) -> np.timedelta64 | None:
+    """The usual time between the runs of a job that goes on for hours at short intervals."""
+    gaps = np.diff(arrivals[-100:])
+    return np.median(gaps) if len(gaps) > 2 and (gaps <= ROLLING_GAP).mean() > 0.7 else None
+
+
+def _slots(
+    scheduled: np.ndarray,
+    started: np.ndarray,
+    finished: np.ndarray,
+    arrivals: np.ndarray,
+    deadline: Deadline,
+    timezone: str,
+) -> tuple[np.ndarray, np.ndarray]:
+    """When each run was meant to start, and whether it serves a deadline. Runs of one slot are tries at one thing."""
+    serves = np.ones(len(scheduled), bool)
+    gap = None if deadline.relative else _rolling_gap(arrivals)
+    slot = np.where(np.isnat(scheduled), started, scheduled)
+    if gap:
+        slot = np.where(np.isnat(slot), finished, slot)
+        took = (finished - slot)[~np.isnat(finished)]
+        due = _on_the_clock(_deadline_day(slot, deadline, timezone), deadline, timezone)
+        is_recent = due - slot <= 2 * gap + np.median(took)
+        # A job that rests at night serves the deadline with its last run, and one that does not with a recent run.
+        if 2 * len(np.unique(due[is_recent])) > len(np.unique(due)):
+            serves = is_recent
+        return np.where(is_recent, due - MINUTE, slot), serves
+    if np.isnat(scheduled).any() and (np.isnat(slot).any() or not is_frequent(arrivals)):
+        slot = np.where(np.isnat(scheduled), _usual_slot(started, finished, deadline, timezone), scheduled)
+    return slot, serves
+
+
+def _on_the_clock(days: np.ndarray, deadline: Deadline, timezone: str) -> np.ndarray:
+    return to_utc((days + deadline.minutes * MINUTE).astype("datetime64[us]"), timezone)
+
+
+def _absent_due(absent: np.ndarray, known: np.ndarray, deadline: Deadline, timezone: str) -> np.ndarray:
+    """The deadlines of days without a run. A duration ends at the time of day at which it last did."""
+    if not len(absent):
+        return absent.astype("datetime64[us]")
+    if deadline.relative:
+        deadline = Deadline(int(usual_clock(to_local(known[-1:], timezone)) / MINUTE))
+    return _on_the_clock(absent, deadline, timezone)
 
 
 def _deadline_day(slot: np.ndarray, deadline: Deadline, timezone: str) -> np.ndarray:
@@ -111,32 +176,17 @@ def _usual_slot(started: np.ndarray, finished: np.ndarray, deadline: Deadline, t
     """For runs that state no schedule: the occurrence of the pipeline's usual time that each belongs to."""
     by_finish = np.isnat(started).all()
     moment = to_local(np.where(np.isnat(started), finished, started), timezone)
-    known = moment[~np.isnat(moment)]
-    if not len(known):
+    is_known = ~np.isnat(moment)
+    if not is_known.any():
         return moment
-    usual = _usual_clock(known)
+    usual = usual_clock(moment[is_known])
     day = (moment - usual + EARLIEST_BEFORE_SLOT).astype("datetime64[D]")
+    slot = (day + usual).astype("datetime64[us]")
     past_deadline = (usual - deadline.minutes * MINUTE) % DAY
-    if not deadline.relative and past_deadline <= (LATE_FINISH if by_finish else LATE_START):
-        usual = usual - past_deadline - MINUTE
-    return to_utc((day + usual).astype("datetime64[us]"), timezone)
-
-
-def _usual_clock(local: np.ndarray) -> np.timedelta64:
-    """The median time of day, cut where runs are scarcest so that midnight splits nothing."""
-    minutes = (local - local.astype("datetime64[D]")) / MINUTE
-    centre = np.angle(np.exp(2j * np.pi * minutes / 1440).sum()) * 1440 / (2 * np.pi)
-    return round(centre + np.median((minutes - centre + 720) % 1440 - 720)) % 1440 * MINUTE
-
-
-def _absent_days(ran: np.ndarray, as_of: date, weekdays: Sequence[str] | None) -> np.ndarray:
-    """Days without a run, on the weekdays that are given or on which the pipeline usually runs."""
-    if not len(ran):
-        return ran
-    span = np.arange(ran.min(), np.datetime64(as_of) + DAY)
-    if weekdays:
-        due = [WEEKDAYS.index(name) for name in weekdays]
-    else:
-        lived = np.bincount(weekday(span[span <= ran.max()]), minlength=7)
-        due = np.flatnonzero(np.bincount(weekday(ran), minlength=7) > np.maximum(DUE_SHARE * lived, 1)).tolist()
-    return np.setdiff1d(span[np.isin(weekday(span), due)], ran)
+    if deadline.relative and not by_finish:
+        # A duration counts from the time of day of the runs around, which follows a move or a change of the clocks.
+        shifts = np.pad((moment - slot)[is_known], 3, "reflect")
+        slot[is_known] += np.sort(np.lib.stride_tricks.sliding_window_view(shifts, 7))[:, 3]
+    elif not deadline.relative and past_deadline <= (LATE_FINISH if by_finish else LATE_START):
+        slot -= past_deadline + MINUTE
+    return to_utc(slot, timezone)

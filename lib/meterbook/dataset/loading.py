@@ -22,7 +22,7 @@ from meterbook.model.periods import Period
 def load_dataset(
     parameters: Parameters,
     inputs: Inputs | None = None,
-    latest: bool = False,
+    latest: scoping.Latest = False,
     period: Period | None = None,
     against: Period | None = None,
 ) -> Dataset:
@@ -33,7 +33,7 @@ def load_dataset(
     parameters = confined(parameters)
     refuse_blank_team(parameters.team)
     if parameters.month == LATEST:
-        parameters, latest = parameters.model_copy(update={"month": None}), True
+        parameters, latest = parameters.model_copy(update={"month": None}), latest or True
 
     # Read. Of two spellings of a name the first holds, so the order of the tables matters.
     db = Database()

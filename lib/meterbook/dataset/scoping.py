@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Literal
 
 from meterbook.database import Database
 from meterbook.dataset.activity import days_of
@@ -21,6 +22,9 @@ from meterbook.model.periods import Month, Period, default_month
 from meterbook.model.scope import Scope
 from meterbook.model.teams import name_key
 
+# Whether the default month is the last with any data, or with runs, rather than the last complete one.
+Latest = bool | Literal["runs"]
+
 
 @dataclass(frozen=True)
 class Extent:
@@ -33,10 +37,11 @@ class Extent:
     last: date
     last_of_all: date
     months: list[Month]
+    run_months: list[Month]
 
 
 def extent_of(
-    db: Database, inputs: Inputs, ledger: Ledger | None, priced: Priced, run_days: list[date], latest: bool
+    db: Database, inputs: Inputs, ledger: Ledger | None, priced: Priced, run_days: list[date], latest: Latest
 ) -> Extent:
     others = days_of(db, inputs, "slot_usage", "queries") + [usage.day for usage in priced.unpriced]
     if latest:
@@ -47,17 +52,18 @@ def extent_of(
         labels = ", ".join(export.label for export in inputs.exports[:5])
         raise InputError(f"{labels}: nothing to report on. Add a bill, runs or usage.")
     months = {*(ledger.months if ledger else ()), *map(Month.of, run_days + others)}
-    return Extent(min(leading), max(leading), max([*leading, *run_days, *others]), sorted(months))
+    last_of_all = max([*leading, *run_days, *others])
+    return Extent(min(leading), max(leading), last_of_all, sorted(months), sorted({*map(Month.of, run_days)}))
 
 
-def choose_month(extent: Extent, parameters: Parameters, latest: bool) -> Month:
+def choose_month(extent: Extent, parameters: Parameters, latest: Latest) -> Month:
     """The month that was asked for, else the last complete one, or with `latest` the last with any data."""
     if parameters.month:
         return Month.parse(parameters.month)
     if latest:
         last_day = parameters.as_of.date() if parameters.as_of else date.max
-        begun = [month for month in extent.months if month.first_day <= last_day]
-        return (begun or extent.months)[-1]
+        months = extent.run_months if latest == "runs" and extent.run_months else extent.months
+        return ([month for month in months if month.first_day <= last_day] or months)[-1]
     month = default_month(extent.first, extent.last)
     return month if month in extent.months else extent.months[-1]
 

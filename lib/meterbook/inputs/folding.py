@@ -8,6 +8,11 @@ from meterbook.reading.records import without_repeats
 from meterbook.reading.scan import Export, union
 from meterbook.sources.airflow import IS_ON_EVENT, TRIGGER
 
+# A run that ends this much longer after its last task than its DAG's runs usually do was closed by a person.
+MARKED_AFTER = "INTERVAL 15 MINUTE"
+# Calls on this many days, with no schedule in force, are an orchestrator's.
+CALLED_DAYS = 3
+
 
 def fold(db: Database, exports: Sequence[Export]) -> list[Export]:
     """Each result takes the name of the first file that it came from."""
@@ -28,7 +33,8 @@ def _foldings(db: Database, exports: Sequence[Export]) -> Iterator[tuple[str, st
 
     lineage = _lineage(rows("run_events"), rows("run_datasets"))
     if any(export.source.table == "dag_runs" for export in exports):
-        yield "dag_runs", "runs", _dag_runs(without_repeats(db, "dag_runs", rows("dag_runs"), labels=()))
+        records = without_repeats(db, "dag_runs", rows("dag_runs"), labels=())
+        yield "dag_runs", "runs", _dag_runs(_ended_with_their_tasks(records, rows("tasks")))
     yield "job_slices", "runs", _job_runs(rows("job_slices"), rows("job_names"))
     yield "run_events", "runs", f"{lineage} {LINEAGE_RUNS}"
     yield "run_events", "tasks", f"{lineage} {LINEAGE_TASKS}"
@@ -39,6 +45,21 @@ def _foldings(db: Database, exports: Sequence[Export]) -> Iterator[tuple[str, st
 def _canonical(db: Database, table: str, rows: str) -> str:
     present = db.values(f"DESCRIBE FROM ({rows})")
     return f"(SELECT {typed_columns(table, present)} FROM ({rows}))"
+
+
+def _ended_with_their_tasks(records: str, tasks: str) -> str:
+    """Marking a run as a success stamps it with that moment. Where all its tasks had succeeded, it ended with them."""
+    return f"""(WITH tries AS (
+            SELECT pipeline, run_id, task, max(finished_at) AS ended_at,
+                first(status ORDER BY finished_at DESC NULLS LAST, status DESC) AS outcome FROM {tasks} GROUP BY ALL),
+        work AS (
+            SELECT pipeline, run_id, max(ended_at) AS ended_at, count(DISTINCT split_part(task, '[', 1)) AS tasks,
+                bool_and(outcome = 'success') AS is_done FROM tries GROUP BY ALL)
+        SELECT run.* REPLACE (CASE WHEN status = 'success' AND is_done AND ended_at >= started_at
+                AND tasks >= median(tasks) OVER dag
+                AND finished_at - ended_at > quantile_disc(finished_at - ended_at, 0.25) OVER dag + {MARKED_AFTER}
+            THEN ended_at ELSE finished_at END AS finished_at)
+        FROM {records} run LEFT JOIN work USING (pipeline, run_id) WINDOW dag AS (PARTITION BY pipeline))"""
 
 
 def _dag_runs(records: str) -> str:
@@ -70,20 +91,32 @@ def _dag_runs(records: str) -> str:
 
 
 def _job_runs(slices: str, changes: str) -> str:
-    """Only a run's closing slice has a result. A job's id is unique only within its workspace."""
+    """Only a run's closing slice has a result. A job's id is unique only within its workspace.
+
+    A run that was skipped never ran, and a nested one is part of its caller. A run on demand is a person's while
+    the job has a schedule; without one, it may be an orchestrator's.
+    """
     return f"""WITH job_runs AS (
             SELECT workspace, job, run_id, min(starts) AS started_at, max(ends) AS ends, max(run_name) AS run_name,
                 arg_min(trigger, starts) AS trigger, first(status ORDER BY ends DESC, status NULLS LAST) AS result
-            FROM {slices} GROUP BY workspace, job, run_id),
+            FROM {slices} GROUP BY workspace, job, run_id
+            HAVING count(*) FILTER (trigger = 'nested') = 0
+                AND (count(*) FILTER (status = 'skipped') = 0 OR max(ends) > max(ends) FILTER (status = 'skipped'))),
         jobs AS (SELECT workspace, job, arg_max(name, changed_at) AS name FROM {changes} GROUP BY ALL),
         named AS (
             SELECT r.*, coalesce(j.name, run_name, 'job ' || r.job) AS name FROM job_runs r LEFT JOIN jobs j
-            ON r.job = j.job AND coalesce(r.workspace = j.workspace, true))
-        SELECT run_id, trigger, started_at, coalesce(result, 'running') AS status,
+            ON r.job = j.job AND coalesce(r.workspace = j.workspace, true)),
+        placed AS (
+            SELECT *, coalesce(started_at BETWEEN min(started_at) FILTER (trigger = 'scheduled') OVER job
+                AND max(started_at) FILTER (trigger = 'scheduled') OVER job, false) AS has_schedule,
+                started_at > max(started_at) FILTER (trigger = 'scheduled') OVER job AS is_after
+            FROM named WINDOW job AS (PARTITION BY workspace, name))
+        SELECT run_id, started_at, coalesce(result, 'running') AS status,
+            CASE WHEN has_schedule OR trigger = 'scheduled' OR count(DISTINCT started_at::DATE)
+                OVER (PARTITION BY workspace, name, has_schedule, is_after) < {CALLED_DAYS} THEN trigger END AS trigger,
             CASE WHEN result IS NOT NULL THEN ends END AS finished_at,
-            CASE WHEN count(DISTINCT workspace) OVER (PARTITION BY lower(name)) > 1
-                 THEN concat(name, ' (', workspace, ')') ELSE name END AS pipeline
-        FROM named"""
+            {_told_apart("name", "workspace")} AS pipeline
+        FROM placed"""
 
 
 def _freshness(checks: str, models: str) -> str:
@@ -92,9 +125,19 @@ def _freshness(checks: str, models: str) -> str:
         LEFT JOIN (SELECT node, arg_max(table_name, observed_at) AS known FROM {models} GROUP BY node) USING (node)"""
 
 
+def _told_apart(name: str, place: str) -> str:
+    """SQL for a name, with its place in brackets where it occurs in several."""
+    return f"""CASE WHEN {place} IS NOT NULL AND count(DISTINCT {place}) OVER (PARTITION BY lower({name})) > 1
+        THEN concat({name}, ' (', {place}, ')') ELSE {name} END"""
+
+
 def _lineage(events: str, datasets: str) -> str:
-    """`placed` has each run under its root. Airflow's own run id lets events and exports count as one."""
-    facts = ("job", "parent", "parent_job", "scheduled_at", "dag_run_id", "run_type", "clear_number", "attempt")
+    """`placed` has each run under its root. Airflow's own run id lets events and exports count as one.
+
+    A name that occurs in several namespaces is followed by its own.
+    """
+    facts = ["job", "namespace", "parent", "parent_job", "parent_namespace"]
+    facts += ["scheduled_at", "dag_run_id", "run_type", "clear_number", "attempt"]
     return f"""WITH RECURSIVE
         folded AS (
             SELECT run, {", ".join(f"arg_max({fact}, seen_at) AS {fact}" for fact in facts)},
@@ -104,13 +147,17 @@ def _lineage(events: str, datasets: str) -> str:
                 coalesce(min(status), 'running') AS outcome
             FROM {events} GROUP BY run),
         touched AS (
-            SELECT run, is_output, table_name, arg_max(row_count, seen_at) AS row_count,
+            SELECT run, is_output, table_name, max(namespace) AS namespace, arg_max(row_count, seen_at) AS row_count,
                 arg_max("columns", seen_at) AS "columns" FROM {datasets} GROUP BY ALL),
-        roots AS (
-            SELECT run, CASE WHEN parent IS NULL THEN job ELSE coalesce(parent_job, job) END AS pipeline,
+        tops AS (
+            SELECT run, CASE WHEN parent IS NULL THEN job ELSE coalesce(parent_job, job) END AS root_job,
+                CASE WHEN parent IS NULL THEN namespace ELSE parent_namespace END AS namespace,
                 coalesce(parent, dag_run_id, run) AS run_id
-            FROM folded WHERE parent IS NULL OR parent NOT IN (SELECT run FROM folded)
-            UNION ALL SELECT folded.run, pipeline, run_id FROM folded JOIN roots ON folded.parent = roots.run),
+            FROM folded WHERE parent IS NULL OR parent NOT IN (SELECT run FROM folded)),
+        roots AS (
+            SELECT run, root_job, {_told_apart("root_job", "namespace")} AS pipeline, run_id FROM tops
+            UNION ALL SELECT folded.run, root_job, pipeline, run_id
+            FROM folded JOIN roots ON folded.parent = roots.run),
         placed AS (
             SELECT *, outcome AS status, CASE WHEN began <= coalesce(finished_at, began) THEN began END AS started_at
             FROM folded JOIN roots USING (run)
@@ -121,11 +168,11 @@ LINEAGE_RUNS = f"""SELECT * REPLACE (CASE WHEN NOT {IS_ON_EVENT} THEN scheduled_
     {TRIGGER} AS trigger FROM placed WHERE parent IS NULL"""
 
 LINEAGE_TASKS = """SELECT *,
-    CASE WHEN starts_with(job, pipeline || '.') THEN substr(job, length(pipeline) + 2) ELSE job END AS task
+    CASE WHEN starts_with(job, root_job || '.') THEN substr(job, length(root_job) + 2) ELSE job END AS task
     FROM placed WHERE parent IS NOT NULL"""
 
-LINEAGE_SNAPSHOTS = """SELECT table_name, row_count, "columns", upstream,
-        finished_at AS observed_at, finished_at AS updated_at
+LINEAGE_SNAPSHOTS = f"""SELECT {_told_apart("table_name", "touched.namespace")} AS table_name,
+        row_count, "columns", upstream, finished_at AS observed_at, finished_at AS updated_at
     FROM touched JOIN placed USING (run)
     LEFT JOIN (SELECT run, string_agg(table_name, ',' ORDER BY table_name) AS upstream
                FROM touched WHERE NOT is_output GROUP BY run) USING (run)

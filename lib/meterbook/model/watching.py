@@ -39,7 +39,7 @@ class Mute(Group):
 
 class TableFacts(Group):
     team: str | None = Field(None, description="Its owner.")
-    max_age_hours: float | None = Field(None, gt=0, description="Default: twice its usual time between updates.")
+    max_age_hours: float | None = Field(None, gt=0, description="Default: until its next usual update is overdue.")
     runbook: Link | None = Field(None, description="Where its alerts link to.")
 
 

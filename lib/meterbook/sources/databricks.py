@@ -63,12 +63,15 @@ JOB_RUNS = Source(
         "workspace": field("text", "workspace_id"),
         "run_name": field("text", "run_name"),
         "trigger_type": field("text", "trigger_type"),
+        "run_type": field("text", "run_type"),
         "task_key": field("text", "task_key"),
     },
     mapping={
         "status": """CASE WHEN upper(trim(result)) IN ('SUCCEEDED', 'SUCCESS') THEN 'success'
-            WHEN trim(result) <> '' THEN 'failed' END""",
-        "trigger": """CASE WHEN regexp_matches(trigger_type, '(?i)one_?time') THEN 'manual'
+            WHEN upper(trim(result)) = 'SKIPPED' THEN 'skipped' WHEN trim(result) <> '' THEN 'failed' END""",
+        # A notebook that another one calls is listed as a run, with a job id of its own.
+        "trigger": """CASE WHEN upper(trim(run_type)) = 'WORKFLOW_RUN' THEN 'nested'
+            WHEN regexp_matches(trigger_type, '(?i)one_?time') THEN 'manual'
             WHEN trigger_type IS NOT NULL THEN 'scheduled' END""",
     },
     # The timeline of tasks has the same columns, and would count each task as a run.

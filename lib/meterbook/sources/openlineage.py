@@ -34,8 +34,10 @@ def _event(event: Row) -> Row:
     return {
         "run": event["run"]["runId"],
         "job": event["job"]["name"],
+        "namespace": event["job"].get("namespace"),
         "parent": at(facets, "parent", "run", "runId"),
         "parent_job": at(facets, "parent", "job", "name"),
+        "parent_namespace": at(facets, "parent", "job", "namespace"),
         "seen_at": required_utc(event["eventTime"]),
         "is_start": kind == "START",
         "status": ENDINGS.get(kind),
@@ -57,6 +59,7 @@ def _datasets(event: Row) -> Iterator[Row]:
                 "seen_at": required_utc(event["eventTime"]),
                 "is_output": side == "outputs",
                 "table_name": dataset["name"].lower(),
+                "namespace": dataset.get("namespace"),
                 "row_count": count(at(statistics, "rowCount")),
                 "columns": ",".join(field["name"] for field in fields) or None,
             }

@@ -95,7 +95,7 @@ TABLES = {
     ),
     "run_events": TableSpec(
         columns=typed(
-            text="run job parent parent_job status dag_run_id run_type",
+            text="run job namespace parent parent_job parent_namespace status dag_run_id run_type",
             time="seen_at scheduled_at",
             number="clear_number attempt",
             flag="is_start",
@@ -104,7 +104,7 @@ TABLES = {
         identity=Identity("run, seen_at, status, is_start", apart=EVERY_LINE),
     ),
     "run_datasets": TableSpec(
-        columns=typed(text="run table_name columns", time="seen_at", flag="is_output", number="row_count"),
+        columns=typed(text="run table_name namespace columns", time="seen_at", flag="is_output", number="row_count"),
         time="seen_at",
         identity=Identity("run, table_name, seen_at, is_output", apart=EVERY_LINE),
     ),

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from meterbook.analysis.erosion import forecast
-from meterbook.analysis.nights import deadline_of, lacks_times, nights, to_utc
+from meterbook.analysis.nights import deadline_of, is_regular, lacks_times, nights, slack_limit, to_utc
+from meterbook.analysis.timetable import Due, next_due
 from meterbook.model.parameters import Parameters
 from meterbook.model.periods import DAYS_PER_MONTH, Period
 from meterbook.model.watching import SIGNALS_WORST_FIRST, Mute, Signal, TableFacts
@@ -18,13 +19,14 @@ from meterbook.model.watching import SIGNALS_WORST_FIRST, Mute, Signal, TableFac
 USUAL_RUNS = 14
 LEAST_RUNS = 3
 TREND_RUNS = 30
-OVERDUE = 1.25
 RETIRED_DAYS = 35
 DISTRIBUTION_SPREADS = 6
 MEMORY_MONTHS = 60
 NOTABLE_CHANGE = 0.1
 HOUR = pd.Timedelta(hours=1)
 STALE = 36 * HOUR
+# Snapshots that are taken together lie this close.
+ONE_ROUND = timedelta(minutes=5)
 
 Status = Literal["alert", "muted", "unknown", "ok"]
 
@@ -94,10 +96,7 @@ def state_of(
     checks = []
     for name, own in _runs_by_pipeline(runs, parameters, moment).items():
         checks += pipeline_checks(name, own, parameters, moment)
-    if not snapshots.empty:
-        facts = {name.lower(): table for name, table in parameters.tables.items()}
-        for name, own in snapshots[snapshots.observed_at <= moment].groupby("table_name"):
-            checks += table_checks(name, own, facts.get(name.lower(), TableFacts()), parameters.health.ratio, moment)
+    checks += _all_table_checks(snapshots, parameters, moment)
     # A run that never happened raises no event, and neither does an export that stopped.
     silence = (moment if parameters.as_of or parameters.month else now) - latest
     if silence > STALE:
@@ -145,55 +144,91 @@ def against_usual(subject: str, signal: Signal, values: pd.Series, limit: float)
 
 def pipeline_checks(name: str, runs: pd.DataFrame, parameters: Parameters, moment: datetime) -> list[Check]:
     """One pipeline's checks. `runs` are in time order, up to `moment` (UTC)."""
-    limits, own = parameters.health, runs[runs.trigger.fillna("scheduled") != "backfill"]
+    limits, zone = parameters.health, parameters.timezone
+    own = runs[runs.trigger.to_numpy(object, na_value="") != "backfill"]
     is_named = name in parameters.pipelines
     pipeline = parameters.pipeline(name)
     if own.empty:
         return [
             Check(name, "absent", "alert" if is_named else "unknown", owner=pipeline.team, runbook=pipeline.runbook)
         ]
-    usual_gap = own.happened_at.diff().tail(TREND_RUNS).quantile(0.9, interpolation="higher")
-    silence = moment - own.happened_at.iloc[-1]
-    if not is_named and silence > max(pd.Timedelta(days=RETIRED_DAYS), 3 * usual_gap if pd.notna(usual_gap) else HOUR):
+    status, happened = own.status.to_numpy(), own.happened_at.to_numpy("datetime64[us]")
+    done, ended = own[status == "success"], own[status != "running"]
+    due = _next_run(runs, done, zone)
+    silence = moment - happened[-1].item()
+    if not is_named and silence > max(timedelta(RETIRED_DAYS), 3 * (due.wait if due else HOUR)):
         return []
-    done, ended = own[own.status == "success"], own[own.status != "running"]
-    # A run that hangs has not come either.
-    came = ended if len(ended) else own
-    silence = moment - came.happened_at.iloc[-1]
-    if len(done) and len(ended) < len(own):
-        silence -= pd.Timedelta(hours=done.hours.tail(USUAL_RUNS).fillna(0).max())
-    last_day = _local(came.happened_at.iloc[-1], parameters.timezone).date()
-    is_overdue = len(own) > LEAST_RUNS and silence > OVERDUE * usual_gap
-    is_failed = not ended.empty and ended.status.iloc[-1] == "failed"
+    came_at = (happened[status != "running"] if len(ended) else happened)[-1].item()
+    last_day = _local(came_at, zone).date()
+    # A run by hand stands in for the one that was due.
+    is_overdue = due is not None and moment > due.overdue_at and not (due.at <= came_at and silence < due.wait)
+    if status[-1] == "running":
+        is_overdue = len(done) > 0 and silence > _patience(done, happened, came_at)
+    is_failed = not ended.empty and status[status != "running"][-1] == "failed"
     slack, is_missing = _slack(name, runs, parameters, moment)
-    arrival = _status(is_alert=is_overdue or (is_missing and not is_failed), is_known=len(own) > LEAST_RUNS)
-    checks = [
-        Check(name, "absent", arrival, silence / HOUR, when=last_day),
-        Check(name, "failed", _status(is_alert=is_failed, is_known=not ended.empty), when=last_day),
+    arrival = _status(is_alert=is_overdue or (is_missing and not is_failed), is_known=due is not None)
+    readings = [
         slack,
         against_usual(name, "duration", done.hours * 60, limits.ratio),
         against_usual(name, "rows", done.rows_out if done.rows_out.notna().any() else done.rows_in, limits.ratio),
         against_usual(name, "cost", done.cost, limits.ratio),
-        _memory(name, ended, limits.memory_share, moment),
     ]
-    if arrival == "alert" or is_failed:
-        checks[2:] = _outdated(checks[2:])
+    memory = _memory(name, ended, limits.memory_share, moment)
+    if arrival == "alert":
+        *readings, memory = _outdated([*readings, memory])
+    elif is_failed:
+        readings = _outdated(readings)
+    checks = [
+        Check(name, "absent", arrival, (moment - came_at) / HOUR, when=last_day),
+        Check(name, "failed", _status(is_failed, is_known=not ended.empty and arrival != "alert"), when=last_day),
+        *(replace(check, when=last_day) for check in readings),
+        memory,
+    ]
     teams = runs.team.dropna()
     return [replace(check, owner=teams.iloc[-1] if len(teams) else None, runbook=pipeline.runbook) for check in checks]
+
+
+def _longest(done: pd.DataFrame) -> timedelta:
+    """How long the latest successful runs took, the very slowest aside."""
+    hours = np.sort(np.nan_to_num(done.hours.to_numpy(float)[-USUAL_RUNS:]))
+    return timedelta(hours=hours[-2 if len(hours) > LEAST_RUNS else -1] if len(hours) else 0)
+
+
+def _patience(done: pd.DataFrame, happened: np.ndarray, came_at: datetime) -> timedelta:
+    """How long the latest run may go on before it counts as hung. There is none left where the one before hangs too."""
+    longest = _longest(done)
+    if not longest:
+        return STALE
+    waiting = happened[happened > np.datetime64(came_at)]
+    return 2 * longest + HOUR - (happened[-1] - waiting[0]).item() if len(waiting) else longest
+
+
+def _next_run(runs: pd.DataFrame, done: pd.DataFrame, zone: str) -> Due | None:
+    """When the next run is due. It is given the time to end, since an export may hold no run before it has."""
+    moments, scheduled = (runs[column].to_numpy("datetime64[us]") for column in ("happened_at", "scheduled_at"))
+    # A run that was cleared and run again did come when it was scheduled.
+    is_redone = (runs.trigger.to_numpy(object, na_value="") == "backfill") & (scheduled <= moments)
+    regular = np.append(moments[is_regular(runs)], scheduled[is_redone])
+    # Another program may start every run, which its orchestrator then calls manual.
+    if not (due := next_due(regular if len(regular) else moments, zone)):
+        return None
+    return replace(due, overdue_at=due.overdue_at + 1.5 * _longest(done))
 
 
 def _slack(name: str, runs: pd.DataFrame, parameters: Parameters, moment: datetime) -> tuple[Check, bool]:
     """The check of slack, and whether the latest deadline has passed without a successful run."""
     if not (deadline := deadline_of(name, parameters)) or lacks_times(runs, parameters.timezone):
         return Check(name, "slack", "unknown"), False
-    now = _local(moment, parameters.timezone)
-    history = nights(runs, deadline, parameters.timezone, now.date() + timedelta(1), parameters.pipeline(name).days)
-    passed = history.day + pd.Timedelta(minutes=24 * 60 if deadline.relative else deadline.minutes) <= now
-    history = history[passed | history.margin_minutes.notna()]
-    trend = tuple(history.margin_minutes.dropna().tail(TREND_RUNS))
-    if history.empty or pd.isna(slack := history.margin_minutes.iloc[-1]):
-        return Check(name, "slack", "unknown", trend=trend), not history.empty
-    return Check(name, "slack", "alert" if slack < parameters.health.slack_minutes else "ok", slack, trend=trend), False
+    today = _local(moment, parameters.timezone).date()
+    days = Period(min(today, runs.happened_at.iloc[-1].date()), today + timedelta(1))
+    history = nights(runs, deadline, parameters.timezone, days, parameters.pipeline(name).days)
+    slacks = history.margin_minutes.to_numpy()
+    slacks = slacks[(history.due_at.to_numpy() <= np.datetime64(moment)) | ~np.isnan(slacks)]
+    trend = tuple(slacks[~np.isnan(slacks)][-TREND_RUNS:])
+    if not len(slacks) or np.isnan(slacks[-1]):
+        return Check(name, "slack", "unknown", trend=trend), len(slacks) > 0
+    is_tight = slacks[-1] < slack_limit(runs, deadline, parameters.health.slack_minutes)
+    return Check(name, "slack", _status(is_tight), slacks[-1], trend=trend), False
 
 
 def _memory(name: str, runs: pd.DataFrame, limit: float, moment: datetime) -> Check:
@@ -211,36 +246,74 @@ def _memory(name: str, runs: pd.DataFrame, limit: float, moment: datetime) -> Ch
     return Check(name, "memory", _status(is_high), share, trend=tuple(shares.tail(TREND_RUNS)), when=full_on)
 
 
-def table_checks(name: str, snapshots: pd.DataFrame, facts: TableFacts, ratio: float, moment: datetime) -> list[Check]:
-    """One table's checks. `snapshots` are in time order, and an observation may have a row for each metric."""
+def _all_table_checks(snapshots: pd.DataFrame, parameters: Parameters, moment: datetime) -> list[Check]:
+    """The checks of each table that has snapshots, and an unknown one for each that only the parameters name."""
+    facts = {name.lower(): table for name, table in parameters.tables.items()}
+    checks = []
+    if not snapshots.empty:
+        snapshots = snapshots[snapshots.observed_at <= moment]
+        latest_round = snapshots.observed_at.max()
+        for name, own in snapshots.groupby("table_name"):
+            checks += table_checks(name, own, facts.get(name.lower(), TableFacts()), parameters, moment, latest_round)
+    seen = {check.subject.lower() for check in checks}
+    return checks + [
+        Check(name, "freshness", "unknown", usual=table.max_age_hours, owner=table.team, runbook=table.runbook)
+        for name, table in parameters.tables.items()
+        if name.lower() not in seen
+    ]
+
+
+def table_checks(
+    name: str,
+    snapshots: pd.DataFrame,
+    facts: TableFacts,
+    parameters: Parameters,
+    moment: datetime,
+    latest_round: datetime,
+) -> list[Check]:
+    """One table's checks. `snapshots` are in time order, and an observation may have a row for each metric.
+
+    `latest_round` is when any table was last observed.
+    """
     seen = snapshots.groupby("observed_at").last()
-    checks = [
-        _freshness(name, seen, facts, moment),
-        against_usual(name, "volume", seen.row_count, ratio),
+    due = next_due(seen.index.to_numpy(), parameters.timezone)
+    is_unseen = moment - seen.index[-1] > STALE
+    if due:
+        # A table that is observed in rounds is missing as soon as the others are there.
+        is_in_rounds = (seen.index[-LEAST_RUNS:] != seen.updated_at.iloc[-LEAST_RUNS:]).all()
+        is_unseen = moment > due.overdue_at or (is_in_rounds and latest_round >= due.at - min(ONE_ROUND, due.wait / 4))
+    last_day = _local(seen.index[-1], parameters.timezone).date()
+    readings = [
+        against_usual(name, "volume", seen.row_count, parameters.health.ratio),
         min(_distributions(name, snapshots), key=lambda check: check.rank),
         _change(name, "schema", seen["columns"]),
         _change(name, "lineage", seen.upstream),
     ]
-    usual_gap = seen.index.to_series().diff().tail(TREND_RUNS).max()
-    if moment - seen.index[-1] > max(2 * usual_gap if pd.notna(usual_gap) else HOUR, STALE):
-        checks = _outdated(checks)
+    freshness = _freshness(name, seen, facts, parameters.timezone, moment if is_unseen else seen.index[-1])
+    if is_unseen:
+        readings = _outdated(readings)
+        if freshness.status != "alert":
+            freshness = replace(
+                _outdated([freshness])[0], status="alert" if due and moment > due.overdue_at else "unknown"
+            )
     teams = snapshots.team.dropna()
     owner = facts.team or (teams.iloc[-1] if len(teams) else None)
-    return [replace(check, owner=owner, runbook=facts.runbook) for check in checks]
+    return [replace(check, when=last_day, owner=owner, runbook=facts.runbook) for check in (freshness, *readings)]
 
 
-def _freshness(name: str, seen: pd.DataFrame, facts: TableFacts, moment: datetime) -> Check:
+def _freshness(name: str, seen: pd.DataFrame, facts: TableFacts, zone: str, moment: datetime) -> Check:
+    """The table's age at `moment`, against its stated limit or else the age at which its next update is overdue."""
     updates = seen.updated_at.dropna()
     if updates.empty:
         return Check(name, "freshness", "unknown")
-    gaps = updates.drop_duplicates().diff().dropna().tail(TREND_RUNS) / HOUR
-    stated = facts.max_age_hours or next(iter(seen.max_age_hours.dropna()[::-1]), None)
-    limit = stated or (max(2 * gaps.median(), OVERDUE * gaps.quantile(0.9)) if len(gaps) >= LEAST_RUNS else None)
+    limit = facts.max_age_hours or next(iter(seen.max_age_hours.dropna()[::-1]), None)
+    detail = ""
+    if not limit and (due := next_due(updates.to_numpy(), zone)):
+        limit, detail = (due.overdue_at - updates.iloc[-1]) / HOUR, f"due {_local(due.at, zone):%Y-%m-%d %H:%M}"
     ages = ((updates.index - updates) / HOUR).to_numpy()[-TREND_RUNS:]
-    # If the snapshots themselves have stopped, no later update is known.
-    age = (moment - updates.iloc[-1]) / HOUR if limit and (moment - updates.index[-1]) / HOUR > limit else ages[-1]
+    age = (moment - updates.iloc[-1]) / HOUR
     status = _status(is_alert=limit is not None and age > limit, is_known=limit is not None)
-    return Check(name, "freshness", status, age, limit, (*ages[:-1], age))
+    return Check(name, "freshness", status, age, limit, (*ages[:-1], age), detail=detail)
 
 
 def _distributions(name: str, snapshots: pd.DataFrame) -> Iterator[Check]:
@@ -272,8 +345,8 @@ def _status(is_alert: bool, is_known: bool = True) -> Status:
 
 
 def _outdated(checks: list[Check]) -> list[Check]:
-    """The checks with `ok` made unknown: what was seen earlier says nothing good of today."""
-    return [replace(check, status="unknown") if check.status == "ok" else check for check in checks]
+    """The checks without their readings: what was seen earlier says nothing of today."""
+    return [replace(check, status="unknown", value=None, detail="") for check in checks]
 
 
 def _muted(check: Check, mutes: Sequence[Mute]) -> Check:

@@ -76,7 +76,9 @@ def section(state: State, runbook: str | None, scope: Scope) -> Section:
     blocks: list[Block] = [
         Text(" · ".join(filter(None, ["Health", scope.team, when])), "eyebrow"),
         Text(title, "title"),
-        Columns([_side(findings, mutes, moment.date()), [*_boards(checks, scope), Text(legend, "method")]]),
+        Columns(
+            [_side(findings, mutes, moment.date()), [*_boards(checks, scope, moment.date()), Text(legend, "method")]]
+        ),
         Runbooks({signal: RESPONSES[signal] for signal in sorted({check.signal for check in alerts})}),
     ]
     rows = [
@@ -124,7 +126,7 @@ def _cell(check: Check | None, scope: Scope) -> Cell:
     return Cell(figure(check, scope), check.status, note, check.trend)
 
 
-def _boards(checks: list[Check], scope: Scope) -> list[Block]:
+def _boards(checks: list[Check], scope: Scope, today: date) -> list[Block]:
     pipelines: dict[str, dict[str, Check]] = {}
     tables: dict[str, dict[str, Check]] = {}
     for check in checks:
@@ -132,26 +134,30 @@ def _boards(checks: list[Check], scope: Scope) -> list[Block]:
             (tables if check.signal in TABLE_SIGNALS else pipelines).setdefault(check.subject, {})[check.signal] = check
     table_rows = min(len(tables), max(BOARD_ROWS // 3, BOARD_ROWS - len(pipelines)))
     return [
-        _board("Pipeline", pipelines, PIPELINE_SIGNALS, BOARD_ROWS - table_rows, scope) or Text(NO_RUNS, "absent"),
-        _board("Table", tables, TABLE_SIGNALS, table_rows, scope) or Text(NO_SNAPSHOTS, "absent"),
+        _board("Pipeline", pipelines, PIPELINE_SIGNALS, BOARD_ROWS - table_rows, scope, today)
+        or Text(NO_RUNS, "absent"),
+        _board("Table", tables, TABLE_SIGNALS, table_rows, scope, today) or Text(NO_SNAPSHOTS, "absent"),
     ]
 
 
 def _board(
-    label: str, subjects: dict[str, dict[str, Check]], signals: dict[str, str], most: int, scope: Scope
+    label: str, subjects: dict[str, dict[str, Check]], signals: dict[str, str], most: int, scope: Scope, today: date
 ) -> Board | None:
     shown = list(subjects.items())[: most if len(subjects) <= most else most - 1]
-    rows = [[_name(name, own), *(_cell(own.get(signal), scope) for signal in signals)] for name, own in shown]
+    rows = [[_name(name, own, today), *(_cell(own.get(signal), scope) for signal in signals)] for name, own in shown]
     if len(subjects) > len(shown):
         rows.append([Cell(f"{len(subjects) - len(shown):,} more, none worse", "unknown")])
     return Board([label, *signals.values()], rows) if rows else None
 
 
-def _name(name: str, checks: dict[str, Check]) -> Cell:
+def _name(name: str, checks: dict[str, Check], today: date) -> Cell:
+    """The subject, with the day of its readings unless they are today's."""
     for signal, note in (("absent", "no run"), ("failed", "failed")):
         if signal in checks and checks[signal].status in ("alert", "muted"):
             return Cell(name, checks[signal].status, note)
-    return Cell(name, "ok")
+    if not (read_on := (checks.get("absent") or checks["freshness"]).when):
+        return Cell(name, "unknown", "never seen")
+    return Cell(name, "ok", words.short_day(read_on, year=False) if read_on < today else "")
 
 
 def figure(check: Check, scope: Scope, value: float | None = None) -> str:
@@ -172,12 +178,19 @@ def headline(check: Check, scope: Scope) -> str:
     late = words.minutes(-(check.value or 0))
     last_run = f"finished no run since {words.day(check.when)}" if check.when else "no run on record"
     full = f"; full around {words.day(check.when, year=True)}" if check.when else ""
+    stale = (
+        f"{name} missed its usual update, and is {today} old"
+        if check.detail
+        else f"{name} is {today} old; its limit is {usual}"
+    )
+    if check.value is None:
+        stale = f"{name} has had no snapshot since {words.day(check.when)}"
     return {
         "stale": f"No data since {words.day(check.when, year=True)}",
         "absent": f"{name} has {last_run}",
         "failed": f"{name} failed on {words.day(check.when)}",
         "slack": f"{name} finished {late} late" if (check.value or 0) < 0 else f"{name} had only {today} of slack",
-        "freshness": f"{name} is {today} old; its limit is {usual}",
+        "freshness": stale,
         "memory": f"{name} uses {today} of its memory{full}",
         "schema": f"{name} changed its columns: {words.shortened(check.detail, 80)}",
         "lineage": f"{name} changed its sources: {words.shortened(check.detail, 80)}",

@@ -1,0 +1,224 @@
+"""When a job or a table is next due, learnt from when it came before. Moments are in UTC, and in order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import count, product, takewhile
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+DAY = np.timedelta64(1, "D")
+HOUR = np.timedelta64(1, "h")
+MINUTE = np.timedelta64(1, "m")
+WEEK = 7 * DAY
+LEAST_TIMES = 3
+REMEMBERED_TIMES = 30
+REMEMBERED_WEEKS = 8
+GRACE = 30 * MINUTE
+# Times of day that move by more than this from one day to the next follow no clock.
+LOOSEST_CLOCK = 2 * HOUR
+PUNCTUAL_SHARE = 0.8
+# A scheduler may keep another clock than the report does. These change on the dates that most others do.
+CHANGING_ZONES = ("Europe/London", "America/New_York", "Australia/Sydney")
+
+
+@dataclass(frozen=True)
+class Due:
+    """When the next one is expected, how long after the last that is, and when it is missing beyond doubt."""
+
+    at: datetime
+    wait: timedelta
+    overdue_at: datetime
+
+
+def next_due(moments: np.ndarray, timezone: str) -> Due | None:
+    """What follows the moments, or None where they are too few to tell."""
+    moments = np.unique(moments.astype("datetime64[s]"))
+    if len(moments) < LEAST_TIMES:
+        return None
+    moments = moments[min(np.searchsorted(moments, moments[-1] - 4 * WEEK), max(len(moments) - 60, 0)) :]
+    local = moments + _offset(moments[-1], timezone)
+    found = _next_within_days(local, timezone) if is_frequent(local) else _next_by_calendar(local)
+    wait, grace = found or _next_by_gaps(local)
+    last, at = moments[-1].item(), (moments[-1] + wait).item()
+    # Until a week has shown how its scheduler took a change of the clocks, it may come an hour later.
+    if wait > HOUR and _clocks_changed(moments[-1] - WEEK, moments[-1] + wait, timezone):
+        grace += HOUR
+    return Due(at, at - last, at + grace.astype("timedelta64[s]").item())
+
+
+def is_frequent(moments: np.ndarray) -> bool:
+    """Whether it lately comes several times a day."""
+    gaps = np.diff(moments[-REMEMBERED_TIMES:])
+    return len(gaps) >= LEAST_TIMES and bool((gaps < 16 * HOUR).mean() > 0.4)
+
+
+def usual_clock(local: np.ndarray) -> np.timedelta64:
+    """The median time of day, cut where the moments are scarcest so that midnight splits nothing."""
+    minutes = (local - local.astype("datetime64[D]")) / MINUTE
+    centre = np.angle(np.exp(2j * np.pi * minutes / 1440).sum()) * 1440 / (2 * np.pi)
+    return round(centre + np.median((minutes - centre + 720) % 1440 - 720)) % 1440 * MINUTE
+
+
+def weekday(days: np.ndarray) -> np.ndarray:
+    return (days.astype("datetime64[D]").astype(int) + 3) % 7
+
+
+def missed_days(came: np.ndarray, first: np.datetime64, last: np.datetime64) -> np.ndarray:
+    """The days from `first` to `last` on which it was due and did not come.
+
+    A day is excused where the days after it keep a timetable that lacks it: the schedule had moved.
+    """
+    missed: list[np.datetime64] = []
+    ends = np.append(came[1:], last + DAY)[: len(came)]
+    for n in np.flatnonzero((ends - came > DAY) & (ends > first)):
+        before, after = came[: n + 1], came[n + 1 :]
+        due = list(takewhile(ends[n].__gt__, _coming_days(before if n >= LEAST_TIMES else came, came[n])))
+        missed += [day for day in due if not _has_moved(day, before, after)]
+    days = np.array(missed, "datetime64[D]")
+    return days[(days >= first) & (days <= last)]
+
+
+def _has_moved(day: np.datetime64, before: np.ndarray, after: np.ndarray) -> bool:
+    if len(after) < 2:
+        return False
+    if _is_monthly(before):
+        return bool(after[0] - day < 27 * DAY and abs(_day_of_month(after[1]) - _day_of_month(day)) > 3 * DAY)
+    if step := _step(before):
+        return bool(after[0] - day < step and (after[1] - day) % step)
+    soon = after[after <= after[0] + 3 * WEEK]
+    return bool(soon[-1] - soon[0] >= WEEK and weekday(np.array(day)) not in weekday(soon))
+
+
+def _coming_days(came: np.ndarray, last: np.datetime64) -> Iterator[np.datetime64]:
+    """The days after `last` on which it is due. There are none where it keeps no calendar."""
+    if len(came) < LEAST_TIMES:
+        return iter(())
+    if _is_monthly(came):
+        return _monthly_days(came[-6:], last)
+    if step := _step(came):
+        return (last + n * step for n in count(1))
+    is_due = _due_weekdays(came)
+    if not is_due.any():
+        return iter(())
+    return (np.busday_offset(last + DAY, n, "forward", is_due) for n in count())
+
+
+def _step(days: np.ndarray) -> np.timedelta64 | None:
+    """The gap of a job that comes every so many days, such as weekly or fortnightly."""
+    gaps = np.diff(days[-8:])
+    step = np.sort(gaps)[(len(gaps) - 1) // 2] if len(gaps) else DAY
+    # Monday, Wednesday and Friday are mostly two days apart too, but every second day visits all weekdays.
+    is_weekly_pattern = step < WEEK and len(set(weekday(days[-8:]))) < 6
+    return step if step > DAY and not is_weekly_pattern and (gaps == step).mean() > 0.6 else None
+
+
+def _due_weekdays(days: np.ndarray) -> np.ndarray:
+    """For each weekday, whether it came on most of the latest ones, and on one of the last two."""
+    days = days[-7 * REMEMBERED_WEEKS :]
+    # The whole weeks of an outage say nothing of weekdays, so they are cut out.
+    gaps = np.diff(days).astype(int)
+    if len(gaps) and np.median(gaps) > 7:
+        return np.zeros(7, bool)
+    ages = np.append(0, np.cumsum((gaps[::-1] - 1) % 7 + 1))
+    span = min(ages[-1] + 1, 7 * REMEMBERED_WEEKS)
+    came = np.zeros((REMEMBERED_WEEKS, 7), bool)
+    came.flat[ages[ages < span]] = True
+    lived = np.bincount(np.arange(span) % 7, minlength=7)
+    is_due = (came.sum(0) > lived / 2) & came[:2].any(0) | came[:3].all(0)
+    if span < 14 and not came.flat[:span].all():
+        is_due &= came.sum(0) > 1
+    return is_due[(weekday(days[-1]) - np.arange(7)) % 7]
+
+
+def _is_monthly(days: np.ndarray) -> bool:
+    gaps = np.diff(days[-7:]).astype(int)
+    return len(gaps) > 1 and ((gaps >= 26) & (gaps <= 35)).mean() > 0.6 and not (gaps == 28).all()
+
+
+def _day_of_month(day: np.datetime64) -> np.timedelta64:
+    return day - day.astype("datetime64[M]")
+
+
+def _monthly_days(came: np.ndarray, last: np.datetime64) -> Iterator[np.datetime64]:
+    """In each month, the latest day that a rule gives which fits the months before.
+
+    A rule counts from the month's start or end, and may move on to a working day or to one weekday, or back.
+    """
+    months = came.astype("datetime64[M]")
+    masks = [np.ones(7, bool), np.arange(7) < 5, np.arange(7) == weekday(came[-1])]
+    rules = []
+    for from_end in (0, 1):
+        offsets = came - (months + from_end).astype("datetime64[D]")
+        for mask in masks:
+            for roll, way in (("forward", -1), ("backward", 1)):
+                tried = offsets[-1] + way * np.arange(7) * DAY
+                anchors = (came - offsets)[:, None] + tried
+                fits = (np.busday_offset(anchors, 0, roll, mask) == came[:, None]).sum(0)  # type: ignore[call-overload]
+                rules += [(fit, from_end, offset, roll, mask) for fit, offset in zip(fits, tried, strict=True)]
+    most = max(rule[0] for rule in rules)
+    for month in count(last.astype("datetime64[M]").astype(int) + 1):
+        starts = np.array([month, month + 1], "datetime64[M]").astype("datetime64[D]")
+        if most < len(came) - 1:
+            yield starts[0] + min((came - months).max(), starts[1] - starts[0] - DAY)
+            continue
+        yield max(
+            np.busday_offset(min(starts[from_end] + offset, starts[1] - DAY), 0, roll, mask)  # type: ignore[call-overload]
+            for fit, from_end, offset, roll, mask in rules
+            if fit == most
+        )
+
+
+def _next_by_calendar(local: np.ndarray) -> tuple[np.timedelta64, np.timedelta64] | None:
+    """The wait and the grace of what comes on some days, at about one time of day."""
+    days, firsts = np.unique((local - usual_clock(local[-7:]) + 12 * HOUR).astype("datetime64[D]"), return_index=True)
+    clocks = (local[firsts] - days)[-REMEMBERED_TIMES:]
+    if (day := next(_coming_days(days, days[-1]), None)) is None:
+        return None
+    wander = np.median(np.abs(np.diff(clocks)))
+    if wander > LOOSEST_CLOCK:
+        return None
+    return day + clocks[-LEAST_TIMES:].max() - local[-1], GRACE + 3 * wander
+
+
+def _next_within_days(local: np.ndarray, timezone: str) -> tuple[np.timedelta64, np.timedelta64] | None:
+    """The wait and the grace of what comes several times a day: what followed this time of day on earlier days."""
+    gaps = np.diff(local)
+    near = min(np.quantile(gaps[-REMEMBERED_TIMES:], 0.25) / 4, GRACE)
+
+    def twins(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        places = np.minimum(np.searchsorted(local, moments + near, "right") - 1, len(gaps) - 1)
+        return places, abs(local[places] - moments) <= near
+
+    lately = local[-REMEMBERED_TIMES:]
+    if (twins(lately - DAY)[1] | twins(lately - WEEK)[1]).mean() < PUNCTUAL_SHARE:
+        return None
+    waits = []
+    # Earlier weeks know of weekends, and earlier days of a schedule that has just moved.
+    shifts = (0, -1, 1) if _clocks_changed(local[-1], local[-1] - 2 * WEEK, timezone) else (0,)
+    for lag, shift in product((WEEK, DAY), shifts):
+        places, is_twin = twins(local[-1] + shift * HOUR - lag * np.arange(1, 4))
+        seen = np.sort(gaps[places[is_twin]])
+        seen = seen[seen <= lag]
+        waits += [seen[(len(seen) - 1) // 2]] if len(seen) else []
+    if not waits:
+        return None
+    wait = max(*waits, gaps[-LEAST_TIMES:].min())
+    return wait, min(GRACE, wait) + near
+
+
+def _next_by_gaps(local: np.ndarray) -> tuple[np.timedelta64, np.timedelta64]:
+    """The wait and the grace of what follows no clock: its longest gap but one, and more the more its gaps vary."""
+    gaps = np.sort(np.diff(local))
+    wait = gaps[-2] if len(gaps) > 7 else gaps[-1]
+    return wait, max(wait / 4, min(GRACE, wait), (wait - np.median(gaps)) / 2)
+
+
+def _clocks_changed(one: np.datetime64, other: np.datetime64, timezone: str) -> bool:
+    return any(_offset(one, zone) != _offset(other, zone) for zone in (timezone, *CHANGING_ZONES))
+
+
+def _offset(moment: np.datetime64, timezone: str) -> np.timedelta64:
+    seconds = int(moment.astype("datetime64[s]").astype(int))
+    return np.timedelta64(datetime.fromtimestamp(seconds, ZoneInfo(timezone)).utcoffset(), "s")
