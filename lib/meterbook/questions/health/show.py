@@ -179,7 +179,7 @@ def headline(check: Check, scope: Scope) -> str:
     last_run = f"finished no run since {words.day(check.when)}" if check.when else "no run on record"
     full = f"; full around {words.day(check.when, year=True)}" if check.when else ""
     stale = (
-        f"{name} missed its usual update, and is {today} old"
+        f"{name} is {today} old; it missed its usual update"
         if check.detail
         else f"{name} is {today} old; its limit is {usual}"
     )
