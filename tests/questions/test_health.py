@@ -128,8 +128,9 @@ def test_the_demos_review_proposes_and_asks(demo):
     )
     models = {row["table"]: row for row in table(demo / "review", "models")}
     unread = {name for name, row in models.items() if row["is_unread"] == "True"}
-    assert unread == {"gold.basket_affinity", "gold.legacy_funnel", "gold.legacy_funnel_weekly"}
-    assert set(models) - unread == {"gold.board_pack", "gold.tax_return_lines"}
+    assert unread == {"gold.legacy_funnel", "gold.legacy_funnel_weekly"}
+    assert set(models) - unread == {"gold.board_pack", "gold.tax_return_lines", "gold.basket_affinity"}
+    assert models["gold.basket_affinity"]["doubt"] == "too young"
     assert float(models["gold.basket_affinity"]["minutes"]) == pytest.approx(50, abs=2)
 
 

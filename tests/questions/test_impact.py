@@ -2,12 +2,15 @@ import json
 import shutil
 import subprocess
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from threading import Thread
 
 import pytest
 from support import ROOT, command, days, write
 
+from meterbook.model.errors import InputError
 from meterbook.questions.impact.show import as_text
+from meterbook.remote.bigquery import bytes_to_read
 
 
 @pytest.fixture
@@ -65,17 +68,21 @@ def test_a_name_cannot_add_markup():
     assert as_text("a`b\n@all") == "`` a`b @all ``"
 
 
-def test_changed_sql_is_sized_by_a_dry_run(impact):
+def test_changed_sql_is_sized_by_a_dry_run(impact, monkeypatch):
     requests = []
 
     class BigQuery(BaseHTTPRequestHandler):
         def do_POST(self):
             job = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             requests.append(job["configuration"])
-            size = {"old": 4e9, "new": 310e9}.get(job["configuration"]["query"]["query"])
+            answers = {"old": (4e9, "PRECISE"), "new": (310e9, "UPPER_BOUND")}
+            answers |= {"external": (1, "LOWER_BOUND"), "federated": (1, "UNKNOWN")}
+            size, accuracy = answers.get(job["configuration"]["query"]["query"], (0, None))
             reply = job | {
                 "status": {"state": "DONE"},
-                "statistics": {"query": {"totalBytesProcessed": f"{size or 0:.0f}"}},
+                "statistics": {
+                    "query": {"totalBytesProcessed": f"{size:.0f}", "totalBytesProcessedAccuracy": accuracy}
+                },
             }
             self.send_response(200 if size else 400)
             self.end_headers()
@@ -86,6 +93,11 @@ def test_changed_sql_is_sized_by_a_dry_run(impact):
         local = {"BIGQUERY_EMULATOR_HOST": f"http://127.0.0.1:{server.server_port}", "GOOGLE_CLOUD_PROJECT": "p"}
         done = impact("--sql", write("new.sql", "new"), "--base-sql", write("old.sql", "old"), **local)
         refused = impact("--sql", write("bad.sql", "bad"), **local)
+        for name, value in local.items():
+            monkeypatch.setenv(name, value)
+        for sql in ("external", "federated"):
+            with pytest.raises(InputError, match=r"may read far more.*--bytes"):
+                bytes_to_read(Path(write("open.sql", sql)))
         server.shutdown()
     assert "| Bytes read | 34 GB | 340 GB |" in done.stdout, done.stderr
     assert all(request["dryRun"] for request in requests)

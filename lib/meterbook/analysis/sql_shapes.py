@@ -91,6 +91,7 @@ def written_table(text: str, provider: str) -> str | None:
 
 
 def table_names(tables: list[exp.Table]) -> list[str]:
-    """The tables as schema.table. A quoted path or address can stand where a table does, and is left out."""
-    names = {".".join(filter(None, [t.db, t.name])).lower() for t in tables if isinstance(t.this, exp.Identifier)}
+    """The tables' names as written. A quoted path or address can stand where a table does, and is left out."""
+    parts = [(table.catalog, table.db, table.name) for table in tables if isinstance(table.this, exp.Identifier)]
+    names = {".".join(filter(None, own)).lower() for own in parts}
     return sorted(name for name in names if re.fullmatch(r"[\w$*.-]+", name))

@@ -64,13 +64,20 @@ def bytes_to_read(sql_file: Path) -> int:
     try:
         client, request = _connect()
         settings = bigquery.QueryJobConfig(dry_run=True, use_query_cache=False, labels=LABELS)
-        read = client.query(sql, settings, job_retry=None, **request).total_bytes_processed
+        job = client.query(sql, settings, job_retry=None, **request)
     except (BadRequest, NotFound) as error:
         raise InputError(f"{sql_file}: BigQuery refused it: {error.message}") from None
     except (GoogleAPIError, GoogleAuthError, OSError) as error:
         raise MeterbookError(
             f"The dry run failed: {error}. It needs bigquery.jobs.create, and to read the tables."
         ) from None
-    if read is None:
+    if job.total_bytes_processed is None:
         raise MeterbookError(f"{sql_file}: BigQuery gave no estimate. State one with --bytes.")
-    return read
+    # The client has no property for this field, and `to_api_repr` leaves the statistics out.
+    accuracy = job._properties["statistics"]["query"].get("totalBytesProcessedAccuracy")
+    if accuracy in ("LOWER_BOUND", "UNKNOWN"):
+        raise InputError(
+            f"{sql_file}: the dry run's accuracy is {accuracy}, so the query may read far more than its estimate of "
+            f"{job.total_bytes_processed:,} bytes. Run it once, and state its total_bytes_billed with --bytes."
+        )
+    return job.total_bytes_processed

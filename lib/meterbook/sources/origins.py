@@ -30,24 +30,33 @@ UNNAMED_ORIGINS = (
     ("Tableau", "tableau-query-origins"),
     ("dbt", r'dbt_invocation_id|"app"\s*:\s*"dbt"'),
 )
-# No @, so that a person's address is never taken for a name.
-LETTER = r"\w\x{80}-\x{FFFF}"
-NAME = rf"([{LETTER}.:/+& -]{{1,120}}?)"
+LETTER = r"\w\x{80}-\x{10FFFF}"
+IN_QUOTES = r'(?:[^"\\]|\\.)*'
+QUOTED = rf"""(?:"({IN_QUOTES})"|''([^'']*)'')"""
+LONGEST_NAME = 120
+
+
+def unescaped(text: str) -> str:
+    """SQL for what stood between JSON's quotes, or NULL if that is nothing."""
+    return f"""list_transform([{text}], lambda raw: nullif(CASE WHEN contains(raw, '\\')
+        THEN coalesce(try(('"' || raw || '"')::JSON ->> '$'), raw) ELSE raw END, ''))[1]"""
 
 
 def keyed(text: str, key: str) -> str:
     """SQL for a key's value in JSON, in BigQuery's key and value pairs, or in `key: value` and `key=value`.
 
-    `key = value` is more likely a predicate that was commented out, so it does not count.
+    `key = value` is more likely a predicate that was commented out, so it does not count. Nor does a person's address.
     """
     quote = "[\"'']"
-    as_label = f"{quote}{key}{quote}\\s*,\\s*{quote}value{quote}\\s*:\\s*{quote}{NAME}{quote}"
-    as_json = f"{quote}{key}{quote}\\s*:\\s*{quote}{NAME}{quote}"
-    as_text = f"(?:^|--|/\\*|[,;|]|\\w:\\s*\\S+)\\s*{key}{quote}?(?::\\s*|=)([{LETTER}.:/+&-]{{1,120}})(?:$|[\\s,;*}}])"
-    found = [
-        f"nullif(nullif(regexp_extract({text}, '{form}', 1), ''), 'null')" for form in (as_label, as_json, as_text)
-    ]
-    return f"CASE WHEN contains({text}, '{key}') THEN coalesce({', '.join(found)}) END"
+    quoted = f"{quote}{key}{quote}\\s*(?:,\\s*{quote}value{quote}\\s*)?:\\s*{QUOTED}"
+    forms = [f"(?:^|--|/\\*|[,;|]|\\w:\\s*\\S+)\\s*{key}{quote}?(?::\\s*|=)([{LETTER}.:/+&-]+)(?:$|[\\s,;*}}])"]
+    if key == "dashboard":  # Its name may have several words, if the comment holds nothing else.
+        forms.insert(0, f"/\\*\\s*{key}:\\s*([^*:=,;|\\n]+?)\\s*\\*/")
+    in_quotes = unescaped(" || ".join(f"regexp_extract({text}, '{quoted}', {group})" for group in (1, 2)))
+    bare = [f"nullif(regexp_extract({text}, '{form}', 1), '')" for form in forms]
+    name = f"regexp_replace(coalesce({in_quotes}, {', '.join(bare)}), '(?s)^null$|.*\\S@\\S.*', '')"
+    return f"""CASE WHEN contains({text}, '{key}')
+        THEN nullif(left(trim(regexp_replace({name}, '[[:cntrl:]]+', ' ', 'g')), {LONGEST_NAME}), '') END"""
 
 
 def named_origin(text: str, present: Container[str] = ORIGIN_KEYS) -> str:

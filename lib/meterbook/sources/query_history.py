@@ -7,12 +7,15 @@ def _bigquery_tables(column: str) -> str:
     def parts(name: str) -> str:
         return f"""regexp_extract_all({column}, '{name}_?(?:id|Id)["'']\\s*:\\s*["'']([^"'']+)', 1)"""
 
-    names = f"list_transform(list_zip({parts('dataset')}, {parts('table')}), lambda t: t[1] || '.' || t[2])"
+    zipped = f"list_zip({parts('project')}, {parts('dataset')}, {parts('table')})"
+    names = f"list_transform({zipped}, lambda t: concat_ws('.', t[1], t[2], t[3]))"
     return f"CASE WHEN contains({column}, '{{') THEN array_to_string({names}, ',') ELSE nullif({column}, '[]') END"
 
 
 def _snowflake_objects(column: str) -> str:
-    return f"""array_to_string(regexp_extract_all({column}, '"objectName"\\s*:\\s*"([^"]+)', 1), ',')"""
+    """The objects themselves. A written column also names the tables that it came from, and those did not change."""
+    own = rf"""regexp_replace({column}, '"(?:base|direct)Sources"\s*:\s*\[[^\]]*', '', 'g')"""
+    return rf"""array_to_string(regexp_extract_all({own}, '"objectName"\s*:\s*"((?:[^"\\]|\\.)+)', 1), ',')"""
 
 
 FAILED = r"""regexp_matches(error, '"reason"\s*:\s*"|''reason'': ''|^\w+$')"""
@@ -77,6 +80,7 @@ SNOWFLAKE_QUERIES = Source(
         "execution_ms": field("number", "execution_time"),
         "elapsed_ms": field("number", "total_elapsed_time"),
         "account": field("text", "user_name"),
+        "project": field("text", "database_name"),
         "statement": field("text", "query_type"),
         "text": field("text", "query_text"),
         "vendor_hash": field("text", "query_parameterized_hash"),

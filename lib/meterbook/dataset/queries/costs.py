@@ -34,6 +34,7 @@ class PricedQueries:
     days: list[date]
     bills: dict[str, Table]
     scales: dict[str, float]
+    warehouse_hours: Table
 
 
 def is_counted(scope: Scope, day: str = "day") -> str:
@@ -65,7 +66,7 @@ def price_queries(data: Dataset, executions: Table, kinds: Table, texts: Table) 
             CASE model {cases} ELSE if(warehouse IS NULL AND model = 'Snowflake', 0, cost) END AS cost)
         FROM {executions} {shares} {signatures} WHERE NOT is_script"""
     covered = db.values(f"SELECT DISTINCT day FROM {days} WHERE NOT is_script ORDER BY 1")
-    return PricedQueries(db.view("priced_queries", priced), covered, bills, scales)
+    return PricedQueries(db.view("priced_queries", priced), covered, bills, scales, hours)
 
 
 def _signed_children(db: Database, executions: Table, kinds: Table) -> Table | None:
@@ -117,11 +118,12 @@ def _warehouse_hours(data: Dataset, executions: Table) -> Table:
                 sum({data.ledger.charges.conversion.of("effective")})::DOUBLE FROM ({bill.lines})
                 WHERE sku <> 'Cloud services' AND effective IS NOT NULL
                     AND upper(resource) IN (SELECT upper(warehouse) FROM {executions}) GROUP BY ALL""")
-    busy = "SELECT '' AS warehouse, now()::TIMESTAMP AS hour, 1 AS busy_share WHERE false"
+    busy = "SELECT '' AS warehouse, now()::TIMESTAMP AS hour, 1 AS busy_share, 0 AS credits WHERE false"
     if data.metering:
         busy = f"""SELECT upper(warehouse) AS warehouse, date_trunc('hour', starts) AS hour,
-            least(sum(attributed_credits) / nullif(sum(compute_credits), 0), 1) AS busy_share FROM {data.metering}
-            WHERE attributed_credits IS NOT NULL GROUP BY ALL"""
+            least(sum(attributed_credits)
+                / nullif(sum(compute_credits) FILTER (attributed_credits IS NOT NULL), 0), 1) AS busy_share,
+            sum(compute_credits)::DOUBLE AS credits FROM {data.metering} GROUP BY ALL"""
     rows = f"""SELECT *, hour::DATE AS day FROM ({" UNION ALL ".join(hours)})
         LEFT JOIN ({busy}) USING (warehouse, hour)"""
     return data.db.table("warehouse_hours", rows)

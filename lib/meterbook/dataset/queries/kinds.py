@@ -10,7 +10,7 @@ from meterbook.dataset.names import Names
 from meterbook.model.parameters import Parameters
 from meterbook.reading.scan import Export
 from meterbook.reading.signatures import ALIKE, PLAIN_TAG, SIGNATURE, SIGNED
-from meterbook.sources.origins import ORIGIN_KEYS, named_origin
+from meterbook.sources.origins import IN_QUOTES, ORIGIN_KEYS, named_origin, unescaped
 
 PEOPLE = "(individuals)"
 _TOOL = "svc|srv|service|bot|system|etl|elt|dbt|airflow|looker|tableau|metabase|powerbi|fivetran|airbyte|loader"
@@ -32,14 +32,13 @@ def origin_among(db: Database, table: str, column: str) -> str:
 
 def _stored(fact: str) -> str:
     """The history drops comments, and states what they said instead."""
-    return f"""nullif(regexp_extract(signature, '"signed_{fact}":"([^"]*)', 1), '')"""
+    return unescaped(f"""regexp_extract(signature, '"signed_{fact}":"({IN_QUOTES})', 1)""")
 
 
-def short_names(tables: str) -> str:
-    """SQL for a list of tables as schema.table, whatever project or database they are in."""
-    names = f"string_split(lower(translate({tables}, ' `\"[]''', '')), ',')"
-    short = f"list_transform({names}, lambda name: regexp_extract(name, '([^.]+\\.)?[^.]+$'))"
-    return f"nullif(list_sort(list_distinct(list_filter({short}, lambda name: name <> ''))), [])"
+def plain_names(tables: str) -> str:
+    """SQL for a list of tables, in lower case and without quotes."""
+    names = f"string_split(lower(translate({tables}, ' `\"[]\\''', '')), ',')"
+    return f"nullif(list_sort(list_distinct(list_filter({names}, lambda name: name <> ''))), [])"
 
 
 def shown_account(parameters: Parameters, name_people: bool = True) -> str:
@@ -82,7 +81,7 @@ def load_kinds(db: Database, texts: Table, executions: Table, parameters: Parame
             SELECT signature, {", ".join(f"coalesce({_stored(fact)}, {sql}) AS {fact}" for fact, sql in facts.items())}
             FROM (SELECT DISTINCT signature FROM {signed})
         ), lists AS (
-            SELECT list, {short_names("list")} AS names
+            SELECT list, {plain_names("list")} AS names
             FROM (SELECT tables AS list FROM {signed} UNION SELECT written FROM {signed})
         ), described AS (
             SELECT signed.*, signatures.* EXCLUDE (signature), fingerprint, is_borrowed,

@@ -6,8 +6,9 @@ from datetime import date
 from meterbook.database import Table, literal
 from meterbook.dataset.dataset import Dataset, once
 from meterbook.dataset.queries.costs import MODEL, price_queries
-from meterbook.dataset.queries.kinds import load_kinds, load_texts, short_names
+from meterbook.dataset.queries.kinds import load_kinds, load_texts, plain_names
 from meterbook.dataset.queries.owners import own_queries
+from meterbook.dataset.queries.places import Places, load_places
 from meterbook.reading.records import each_once
 
 # Parsing is slow, so only the most frequent writes are parsed for their target.
@@ -34,6 +35,7 @@ class QueryHistory:
     accesses: Table
     handovers: Table
     changes: Table
+    places: Places
     days: list[date]
     bills: dict[str, Table]
     scales: dict[str, float]
@@ -78,6 +80,7 @@ def query_history(data: Dataset) -> QueryHistory | None:
         accesses=db.view("accesses", f"SELECT group_id, a.tables FROM {own} JOIN {accesses} a USING (id)"),
         handovers=db.view("handovers", handovers),
         changes=changes,
+        places=load_places(data, owned.executions, priced.warehouse_hours),
         days=priced.days,
         bills={} if scope.team else priced.bills,
         scales=priced.scales,
@@ -97,7 +100,7 @@ def _accesses(data: Dataset) -> Table:
     """The tables that each execution read and wrote, where an access history states them."""
     exports = data.inputs.of("accesses")
     known = each_once(data.db, exports) if exports else "(SELECT '' AS id, '' AS tables, '' AS written WHERE false)"
-    lists = f"{short_names('tables')} AS tables, {short_names('written')} AS written"
+    lists = f"{plain_names('tables')} AS tables, {plain_names('written')} AS written"
     return data.db.view("accesses", f"SELECT hash(id) AS id, {lists} FROM {known}")
 
 
@@ -105,18 +108,22 @@ def _changes(data: Dataset, executions: Table, kinds: Table, texts: Table, acces
     """When each table changed, by each `source`: the history's writes, and snapshots."""
     from meterbook.analysis.sql_shapes import written_table  # SQLGlot loads only where there are queries.
 
-    rows = f"""SELECT kind, unnest(coalesce(k.written, a.written, [NULL])) AS table_name,
+    rows = f"""SELECT kind, project, unnest(coalesce(k.written, a.written, [NULL])) AS table_name,
             epoch(coalesce(finished_at, created_at))::BIGINT AS second
         FROM {executions} JOIN (FROM {kinds} WHERE is_write) k USING (kind) LEFT JOIN {accesses} a USING (id)
         WHERE summed_executions IS NULL"""
     writes = data.db.table("writes", rows)
     untold = data.db.rows(f"""SELECT DISTINCT ON (kind) kind, text, provider FROM {texts} WHERE text <> ''
-        AND kind IN (SELECT kind FROM {writes} WHERE table_name IS NULL
+        AND kind IN (SELECT kind FROM {writes} WHERE coalesce(table_name NOT LIKE '%.%.%', true)
             GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {PARSED_WRITES})""")
     targets = [f"({kind}::UBIGINT, {literal(written_table(text, provider))})" for kind, text, provider in untold]
-    rows = f"""SELECT 'writes' AS source, coalesce(table_name, target) AS table_name, second FROM {writes}
-        LEFT JOIN (VALUES {", ".join(targets) or "(NULL, NULL)"}) targets(kind, target) USING (kind)"""
+    # A statement that names no project or database writes in its own. An older history lists no project at all.
+    rows = f"""SELECT 'writes' AS source, second, CASE
+            WHEN table_name IS NOT NULL THEN if(ends_with(target, '.' || table_name), target, table_name)
+            WHEN len(string_split(target, '.')) = 2 THEN concat_ws('.', lower(nullif(project, '')), target)
+            ELSE target END AS table_name
+        FROM {writes} LEFT JOIN (VALUES {", ".join(targets) or "(NULL, NULL)"}) targets(kind, target) USING (kind)"""
     if data.company_snapshots:
-        rows += f""" UNION ALL SELECT 'snapshots', {short_names("table_name")}[1], epoch(updated_at)::BIGINT
+        rows += f""" UNION ALL SELECT 'snapshots', epoch(updated_at)::BIGINT, {plain_names("table_name")}[1]
             FROM {data.company_snapshots} WHERE updated_at IS NOT NULL"""
     return data.db.view("table_changes", rows)

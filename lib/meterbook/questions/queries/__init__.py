@@ -11,7 +11,8 @@ from meterbook.dataset.queries.loading import query_history
 from meterbook.display import trust
 from meterbook.display.blocks import Section, absent
 from meterbook.questions.queries import compute, fetch, show, show_savings
-from meterbook.questions.queries.savings import QueryGroup, Saving, find_savings
+from meterbook.questions.queries.freed import freed_by_group
+from meterbook.questions.queries.savings import QueryGroup, Saving, find_savings, slowed
 
 
 def _has_queries(data: Dataset) -> bool:
@@ -40,12 +41,19 @@ def _daily(data: Dataset) -> pd.DataFrame:
 
 @once
 def _studied(data: Dataset) -> list[QueryGroup]:
-    intervals = compute.change_intervals(fetch.changes(data))
+    changes = fetch.changes(data)
+    projects = fetch.projects(data, compute.needing_projects(_ranking(data))) if len(changes) else {}
+    intervals = compute.change_intervals(_ranking(data), changes, projects)
     return compute.study(_ranking(data), _daily(data), intervals, fetch.handovers(data), data.scope)
 
 
-def _savings(data: Dataset) -> list[Saving]:
-    return find_savings(_studied(data), _ranking(data).daily_total)
+@once
+def _advice(data: Dataset) -> tuple[list[Saving], list[Saving]]:
+    """The savings, and the refreshes for which none can be claimed."""
+    studied, daily_total, capacity = _studied(data), _ranking(data).daily_total, data.parameters.capacity
+    intervals = slowed([group for group in studied if not group.is_on_demand], daily_total)
+    freed = freed_by_group(fetch.places(data, list(intervals)), intervals, capacity.auto_suspend_seconds)
+    return find_savings(studied, daily_total, freed)
 
 
 @once
@@ -57,7 +65,7 @@ def _accounts(data: Dataset) -> pd.DataFrame:
 def section(data: Dataset) -> Section:
     """The dearest query, and the largest savings."""
     refreshes = compute.refreshes(_studied(data))
-    return show_savings.summary(_ranking(data), _savings(data), refreshes, data.scope, data.parameters.queries)
+    return show_savings.summary(_ranking(data), *_advice(data), refreshes, data.scope, data.parameters.queries)
 
 
 @once
@@ -68,7 +76,7 @@ def overview(data: Dataset) -> Section:
     scales = {model: scale for model, scale in fetch.history(data).scales.items() if model in fetch.models(data)}
     notes = [*show.basis(_ranking(data), scales, data.parameters, data.scope), *trust.notes(data.trust)]
     tagged = compute.tagged_share(_accounts(data))
-    opening = show_savings.opening(_ranking(data), _savings(data), tagged, notes, data.scope, data.parameters.queries)
+    opening = show_savings.opening(_ranking(data), *_advice(data), tagged, notes, data.scope, data.parameters.queries)
     return replace(opening, tables=section(data).tables)
 
 
@@ -76,7 +84,7 @@ def overview(data: Dataset) -> Section:
 def groups(data: Dataset) -> Section:
     """Queries by fingerprint, with their schedules."""
     hourly = compute.by_hour(_ranking(data), fetch.arrivals(data), data.scope.timezone)
-    suspects = show_savings.suspects(_savings(data), data.scope, data.parameters.queries)
+    suspects = show_savings.suspects(_advice(data)[0], data.scope, data.parameters.queries)
     return show.groups(_ranking(data), hourly, suspects, data.scope)
 
 

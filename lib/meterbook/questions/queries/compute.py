@@ -13,6 +13,7 @@ from meterbook.model.money import apportion, cents, in_cents
 from meterbook.model.scope import Scope
 from meterbook.questions.queries.cadence import cadences
 from meterbook.questions.queries.savings import LEAST_SHARE, QueryGroup, Shape, change_interval, fall_in, least_week
+from meterbook.questions.queries.tables import completed, intervals_of, short, shown_names
 
 # Parsing is slow, so only the dearest groups are studied.
 STUDIED_GROUPS = 300
@@ -57,11 +58,17 @@ def rank(groups: pd.DataFrame, texts: dict[int, str], arrivals: Arrivals, days: 
     shapes = {row.group_id: shape_of(texts[row.example], row.provider) for row in parsed}
     names = groups[["origin", "team", "pipeline", "tables"]].astype(object)
     groups = groups.assign(**names.where(names.notna(), None))
-    tables = [
-        tuple(listed.split(",")) if listed else shapes.get(key, Shape()).tables
-        for key, listed in zip(groups.group_id, groups.tables, strict=True)
+    listed = {text: tuple(sorted(set(text.split(",")))) for text in set(groups.tables) if text}
+    full = [
+        completed(listed.get(text, ()), shapes[key].tables) if key in shapes else listed.get(text, ())
+        for key, text in zip(groups.group_id, groups.tables, strict=True)
     ]
-    groups = groups.assign(tables=tables, label=list(map(label, groups.origin, groups.account, tables)))
+    is_listed = groups.tables.isin(listed)
+    shown = shown_names(set().union(*full))
+    short_lists = {own: tuple(sorted({shown[name] for name in own})) for own in set(full)}
+    tables = [short_lists[own] for own in full]
+    labels = list(map(label, groups.origin, groups.account, tables))
+    groups = groups.assign(tables=tables, full_tables=full, is_listed=is_listed, label=labels)
     schedules = groups.group_id.map(cadences(*arrivals))
     groups = groups.assign(exact_cost=groups.cost, cost=in_cents(groups.cost), cadence_seconds=schedules)
     # A history that is much shorter than its days is taken by the clock.
@@ -84,19 +91,29 @@ def runs_around_the_clock(executions_by_hour: pd.Series) -> bool:
     return bool((executions_by_hour > executions_by_hour.max() / 2).sum() == 24)
 
 
-def change_intervals(changes: pd.DataFrame) -> dict[str, float]:
-    """Seconds between each table's changes. Of two sources, the more frequent holds."""
-    found: dict[str, float] = {}
+def needing_projects(ranking: Ranking) -> list[int]:
+    """The scheduled groups whose tables are known only from a text that names no project or database."""
+    top = ranking.groups.head(STUDIED_GROUPS).dropna(subset="cadence_seconds")
+    return [r.group_id for r in top.itertuples() if not r.is_listed and any(t.count(".") == 1 for t in r.full_tables)]
+
+
+def change_intervals(ranking: Ranking, changes: pd.DataFrame, projects: dict[int, list[str]]) -> dict[int, float]:
+    """Seconds between changes of each studied group's tables, if all are known. The most frequent holds."""
+    written: dict[str, float] = {}
     for table, seconds in zip(changes.table_name, changes.seconds, strict=True):
         if interval := change_interval(seconds):
-            # A query may name a table without its schema.
-            for name in (table, table.rpartition(".")[2]):
-                found[name] = min(interval, found.get(name, interval))
-    return found
+            written[table] = min(interval, written.get(table, interval))
+    top, read = ranking.groups.head(STUDIED_GROUPS), {}
+    for key, tables in zip(top.group_id, top.full_tables, strict=True):
+        homes = [f"{project}." for project in projects.get(key, [])] or [""]
+        read[key] = {home + name if name.count(".") == 1 else name for name in tables for home in homes}
+    known = set(changes.table_name).union(*set(ranking.groups.full_tables))
+    intervals = intervals_of(set().union(*read.values()), written, known)
+    return {key: min(intervals[t] for t in own) for key, own in read.items() if own and own <= intervals.keys()}
 
 
 def study(
-    ranking: Ranking, daily: pd.DataFrame, intervals: dict[str, float], handovers: pd.DataFrame, scope: Scope
+    ranking: Ranking, daily: pd.DataFrame, intervals: dict[int, float], handovers: pd.DataFrame, scope: Scope
 ) -> list[QueryGroup]:
     """The dearest groups as they are today: their owner, their pace, and how often their tables change."""
     days, daily = ranking.days, daily.set_index(["group_id", "day"])
@@ -111,8 +128,9 @@ def study(
                 span_days = max(int((days >= pd.Timestamp(handover.since)).sum()), 1)
         if scope.team and team != scope.team:
             continue
-        fall, changes = fall_in(costs[row.group_id], days.to_numpy(), 1e-9), [intervals.get(t, 0) for t in row.tables]
+        fall = fall_in(costs[row.group_id], days.to_numpy(), 1e-9)
         group = QueryGroup(
+            group_id=row.group_id,
             fingerprint=row.fingerprint,
             label=row.label,
             account=row.account,
@@ -122,7 +140,7 @@ def study(
             is_on_demand=row.is_on_demand,
             daily_cost=fall.after if fall else row.exact_cost / span_days,
             cadence_seconds=None if pd.isna(row.cadence_seconds) else row.cadence_seconds,
-            change_seconds=min(changes, default=0) or None,  # Unknown if any table's is.
+            change_seconds=intervals.get(row.group_id),
             oversized_share=row.oversized_cost / row.exact_cost if row.exact_cost else 0,
             shape=ranking.shapes.get(row.group_id, Shape()),
             mean_bytes=None if pd.isna(row.mean_bytes) else row.mean_bytes,
@@ -145,13 +163,23 @@ def refreshes(studied: list[QueryGroup]) -> pd.DataFrame:
 
 
 def falls(ranking: Ranking, daily: pd.DataFrame, families: list[tuple[Any, ...]]) -> pd.DataFrame:
-    """The queries that became cheaper, by what they saved. They are followed by label, as a fix changes the SQL."""
-    labels = {key: label(origin, account, tuple(tables or ())) for key, origin, account, tables in families}
+    """The queries that became cheaper, by what they saved. They are followed by label, as a fix changes the SQL.
+
+    `saved` is None in a warehouse or a reservation, where a query's share can fall while the bill stays.
+    """
+    labels = {
+        key: label(origin, account, tuple(sorted(set(map(short, tables or ())))))
+        for key, origin, account, tables, _ in families
+    }
+    shared = {labels[key] for key, *_, is_on_demand in families if not is_on_demand}
     costs = _by_day(daily.groupby([daily.group_id.map(labels), "day"]).cost.sum(min_count=1), ranking.days, absent=0)
     days, least = ranking.days.to_numpy(), FALL_SHARE * ranking.daily_total
     found = [(name, fall) for name in costs if (fall := fall_in(costs[name], days, least))]
     found.sort(key=lambda pair: -pair[1].saved)
-    rows = [(name, fall.since, cents(fall.before), cents(fall.after), cents(fall.saved)) for name, fall in found]
+    rows = [
+        (name, fall.since, cents(fall.before), cents(fall.after), None if name in shared else cents(fall.saved))
+        for name, fall in found
+    ]
     return pd.DataFrame(rows, columns=["query", "since", "daily_before", "daily_after", "saved"])
 
 
@@ -190,10 +218,13 @@ def by_table(ranking: Ranking) -> pd.DataFrame:
 
 
 def reconcile(lines: pd.DataFrame, total: Decimal) -> pd.DataFrame:
-    """Each model's queries and the remainder of its bill, in cents. An estimate has neither bill nor remainder."""
+    """Each model's queries and the remainder of its bill or metered usage, in cents. Unit prices leave none."""
     rows = []
     for line, cost in zip(lines.itertuples(), apportion(list(map(Decimal, lines.queries)), total), strict=True):
         billed = None if line.billed is None else cents(Decimal(line.billed))
         known = cost if cost or not line.unpriced_queries else None
-        rows.append((line.model, known, None if billed is None else billed - cost, billed, line.unpriced_queries))
-    return pd.DataFrame(rows, columns=["model", "queries", "remainder", "billed", "unpriced_queries"], dtype=object)
+        remainder = None if billed is None else billed - cost
+        rows.append((line.model, known, remainder, billed, line.unpriced_queries, line.basis))
+    return pd.DataFrame(
+        rows, columns=["model", "queries", "remainder", "billed", "unpriced_queries", "basis"], dtype=object
+    )

@@ -3,11 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from meterbook.database import Table
+from meterbook.database import Table, literal, literals
 from meterbook.dataset.dataset import Dataset, once
 from meterbook.dataset.queries.costs import is_counted
 from meterbook.dataset.queries.loading import QueryHistory, query_history
-from meterbook.model.querying import ON_DEMAND
+from meterbook.model.querying import ON_DEMAND, RESERVED
+from meterbook.questions.queries.freed import Place
+
+# One query can read other tables each time, as in another database.
+ALL_TABLES = "string_agg(DISTINCT array_to_string(tables, ','), ',')"
 
 
 def history(data: Dataset) -> QueryHistory:
@@ -44,16 +48,16 @@ def groups(data: Dataset) -> pd.DataFrame:
         FROM {_days(data)} WHERE {is_counted(data.scope)} GROUP BY ALL"""
     return data.db.frame(f"""
         SELECT g.*, fingerprint, example, provider, is_write, origin, account, team, pipeline,
-            array_to_string(coalesce(k.tables, a.tables), ',') AS tables
+            coalesce(k.tables, a.tables) AS tables
         FROM (SELECT group_id, arg_max(signer_id, (coalesce(cost, 0), executions, signer_id)) AS signer_id,
                   sum(executions)::BIGINT AS executions, sum(cost) AS cost, sum(unpriced)::BIGINT AS unpriced,
                   sum(bytes) / nullif(sum(scans), 0) AS mean_bytes, sum(oversized_cost) AS oversized_cost,
                   bool_and(is_on_demand) AS is_on_demand FROM ({senders}) GROUP BY group_id) g
         JOIN (SELECT group_id, any_value(fingerprint) AS fingerprint, min(kind) AS example,
-                  any_value(provider) AS provider, bool_or(is_write) AS is_write, max(tables) AS tables
+                  any_value(provider) AS provider, bool_or(is_write) AS is_write, {ALL_TABLES} AS tables
               FROM {queries.kinds} GROUP BY group_id) k USING (group_id)
         JOIN {queries.signers} USING (signer_id)
-        LEFT JOIN (SELECT group_id, max(tables) AS tables FROM {queries.accesses} GROUP BY 1) a USING (group_id)
+        LEFT JOIN (SELECT group_id, {ALL_TABLES} AS tables FROM {queries.accesses} GROUP BY 1) a USING (group_id)
         ORDER BY cost DESC NULLS LAST, executions DESC, fingerprint""")
 
 
@@ -85,10 +89,14 @@ def daily(data: Dataset, most: int) -> pd.DataFrame:
         GROUP BY ALL""")
 
 
-def families(data: Dataset, group_ids: list[int]) -> list[tuple[int, str | None, str, list[str] | None]]:
-    """Each group's main origin and account, and its tables. A team does not follow a pipeline that it gave away."""
+def families(data: Dataset, group_ids: list[int]) -> list[tuple[int, str | None, str, list[str] | None, bool]]:
+    """Each group's main origin and account, its tables, and whether it ran on demand.
+
+    A team does not follow a pipeline that it gave away.
+    """
     queries = history(data)
-    return data.db.rows(f"""SELECT group_id, arg_max_null(origin, cost), arg_max(account, cost), any_value(tables)
+    return data.db.rows(f"""SELECT group_id, arg_max_null(origin, cost), arg_max(account, cost), any_value(tables),
+            bool_and(model = '{ON_DEMAND}')
         FROM {_days(data)} d
         JOIN (SELECT group_id, max(tables) AS tables FROM {queries.kinds} GROUP BY 1) USING (group_id)
         WHERE group_id IN (SELECT unnest({group_ids}::INT[])) AND cost IS NOT NULL AND NOT EXISTS (
@@ -99,6 +107,39 @@ def families(data: Dataset, group_ids: list[int]) -> list[tuple[int, str | None,
 def texts(data: Dataset, kinds: list[int]) -> dict[int, str]:
     wanted = f"kind IN (SELECT unnest({kinds}::UBIGINT[])) AND text <> ''"
     return dict(data.db.rows(f"SELECT kind, text FROM {history(data).texts} WHERE {wanted}"))
+
+
+def projects(data: Dataset, group_ids: list[int]) -> dict[int, list[str]]:
+    """The projects or databases in which each group ran, where the history states them."""
+    if not group_ids:
+        return {}
+    rows = f"""SELECT group_id, list(DISTINCT lower(project)) FROM {history(data).arrivals}
+        WHERE group_id IN (SELECT unnest({group_ids}::INT[])) AND project <> '' AND {is_counted(data.scope)}
+        GROUP BY 1"""
+    return dict(data.db.rows(rows))
+
+
+def places(data: Dataset, group_ids: list[int]) -> list[Place]:
+    """The warehouses and reservations in which the groups ran."""
+    if not group_ids:
+        return []
+    tables, found = history(data).places, []
+    used = f"""SELECT DISTINCT model, place FROM {tables.work}
+        WHERE group_id IN (SELECT unnest({group_ids}::INT[])) AND place IS NOT NULL ORDER BY ALL"""
+    for model, place in data.db.rows(used):
+        here = f"model = {literal(model)} AND place = {literal(place)}"
+        work = data.db.frame(f"""SELECT group_id, starts, ends, slot_ms::DOUBLE AS slot_ms, cost::DOUBLE AS cost,
+                hourly_credits::DOUBLE AS hourly_credits, coalesce(is_paid_by_query, false) AS is_paid_by_query
+            FROM {tables.work} WHERE {here} ORDER BY starts""")
+        during = f"starts > {work.starts.iloc[0]} - 3600 AND starts < {work.ends.max()}"
+        paid = pd.DataFrame()
+        if model != RESERVED:
+            paid = data.db.frame(f"FROM {tables.hours} WHERE {here} AND {during} AND cost > 0")
+        elif tables.minutes:
+            paid = data.db.frame(f"""FROM {tables.minutes} WHERE {during} AND autoscaled_slot_seconds IS NOT NULL
+                AND ends_with({literal("." + place)}, '.' || reservation)""")
+        found.append(Place(model, work, paid))
+    return found
 
 
 def changes(data: Dataset) -> pd.DataFrame:
@@ -118,13 +159,20 @@ def models(data: Dataset) -> list[str]:
 
 
 def against_bills(data: Dataset) -> pd.DataFrame:
-    """Each model's queries and bill. Days that the bill lacks are on a line apart, whose `billed` is None."""
+    """Each model's queries and the whole that they are part of, on a line for each `basis` of that whole.
+
+    It is the bill, or an estimate from the vendor's usage. On days that have neither, `billed` is None.
+    """
     lines = []
     for model in models(data):
         bill = history(data).bills.get(model, "(SELECT NULL::DATE AS day, 0 AS cost WHERE false)")
-        parts = f"""SELECT model, day IN (SELECT day FROM {bill}) AS is_billed, coalesce(sum(cost), 0) AS queries,
-                sum(unpriced) AS unpriced_queries
-            FROM {_days(data)} WHERE model = '{model}' AND {is_counted(data.scope)} GROUP BY ALL"""
-        sql = f"SELECT *, if(is_billed, (SELECT sum(cost) FROM {bill}), NULL) AS billed FROM ({parts})"
-        lines.append(data.db.exact_frame(f"{sql} ORDER BY is_billed DESC"))
+        estimated = literals(sorted(data.priced.estimated_days.get(model, ())))
+        used = f"""SELECT day, sum(cost) AS queries, sum(unpriced) AS unpriced FROM {_days(data)}
+            WHERE model = '{model}' AND {is_counted(data.scope)} GROUP BY day"""
+        sql = f"""SELECT '{model}' AS model, coalesce(sum(queries), 0) AS queries, sum(cost) AS billed,
+                coalesce(sum(unpriced), 0) AS unpriced_queries,
+                CASE WHEN cost IS NULL THEN 'unit prices' WHEN day IN ({estimated}) THEN 'metered usage'
+                     ELSE 'bill' END AS basis
+            FROM ({used}) FULL JOIN {bill} USING (day) GROUP BY basis ORDER BY basis"""
+        lines.append(data.db.exact_frame(sql))
     return pd.concat(lines)

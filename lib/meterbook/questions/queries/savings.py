@@ -1,6 +1,6 @@
 """What could be saved on queries, with overlapping savings counted once, and what already was."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
@@ -11,12 +11,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from meterbook.model.money import cents
 from meterbook.questions.queries.cadence import HOUR, ROUND_INTERVALS
+from meterbook.questions.queries.freed import Freed
 
 NEEDLESS_RATIO = 4
 SAME_LOAD_SECONDS = 120
 WEEK = 7
 # Shares of query cost: the least that is worth a saving, and the least at which one asks for a decision.
 LEAST_SHARE, DECISION_SHARE = 0.002, 0.02
+# A replay is not exact enough to promise a smaller share of a query's cost than this.
+LEAST_FREED = 0.05
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Shape:
 class QueryGroup:
     """Executions of one fingerprint. `daily_cost` is today's pace; `oversized_share` is of cost, past the limit."""
 
+    group_id: int
     fingerprint: str
     label: str
     account: str
@@ -58,6 +62,7 @@ class Saving:
     daily: float | None
     slower_seconds: float | None = None
     is_urgent: bool = False
+    freed: Freed | None = None
 
     def over(self, days: int) -> Decimal | None:
         return cents(self.daily * days) if self.daily else None
@@ -83,18 +88,44 @@ def slower_interval(cadence: float, change: float) -> float:
     return float(ROUND_INTERVALS[1.05 * longest >= ROUND_INTERVALS].max(initial=cadence))
 
 
-def find_savings(groups: Sequence[QueryGroup], daily_total: float) -> list[Saving]:
-    """The savings, largest first, and then those without a price."""
+def slowed(groups: Sequence[QueryGroup], daily_total: float) -> dict[int, tuple[float, float]]:
+    """For each group that refreshes needlessly often, its interval and the one to propose."""
+    return {
+        group.group_id: (cadence, slower_interval(cadence, change))
+        for group in groups
+        if (cadence := group.cadence_seconds) and (change := group.change_seconds) and not group.is_write
+        if change > NEEDLESS_RATIO * cadence * 1.01 and group.daily_cost >= LEAST_SHARE * daily_total
+    }
+
+
+def _may_be_needless(group: QueryGroup, daily_total: float) -> bool:
+    """Whether a costly read is frequent enough to ask how often its tables change, which is unknown."""
+    is_frequent = (group.cadence_seconds or np.inf) <= HOUR and not group.is_write
+    return is_frequent and not group.change_seconds and group.daily_cost >= DECISION_SHARE * daily_total
+
+
+def find_savings(
+    groups: Sequence[QueryGroup], daily_total: float, freed_by_group: Mapping[int, Freed]
+) -> tuple[list[Saving], list[Saving]]:
+    """The savings, largest first and then those without a price; and the refreshes for which none can be claimed."""
     found: list[Saving] = []
+    withheld: list[Saving] = []
     limits: dict[str, Saving] = {}
+    intervals = slowed(groups, daily_total)
     for group in groups:
-        left, change, cadence = group.daily_cost, group.change_seconds, group.cadence_seconds
+        left = group.daily_cost
         if left < LEAST_SHARE * daily_total or not left:
             continue
-        if cadence and change and not group.is_write and change > NEEDLESS_RATIO * cadence * 1.01:
-            slower = slower_interval(cadence, change)
-            saved = left * (1 - cadence / slower)
-            found.append(Saving("refresh", group, saved, slower, is_urgent=saved >= DECISION_SHARE * daily_total))
+        if is_open := _may_be_needless(group, daily_total):
+            withheld.append(Saving("refresh", group, None))
+        elif group.group_id in intervals:
+            cadence, slower = intervals[group.group_id]
+            freed = None if group.is_on_demand else freed_by_group.get(group.group_id, Freed(None, "untimed"))
+            saved = left * (1 - cadence / slower) * ((freed.share or 0) if freed else 1)
+            if freed and saved < max(LEAST_SHARE * daily_total, LEAST_FREED * left):
+                withheld.append(Saving("refresh", group, None, slower, freed=freed))
+                continue
+            found.append(Saving("refresh", group, saved, slower, saved >= DECISION_SHARE * daily_total, freed))
             left *= cadence / slower
         if group.shape.wrapped or group.shape.computed or group.shape.selects_all:
             # Only a time at which the same query read far less shows what pruning is worth.
@@ -102,12 +133,14 @@ def find_savings(groups: Sequence[QueryGroup], daily_total: float) -> list[Savin
                 found.append(Saving("pruning", group, left * (1 - group.least_bytes / mean)))
                 continue
             found.append(Saving("pruning", group, None))
-        if group.oversized_share and not group.is_write:
+        # What a limit would add is unknown while the refresh before it is.
+        if group.oversized_share and not group.is_write and not is_open:
             # A limit is set on an account, so it is one saving for all of that account's queries.
             first = limits.get(group.account) or Saving("limit", group, 0)
             limits[group.account] = replace(first, daily=(first.daily or 0) + left * group.oversized_share)
     found += limits.values()
-    return sorted(found, key=lambda saving: (saving.daily is None, -(saving.daily or saving.group.daily_cost)))
+    found.sort(key=lambda saving: (saving.daily is None, -(saving.daily or saving.group.daily_cost)))
+    return found, withheld
 
 
 @dataclass(frozen=True)

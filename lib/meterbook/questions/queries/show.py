@@ -27,6 +27,11 @@ from meterbook.questions.queries.compute import Ranking, most_untagged, runs_aro
 
 SHOWN = 12
 UNITS = ((604_800, "week"), (86_400, "day"), (3_600, "hour"), (60, "minute"), (1, "second"))
+BASES = {"bill": " (billed)", "metered usage": " (estimated from usage)", "unit prices": " (estimate)"}
+WHOLES = {
+    "bill": "the {} billed for them",
+    "metered usage": "an estimated {}, which is the vendor's metered usage at a price and not its bill",
+}
 TAGGING = {
     "BigQuery": "Have it set a job label dashboard or pipeline, or end each query with /* dashboard: NAME */",
     "Snowflake": 'Have it set QUERY_TAG to {"dashboard": "NAME"}, or give the user a default with ALTER USER',
@@ -159,18 +164,19 @@ def limits(accounts: pd.DataFrame, limit_bytes: float, scope: Scope) -> Section:
 
 
 def reconciliation(frame: pd.DataFrame, scope: Scope) -> Section:
-    known, money = frame.dropna(subset="billed"), Money.of(scope)
-    headline = "No bill covers these queries, so their costs are estimates."
-    if len(known):
-        queries, billed = money.rough(known.queries.sum()), money.rough(known.billed.sum())
-        headline = f"Queries account for {queries} of the {billed} billed for them."
+    money, sentences = Money.of(scope), []
+    for source, whole in WHOLES.items():
+        if len(lines := frame[frame.basis == source]):
+            queries, total = money.rough(lines.queries.sum()), money.rough(lines.billed.sum())
+            sentences.append(f"Queries account for {queries} of {whole.format(total)}.")
+    headline = " ".join(sentences) or "No bill covers these queries, so their costs are estimates."
     fields = [
         text_field("Billing model", "label"),
         number_field("Queries", "queries", money.exact),
         number_field("Idle or unlisted", "remainder", money.exact),
-        number_field("Bill", "billed", money.exact, minor=True),
+        number_field("Total", "billed", money.exact, minor=True),
     ]
-    shown = frame.assign(label=frame.model.mask(frame.billed.isna(), frame.model + " (estimate)"))
+    shown = frame.assign(label=frame.model + frame.basis.map(BASES))
     method = (
         "Bytes on demand and slot time are priced by the unit. A warehouse's hour is shared by its queries' time "
         "in it. What is left is idle time, cloud services, or queries that the export lacks."

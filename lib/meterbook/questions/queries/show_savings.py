@@ -12,8 +12,60 @@ from meterbook.model.money import ZERO
 from meterbook.model.querying import Queries
 from meterbook.model.scope import Scope
 from meterbook.questions.queries.compute import Ranking
+from meterbook.questions.queries.freed import Freed
 from meterbook.questions.queries.savings import Saving, Shape
 from meterbook.questions.queries.show import SHOWN, every
+
+UNKNOWN_CHANGES = (
+    "The exports do not show how often all of its tables change. The query history of the project or database that "
+    "writes them would settle it, as would table snapshots with updated_at."
+)
+NOT_FREED = {
+    "metered": "Running it less often would save next to nothing, since its warehouse would stay awake anyway.",
+    "unmetered": "Running it less often would save next to nothing, since its warehouse would stay awake anyway.",
+    "autoscaled": "Running it less often would save next to nothing, since its slots would be paid for anyway.",
+    "slots unknown": (
+        "It runs on reserved slots, which may be paid for anyway. BigQuery's RESERVATIONS_TIMELINE for the same days, "
+        "with period_autoscale_slot_seconds, would settle it."
+    ),
+    "untimed": (
+        "Whether the bill would fall depends on what else runs at the same time. A query history with each query's "
+        "start, end and warehouse or reservation would settle it."
+    ),
+}
+
+
+def _rests_on(freed: Freed) -> str:
+    """What a saving in a warehouse or a reservation assumes."""
+    if freed.basis == "autoscaled":
+        return ". Only autoscaled slots that no other job needs are counted"
+    if not freed.suspend_seconds:
+        return ""
+    idle = words.count(round(freed.suspend_seconds / 60), "idle minute")
+    if freed.basis == "unmetered":
+        return (
+            f". This is an estimate, which holds only if the warehouse suspends after {idle}; "
+            "Snowflake's WAREHOUSE_METERING_HISTORY would settle it"
+        )
+    return f". The saving is the time that the warehouse would sleep, if it suspends after {idle}"
+
+
+def _pace(saving: Saving, scope: Scope) -> str:
+    group = saving.group
+    changes = f" on data that changes {every(group.change_seconds)}" if group.change_seconds else ""
+    cost = Money.of(scope).rough(group.daily_cost * scope.period.last_month.length)
+    return f"It runs {every(group.cadence_seconds)}{changes}, for {cost} a month"
+
+
+def _why_not(saving: Saving, scope: Scope) -> str:
+    return f"{_pace(saving, scope)}. {NOT_FREED[saving.freed.basis] if saving.freed else UNKNOWN_CHANGES}"
+
+
+def _withheld(withheld: list[Saving], scope: Scope, most: int) -> list[Block]:
+    items = [Item(s.group.label[0].upper() + s.group.label[1:], _why_not(s, scope)) for s in withheld[:most]]
+    if rest := withheld[most:]:
+        items.append(Item(f"{len(rest):,} more", "All are in unclaimed_savings.csv."))
+    return [Text("Frequent queries for which no saving is claimed", "label"), Items(items)] if items else []
 
 
 def _suspicions(shape: Shape) -> str:
@@ -32,8 +84,7 @@ def _suspicions(shape: Shape) -> str:
 def _finding(saving: Saving, scope: Scope, settings: Queries) -> Finding:
     group, subject, month_days = saving.group, saving.group.label, scope.period.last_month.length
     if saving.kind == "refresh":
-        headline = f"It runs {every(group.cadence_seconds)} on data that changes {every(group.change_seconds)}"
-        headline += f", for {Money.of(scope).rough(group.daily_cost * month_days)} a month"
+        headline = _pace(saving, scope)
         action, tradeoff = (
             f"Refresh {subject} {every(saving.slower_seconds)}",
             "New data shows that much later at worst",
@@ -49,8 +100,10 @@ def _finding(saving: Saving, scope: Scope, settings: Queries) -> Finding:
         subject, limit = group.account.strip("()"), size(settings.limit_bytes)
         headline = f"Some of the costliest reads scan over {limit}"
         action, tradeoff = f"Limit queries by {subject} to {limit}", "These fail until they are narrowed"
-    if not group.is_on_demand and saving.daily:
-        tradeoff += ". The bill falls only as capacity is freed"
+    if saving.freed:
+        tradeoff += _rests_on(saving.freed)
+    elif not group.is_on_demand:
+        tradeoff += ", and lowers the bill only if a warehouse then sleeps or fewer slots are bought"
     return Finding(
         kind="saving",
         subject=group.pipeline or subject,
@@ -90,7 +143,12 @@ def _conclusion(ranking: Ranking, money: Money) -> str:
 
 
 def summary(
-    ranking: Ranking, savings: list[Saving], refreshes: pd.DataFrame, scope: Scope, settings: Queries
+    ranking: Ranking,
+    savings: list[Saving],
+    withheld: list[Saving],
+    refreshes: pd.DataFrame,
+    scope: Scope,
+    settings: Queries,
 ) -> Section:
     """The part of `monthly` on queries, which passes on only the urgent findings."""
     findings, money = [_finding(saving, scope, settings) for saving in savings], Money.of(scope)
@@ -107,11 +165,19 @@ def summary(
     groups = ranking.groups[["fingerprint", "origin", "executions", "cost", "cadence_seconds", "account"]]
     groups = groups.join([ranking.groups.tables.map(" ".join), ranking.groups[["mean_bytes", "unpriced"]]])
     tables = {"query_groups": groups, "savings": pd.DataFrame(rows, columns=columns), "refreshes": refreshes}
+    reasons = [(saving.group.fingerprint, saving.group.label, _why_not(saving, scope)) for saving in withheld]
+    tables["unclaimed_savings"] = pd.DataFrame(reasons, columns=["fingerprint", "query", "reason"])
     return Section(blocks, tables=tables, findings=[finding for finding in findings if finding.urgent])
 
 
 def opening(
-    ranking: Ranking, savings: list[Saving], tagged: float | None, notes: list[str], scope: Scope, settings: Queries
+    ranking: Ranking,
+    savings: list[Saving],
+    withheld: list[Saving],
+    tagged: float | None,
+    notes: list[str],
+    scope: Scope,
+    settings: Queries,
 ) -> Section:
     """The first screen. `tagged` is the share of cost that names its origin."""
     findings, money = [_finding(saving, scope, settings) for saving in savings], Money.of(scope)
@@ -130,7 +196,7 @@ def opening(
         Stat("Tagged", words.percent(tagged), "of cost names its origin"),
     ]
     blocks = masthead("Queries report", title, scope, warning)
-    blocks += [Stats(stats), Text("Savings", "label"), _listed(findings, money, 6)]
+    blocks += [Stats(stats), Text("Savings", "label"), _listed(findings, money, 6), *_withheld(withheld, scope, 3)]
     blocks += [
         Text("Whether to trust it", "label"),
         Text(" ".join([*notes, "Savings that overlap count once."]), "absent"),
@@ -153,10 +219,16 @@ def falls(fallen: pd.DataFrame, scope: Scope) -> Section:
         Item(
             f"{row.query[0].upper()}{row.query[1:]} fell on {words.day(row.since)}",
             f"From {money.rough(row.daily_before)} to {money.rough(row.daily_after)} a day.",
-            money.exact(row.saved),
+            "Not priced" if row.saved is None else money.exact(row.saved),
         )
         for row in fallen.head(SHOWN).itertuples()
     ]
-    headline = f"Queries that became cheaper have saved {money.rough(fallen.saved.sum())} so far."
+    headline = f"{words.count(len(fallen), 'costly query', 'costly queries')} became cheaper."
+    if len(saved := fallen.saved.dropna()):
+        headline = f"Queries that became cheaper have saved {money.rough(saved.sum())} so far."
     method = "A query is followed by its origin and tables, so a rewrite is set against what it replaced."
+    if len(saved) < len(fallen):
+        method += (
+            " In a warehouse or a reservation, a query's share can fall while the bill stays, so it is not priced."
+        )
     return Section([Text(headline, "lead"), Items(items), Text(method, "method")], tables={"realised_savings": fallen})

@@ -1,7 +1,7 @@
 """Which alerts and models can go?"""
 
 from meterbook.dataset.dataset import Dataset, once
-from meterbook.dataset.reads import read_log
+from meterbook.dataset.reads import first_builds, read_log
 from meterbook.dataset.run_costs import model_efforts
 from meterbook.display.blocks import Section, absent
 from meterbook.questions.review import compute, fetch, show
@@ -14,7 +14,7 @@ def alert_rules(data: Dataset) -> Section:
         return absent("No alert log. Add a table with rule, fired_at, acknowledged and acted_on.")
     if not (records := fetch.rule_records(data)):
         return absent(f"The log has no alert in {show.quarter_name(data.scope.period)}.")
-    return show.alerts_section(records)
+    return show.alerts_section(compute.proposals_first(records))
 
 
 @once
@@ -24,7 +24,10 @@ def unread_models(data: Dataset) -> Section:
         return absent("To find unread models, add dbt's manifest.json and a table with table and read_at.")
     if not log.first_day or not log.last_day:
         return absent(f"The log of reads begins after {data.scope.period.title}.")
-    quiet = compute.quiet_models(fetch.nodes(data), log.last_reads, model_efforts(data), log.last_day)
+    nodes = fetch.nodes(data)
+    if not compute.logged_schemas(nodes, log.last_reads):
+        return show.nothing_matches()
+    quiet = compute.quiet_models(nodes, log.last_reads, model_efforts(data), first_builds(data), log.last_day)
     return show.models_section(quiet, (log.last_day - log.first_day).days + 1, data.scope)
 
 

@@ -5,7 +5,19 @@ import dataclasses
 import pandas as pd
 
 from meterbook.display import words
-from meterbook.display.blocks import Block, Item, Items, Section, Stat, Stats, Text, number_field, table_of, text_field
+from meterbook.display.blocks import (
+    Block,
+    Item,
+    Items,
+    Section,
+    Stat,
+    Stats,
+    Text,
+    absent,
+    number_field,
+    table_of,
+    text_field,
+)
 from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.money import cents
@@ -26,6 +38,17 @@ MODELS_METHOD = (
     "A model counts as read when it, or anything built from it, is read or exposed. Reads outside the log are unseen."
 )
 SHOWN = 20
+DOUBTS = {
+    "too young": (
+        "Too young to judge",
+        f"These, or models built from them, are under {JUDGED_DAYS} days old, so a yearly reader may be yet to come.",
+    ),
+    "not logged": (
+        "The log cannot tell",
+        "These, or models built from them, are in schemas in which the log has no read of any model. "
+        "A log of those schemas, under the manifest's names, would settle it.",
+    ),
+}
 
 
 def quarter_name(period: Period) -> str:
@@ -74,9 +97,9 @@ def alerts_section(records: list[RuleRecord]) -> Section:
         "Keep a rule if a quarter of its alerts led to action. Remove it if none was ever acknowledged. "
         f"Otherwise demote it to a dashboard row. Under {LEAST_ALERTS} alerts are too few to judge."
     )
-    table = table_of(frame, fields, SHOWN, summed=["alerts"])
-    blocks: list[Block] = [Text(words.sentence(headline), "lead"), Stats(stats), table, Text(method, "method")]
     findings = [_rule_finding(record) for record in records if record.is_finding]
+    table = table_of(frame, fields, max(SHOWN, len(findings)), summed=["alerts"])
+    blocks: list[Block] = [Text(words.sentence(headline), "lead"), Stats(stats), table, Text(method, "method")]
     return Section(blocks, {"alerts_fired": total}, {"alert_rules": frame}, findings)
 
 
@@ -86,17 +109,30 @@ def _rule_finding(record: RuleRecord) -> Finding:
     return Finding("alert_rule", rule, headline, record.owner, action=ACTIONS[record.proposal].format(rule))
 
 
+def nothing_matches() -> Section:
+    return absent(
+        "The log of reads cannot tell which models are unread, since no table in it matches a model's schema and name. "
+        "Give the manifest.json of the dbt target that built the logged tables, or the log of that manifest's schemas."
+    )
+
+
 def models_section(quiet: list[QuietModel], history_days: int, scope: Scope) -> Section:
     frame = pd.DataFrame(quiet, columns=[field.name for field in dataclasses.fields(QuietModel)])
     frame = frame.astype({"is_unread": bool, "minutes": float, "monthly_cost": float})
     unread, money = [model for model in quiet if model.is_unread], Money.of(scope)
-    blocks: list[Block] = [Text(words.sentence(_models_headline(frame[frame.is_unread], history_days, money)), "lead")]
+    blocks: list[Block] = [Text(words.sentence(_models_headline(frame, history_days, money)), "lead")]
     items = [_model_item(model, money) for model in unread[:SHOWN]]
     if len(unread) > SHOWN:
         items.append(Item(f"{len(unread) - SHOWN:,} more", "All are in models.csv."))
     if items:
         blocks.append(Items(items))
-    if len(rare := frame[~frame.is_unread]):
+    for doubt, (heading, reason) in DOUBTS.items():
+        if len(unjudged := frame[frame.doubt == doubt]):
+            fields = [text_field("Model", "table")]
+            if unjudged.first_built.notna().any():
+                fields.append(number_field("First built", "first_built", words.short_day))
+            blocks += [Text(heading, "heading"), table_of(unjudged, fields, SHOWN), Text(reason, "method")]
+    if len(rare := frame[~frame.is_unread & frame.doubt.isna()]):
         fields = [text_field("Model", "table"), number_field("Last read", "last_read", words.short_day)]
         blocks.append(Text(f"Quiet for {RECENT_DAYS} days, but read before that: keep these", "heading"))
         blocks.append(table_of(rare, fields, SHOWN))
@@ -106,7 +142,10 @@ def models_section(quiet: list[QuietModel], history_days: int, scope: Scope) -> 
     )
 
 
-def _models_headline(unread: pd.DataFrame, history_days: int, money: Money) -> str:
+def _models_headline(quiet: pd.DataFrame, history_days: int, money: Money) -> str:
+    unread, unjudged = quiet[quiet.is_unread], int(quiet.doubt.notna().sum())
+    if unread.empty and unjudged:
+        return f"No model is known to be unread, but {unjudged:,} cannot be judged from these exports"
     if unread.empty:
         return f"Every model, or something built from it, was read within {min(history_days, JUDGED_DAYS)} days"
     if not is_long_enough(history_days):
