@@ -166,7 +166,8 @@ SNOWFLAKE_VIEWS = """
     CREATE TABLE snowflake.account_usage.query_history AS SELECT column1 AS query_id, column2 AS query_text,
         '2026-06-01 01:00:00+00:00'::TIMESTAMP_TZ AS start_time, '2026-06-01 01:10:00+00:00'::TIMESTAMP_TZ AS end_time,
         600000 AS execution_time, 600000 AS total_elapsed_time, 'SVC' AS user_name, 'SELECT' AS query_type,
-        NULL::TEXT AS query_parameterized_hash, '' AS query_tag, 'W' AS warehouse_name, 'Small' AS warehouse_size,
+        NULL::TEXT AS query_parameterized_hash, '' AS query_tag, 'D' AS database_name,
+        'W' AS warehouse_name, 'Small' AS warehouse_size,
         1 AS bytes_scanned FROM VALUES ('a', 'SELECT x FROM t'), ('b', 'SELECT x FROM t'), ('c', 'SELECT y FROM u')"""
 
 

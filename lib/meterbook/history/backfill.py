@@ -12,7 +12,8 @@ from meterbook.reading.scan import Export, union
 
 # What a summary of format version 1, which has no ids, can be compared by. It reads alike on detail.
 GROUPS = {
-    "queries": "hash(created_at::DATE, project, warehouse)",
+    # Those summaries lack Snowflake's database, which detail has as its project.
+    "queries": "hash(created_at::DATE, if(provider = 'Snowflake', NULL, project), warehouse)",
     "slot_usage": "hash(second, reservation)",
 }
 

@@ -18,6 +18,7 @@ WITH_RESERVATIONS = """SELECT *, coalesce(nullif(reservation, 'reservation'),
 
 TABLES = {
     # One execution. `bytes` is billed on BigQuery and scanned elsewhere; `started_at` is after any queueing.
+    # `project` is Snowflake's database.
     "queries": TableSpec(
         columns=typed(
             text="id parent provider project region account statement priority reservation warehouse size "
@@ -45,7 +46,8 @@ TABLES = {
     "accesses": TableSpec(
         columns=typed(text="id tables written", time="created_at"),
         time="created_at",
-        identity=Identity("id", bulk_key="id", progress=("tables", "written")),
+        # An older history also lists a column's sources as written, so the shorter list is the better.
+        identity=Identity("id", bulk_key="id", progress=("tables", "written <> ''", "-length(written)", "written")),
         is_detail=True,
     ),
     # One reservation in one minute. `most` includes the baseline.

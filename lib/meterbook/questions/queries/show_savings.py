@@ -41,7 +41,7 @@ def _rests_on(freed: Freed) -> str:
         return ". Only autoscaled slots that no other job needs are counted"
     if not freed.suspend_seconds:
         return ""
-    idle = words.count(round(freed.suspend_seconds / 60), "idle minute")
+    idle = f"{words.count(round(freed.suspend_seconds / 60), 'minute')} without a query"
     if freed.basis == "unmetered":
         return (
             f". This is an estimate, which holds only if the warehouse suspends after {idle}; "

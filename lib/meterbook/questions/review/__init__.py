@@ -25,10 +25,9 @@ def unread_models(data: Dataset) -> Section:
     if not log.first_day or not log.last_day:
         return absent(f"The log of reads begins after {data.scope.period.title}.")
     nodes = fetch.nodes(data)
-    if not compute.logged_schemas(nodes, log.last_reads):
-        return show.nothing_matches()
     quiet = compute.quiet_models(nodes, log.last_reads, model_efforts(data), first_builds(data), log.last_day)
-    return show.models_section(quiet, (log.last_day - log.first_day).days + 1, data.scope)
+    has_match = bool(compute.logged_schemas(nodes, log.last_reads))
+    return show.models_section(quiet, (log.last_day - log.first_day).days + 1, has_match, data.scope)
 
 
 def overview(data: Dataset) -> Section:

@@ -13,7 +13,6 @@ from meterbook.display.blocks import (
     Stat,
     Stats,
     Text,
-    absent,
     number_field,
     table_of,
     text_field,
@@ -37,6 +36,7 @@ QUESTION = "Does anyone still need {}?"
 MODELS_METHOD = (
     "A model counts as read when it, or anything built from it, is read or exposed. Reads outside the log are unseen."
 )
+NO_MATCH = "The log cannot tell which models are unread, since no table in it matches a model's schema and name"
 SHOWN = 20
 DOUBTS = {
     "too young": (
@@ -44,9 +44,9 @@ DOUBTS = {
         f"These, or models built from them, are under {JUDGED_DAYS} days old, so a yearly reader may be yet to come.",
     ),
     "not logged": (
-        "The log cannot tell",
+        "Outside the log",
         "These, or models built from them, are in schemas in which the log has no read of any model. "
-        "A log of those schemas, under the manifest's names, would settle it.",
+        "A log of those schemas would settle it, or the manifest.json of the dbt target that built the logged tables.",
     ),
 }
 
@@ -63,7 +63,8 @@ def opening(alerts: Section, models: Section, scope: Scope) -> Section:
         claims.append(f"{words.count(len(alerts.findings), 'alert rule')} to demote or remove")
     if models.findings:
         claims.append(f"{words.count(len(models.findings), 'model')} that nobody reads")
-    is_judged = alerts.summary.get("alerts_fired") or is_long_enough(models.summary.get("read_history_days", 0))
+    is_long = is_long_enough(models.summary.get("read_history_days", 0))
+    is_judged = alerts.summary.get("alerts_fired") or (is_long and models.tables["models"].doubt.isna().all())
     claim = ", and ".join(claims) or ("nothing to retire" if is_judged else "too little data to review")
     title, findings = f"{quarter_name(scope.period)}: {claim}", [*alerts.findings, *models.findings]
     eyebrow = " · ".join(filter(None, ["Quarterly review", scope.team, f"through {scope.period.title}"]))
@@ -109,18 +110,12 @@ def _rule_finding(record: RuleRecord) -> Finding:
     return Finding("alert_rule", rule, headline, record.owner, action=ACTIONS[record.proposal].format(rule))
 
 
-def nothing_matches() -> Section:
-    return absent(
-        "The log of reads cannot tell which models are unread, since no table in it matches a model's schema and name. "
-        "Give the manifest.json of the dbt target that built the logged tables, or the log of that manifest's schemas."
-    )
-
-
-def models_section(quiet: list[QuietModel], history_days: int, scope: Scope) -> Section:
+def models_section(quiet: list[QuietModel], history_days: int, has_match: bool, scope: Scope) -> Section:
     frame = pd.DataFrame(quiet, columns=[field.name for field in dataclasses.fields(QuietModel)])
     frame = frame.astype({"is_unread": bool, "minutes": float, "monthly_cost": float})
     unread, money = [model for model in quiet if model.is_unread], Money.of(scope)
-    blocks: list[Block] = [Text(words.sentence(_models_headline(frame, history_days, money)), "lead")]
+    headline = _models_headline(frame, history_days, money) if has_match else NO_MATCH
+    blocks: list[Block] = [Text(words.sentence(headline), "lead")]
     items = [_model_item(model, money) for model in unread[:SHOWN]]
     if len(unread) > SHOWN:
         items.append(Item(f"{len(unread) - SHOWN:,} more", "All are in models.csv."))
