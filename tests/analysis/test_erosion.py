@@ -208,3 +208,36 @@ detector.detect(np.array([[10.0] * 40 + [90.0] * 30]), datetime.date(2025, 1, 1)
 print([name for name in ("scipy.linalg", "scipy.ndimage", "scipy.special") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("window", [300, None])
+@pytest.mark.parametrize("sd", [0, 3, 12])
+def test_a_steady_job_with_hours_of_slack_has_a_small_chance(window, sd):
+    outlook = outlook_of(noisy(np.full(300, 180.0), sd), window_minutes=window)
+    assert outlook.chance_90_days <= outlook.chance_365_days < 0.05
+    assert outlook.earliest is outlook.breach_date is None
+
+
+def test_a_calm_job_close_to_its_deadline_is_not_safe():
+    outlook = outlook_of(noisy(np.full(300, 20.0), sd=3), window_minutes=300)
+    assert (outlook.status, outlook.breach_date) == ("no trend", None)
+    assert 0.2 < outlook.chance_365_days < 0.5
+
+
+@pytest.mark.parametrize("window", [300, None])
+def test_a_job_that_jumps_about_has_a_chance_without_a_date(window):
+    margin = np.repeat([70.0, 30, 110, 40, 120, 35, 70], 50)
+    outlook = outlook_of(noisy(margin), window_minutes=window)
+    assert outlook.breach_date is None
+    assert 0.1 < outlook.chance_90_days < outlook.chance_365_days < 0.8
+    assert days_left(outlook.earliest) <= 90
+
+
+def test_the_chances_follow_a_clear_trend():
+    outlook = outlook_of(noisy(STRAIGHT))
+    assert outlook.chance_90_days < 0.05 < 0.95 < outlook.chance_365_days
+
+
+def test_a_breach_is_certain_and_a_short_history_has_no_chance():
+    assert outlook_of(np.full(5, -10.0)).chance_90_days == 1
+    assert outlook_of(np.full(5, 10.0)).chance_365_days is None

@@ -34,6 +34,11 @@ class Margin:
         return self.outlook.breach_date if self.outlook else None
 
     @property
+    def breach_chance(self) -> float:
+        """The chance that the margin runs out within a year, for ranking. One that has no forecast ranks last."""
+        return (self.outlook.chance_365_days or 0) if self.outlook else 0
+
+    @property
     def is_tight(self) -> bool:
         return self.outlook is not None and self.outlook.margin_minutes < self.tight_minutes
 
@@ -45,12 +50,12 @@ class Margin:
         return self.nights.day.iloc[-streak].date() if streak >= DOWN_NIGHTS else None
 
     @property
-    def urgency(self) -> tuple[date, float]:
+    def urgency(self) -> tuple[date, float, float]:
         if self.down_since:
-            return date.min, 0
+            return date.min, -1, 0
         if self.outlook is None:
-            return (date.min if self.due else date.max), float("inf")
-        return self.breach_date or date.max, self.outlook.margin_minutes
+            return (date.min if self.due else date.max), 0, float("inf")
+        return self.breach_date or date.max, -round(self.breach_chance, 1), self.outlook.margin_minutes
 
 
 def margins(

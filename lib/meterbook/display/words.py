@@ -179,6 +179,17 @@ def since(scope: Scope) -> str:
     return f"since {day(scope.since, year=True)}"
 
 
+def chance(share: float | None) -> str:
+    """A forecast's chance, no more exactly than it is known.
+
+    >>> chance(0.0), chance(0.37), chance(1.0)
+    ('under 5%', 'about 35%', 'over 95%')
+    """
+    if share is None:
+        return UNKNOWN
+    return "under 5%" if share < 0.05 else "over 95%" if share > 0.95 else f"about {round(20 * share) * 5}%"
+
+
 def runs_out(status: str, breach_date: date | None) -> str:
     """When a margin runs out: the forecast's date, else its status."""
     if status != "eroding":

@@ -13,7 +13,6 @@ LEVEL_SD = 3.0
 STEP_COST = 4.5  # log evidence that a change must earn to be tried
 BEND_COST = 5.5
 MAX_CHANGES = 24
-OBVIOUS_JUMP_SDS = 2.0
 RUNS_TO_CONFIRM_STEP = 4
 RUNS_TO_CONFIRM_BEND = 10
 
@@ -33,14 +32,13 @@ class ChangeSearch:
     So shape 0 is the level and shape n is the overall slope.
     """
 
-    def __init__(self, regression: Regression, wander: int) -> None:
+    def __init__(self, regression: Regression) -> None:
         self._regression = regression
-        self._wander_term = regression.wander_term(wander)
         history, time = regression.history, regression.time
         self._runs = runs = len(time)
         self._gaps = np.diff(time, append=1.0)
         self._overlaps: dict[int, np.ndarray] = {}
-        self._projection = self._inner_products(self._weigh(regression.target))
+        self._projection = self._inner_products(regression.weigh(regression.target))
 
         prior_sd = np.concatenate([np.full(runs, STEP_SD), slope_sd(time)]) * history.scale
         prior_sd[0] = LEVEL_SD * history.scale
@@ -48,7 +46,7 @@ class ChangeSearch:
         mass, first, second = (_sum_onwards(history.weight * time**power) for power in range(3))
         self._precision = (
             np.concatenate([mass, second - 2 * time * first + time**2 * mass])
-            - (self._inner_products(self._wander_term) ** 2).sum(axis=0)
+            - (self._inner_products(regression.swell) ** 2).sum(axis=0)
             + self._prior_precision
         )
 
@@ -65,31 +63,16 @@ class ChangeSearch:
     def with_drift(self) -> Changes:
         """The best account of the history as a slope with steps and bends."""
         cost = np.concatenate([self._step_cost, self._bend_cost])
-        return self._search([0, self._runs], self._obvious_jumps(), cost)
-
-    def _obvious_jumps(self) -> list[int]:
-        """The runs at which the level jumps. The search starts there, or it would miss both edges of an incident."""
-        history = self._regression.history
-        jump = np.abs(np.diff(history.level, prepend=history.level[0])) / history.noise_sd
-        jump[np.isinf(self._step_cost)] = 0
-        runs: list[int] = []
-        while len(runs) < MAX_CHANGES and jump[run := int(jump.argmax())] > OBVIOUS_JUMP_SDS:
-            runs.append(run)
-            jump[max(run - RUNS_TO_CONFIRM_STEP, 0) : run + RUNS_TO_CONFIRM_STEP] = 0
-        return runs
+        return self._search([0, self._runs], [], cost)
 
     def _search(self, fixed: list[int], chosen: list[int], cost: np.ndarray) -> Changes:
-        for _ in range(2):
-            while len(chosen) < MAX_CHANGES and (found := self._best_addition(fixed + chosen, cost)) is not None:
+        while len(chosen) < MAX_CHANGES and (found := self._best_addition(fixed + chosen, cost)) is not None:
+            chosen.append(found)
+        # Early picks were made without the later ones, so each may now move or go.
+        for shape in list(chosen):
+            chosen.remove(shape)
+            if (found := self._best_addition(fixed + chosen, cost)) is not None:
                 chosen.append(found)
-            # Early picks were made without the later ones, so each may now move or go.
-            before = list(chosen)
-            for shape in before:
-                chosen.remove(shape)
-                if (found := self._best_addition(fixed + chosen, cost)) is not None:
-                    chosen.append(found)
-            if len(chosen) == len(before) and np.allclose(chosen, before, rtol=0, atol=3):
-                break
         chosen.sort()
         return Changes(
             tuple(shape for shape in chosen if shape < self._runs),
@@ -115,14 +98,10 @@ class ChangeSearch:
             time = self._regression.time
             since = time - time[shape % self._runs]
             values = (since >= 0).astype(float) if shape < self._runs else np.maximum(since, 0)
-            overlap = self._inner_products(self._weigh(values))
+            overlap = self._inner_products(self._regression.weigh(values))
             overlap[shape] += self._prior_precision[shape]
             self._overlaps[shape] = overlap
         return self._overlaps[shape]
-
-    def _weigh(self, values: np.ndarray) -> np.ndarray:
-        """`values` times the inverse covariance of the noise."""
-        return self._regression.history.weight * values - (self._wander_term @ values) @ self._wander_term
 
     def _inner_products(self, values: np.ndarray) -> np.ndarray:
         """Inner products of `values` with every shape."""

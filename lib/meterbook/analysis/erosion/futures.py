@@ -1,110 +1,141 @@
-"""Simulated futures of the typical margin, and the day each runs out."""
+"""Simulated futures of the typical margin: its trend, steps still to come, and the wander of a real job."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+import scipy
 
+from meterbook.analysis.erosion.history import History
 from meterbook.analysis.erosion.trends import Trend
 
-FUTURES = 600
-STEPS_AHEAD = 16
+HORIZON_DAYS = 365
+FUTURES = 400
+FORTNIGHTS = 26
 STEP_SIZE_SHAPE = 4  # future steps vary by half their mean size
-NO_GROWTH = 1e-9  # stands for zero, so that one formula serves straight and curved drift
-SLOPE_DOUBT = 0.035  # no real trend holds exactly
-SLOPE_DOUBT_AFTER_BEND = 0.4  # and one that has bent may bend again
-STAIRCASE_ENDED = 0.05  # prior chance that the last step was the last
+USUAL_NOISE = 0.06  # as a share of the duration, which it implies where no window is known
+# Wander is the standard deviation of a year's change in the logarithm of the duration.
+USUAL_WANDER = 0.06  # even of a job that has always been calm
+LEAST_WANDER = 0.01
+MOST_WANDER = 0.6
+CALM_SCATTER = 0.02
+WANDER_PER_SCATTER = 12
+WANDER_PER_RECOVERY = 2
+WANDER_DOUBT = 0.8  # the spread of its logarithm among futures, since calm jobs also jump
+GROWTH_PER_WANDER = 0.3  # restless jobs grow more often than they shrink
+WANDER_THAT_HALVES_TREND = 0.5
+LATE_NIGHT_DAYS = 30
 
 
 @dataclass(frozen=True)
 class Futures:
-    """Simulated futures, one in each row. Days count from the last run."""
+    """Simulated futures, one in each row. Days count from the day of the forecast."""
 
-    margin: np.ndarray
-    slope_per_day: np.ndarray
-    growth_per_day: np.ndarray
-    step_days: np.ndarray  # futures by steps; infinite for a step that never comes
-    step_losses: np.ndarray
-    step_loss_per_day: np.ndarray  # the trend's average pace of steps
-
-    def breach_days(self) -> np.ndarray:
-        """The day on which each future reaches zero, by drift or on the day of a step. Infinite for never."""
-        left = self.margin[:, None] - self.step_losses.cumsum(axis=1)
-        after_steps = np.maximum(self.step_days, self._days_to_lose(left, self.slope_per_day)).min(axis=1)
-        return np.minimum(after_steps, self._days_to_lose(self.margin[:, None], self.slope_per_day)[:, 0])
-
-    def breach_days_at_average_pace(self) -> np.ndarray:
-        """The breach days with steps spread evenly, which a reader can check from the margin and the slope."""
-        return self._days_to_lose(self.margin[:, None], self.slope_per_day - self.step_loss_per_day)[:, 0]
-
-    def margins(self, days: np.ndarray, every: int) -> np.ndarray:
-        """Typical margin of a sample of the futures (rows) on the given days (columns)."""
-        growth = self.growth_per_day[::every, None]
-        drift = self.slope_per_day[::every, None] * np.expm1(np.minimum(growth * days, 50)) / growth
-        come = self.step_days[::every, :, None] <= days
-        return self.margin[::every, None] + drift - (come * self.step_losses[::every, :, None]).sum(axis=1)
-
-    def _days_to_lose(self, margin: np.ndarray, slope_per_day: np.ndarray) -> np.ndarray:
-        falling = slope_per_day[:, None] < 0
-        straight = np.maximum(margin, 0) / np.where(falling, -slope_per_day[:, None], 1)
-        growth = self.growth_per_day[:, None]
-        reaches = (falling | (margin <= 0)) & (growth * straight > -1)  # a fading loss may stop short
-        return np.where(reaches, np.log1p(growth * straight * reaches) / growth, np.inf)
+    days: np.ndarray
+    margins: np.ndarray  # along the trends and their steps, on each of `days`
+    breach_days: np.ndarray  # with wander as well; infinite beyond the horizon
+    slope_per_day: float  # the median drift plus the average pace of recurring steps
+    trend_days: float  # until that pace uses up the margin
 
 
-def simulate(trends: list[tuple[float, Trend]], day: np.ndarray) -> Futures:
-    """Futures drawn from each trend in proportion to its chance."""
+def simulate(trends: list[tuple[float, Trend]], history: History, window: float | None, idle_days: int) -> Futures:
+    """Futures drawn from each trend in proportion to its chance. They begin at the last run, `idle_days` ago."""
     rng = np.random.default_rng(0)
-    parts = [_draw(trend, day, max(1, round(chance * FUTURES)), rng) for chance, trend in trends]
-    return Futures(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+    days = np.linspace(0, idle_days + HORIZON_DAYS, FORTNIGHTS + 1)
+    counts = np.diff(np.round(FUTURES * np.cumsum([0, *(chance for chance, _ in trends)]))).astype(int)
+    parts = [_draw(trend, history.day, days, count, rng) for (_, trend), count in zip(trends, counts, strict=True)]
+    start, slope, even_change, change = (np.concatenate(column) for column in zip(*parts, strict=True))
 
-
-def recurring_losses(trend: Trend, day: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Days and sizes of the steps down that no later step undid. One alone is an event, not a habit."""
-    standing: list[tuple[float, float]] = []
-    for run, size in zip(trend.step_runs, trend.step_sizes.tolist(), strict=True):
-        if size < 0:
-            standing.append((day[run], -size))
-        while standing and size > standing[-1][1] / 2:
-            size -= standing.pop()[1]
-    days, losses = np.array(standing if len(standing) > 1 else []).reshape(-1, 2).T
-    return days, losses
-
-
-def _draw(trend: Trend, day: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    # Mirrored draws keep the median future on the fitted line.
-    normal = rng.standard_normal((3, (count + 1) // 2))
-    normal = np.concatenate([normal, -normal], axis=1)[:, :count]
-    (margin_variance, shared), (_, slope_variance) = trend.covariance
-    margin_sd = np.sqrt(margin_variance)
-    own_sd = np.sqrt(max(slope_variance - shared**2 / margin_variance, 0))
-    margin = trend.typical[-1] + margin_sd * normal[0]
-    slope = trend.slope_per_day + shared / margin_sd * normal[0] + own_sd * normal[1]
-    slope *= np.exp((SLOPE_DOUBT_AFTER_BEND if trend.bends else SLOPE_DOUBT) * normal[2])
-    return (
-        margin,
-        slope,
-        np.full(count, trend.growth_per_day or NO_GROWTH),
-        *_draw_steps(trend, day, count, rng),
+    likeliest = trends[0][1]
+    duration = history.noise_sd / USUAL_NOISE
+    if window is not None:
+        duration = np.maximum(window - likeliest.typical, 2 * history.noise_sd)
+    wander, years = _own_wander(history, likeliest, duration), days / HORIZON_DAYS
+    trust = 1 / (1 + (wander / WANDER_THAT_HALVES_TREND) ** 2)
+    margins = start + trust * change
+    # No job stands still. What its trend already takes in a year counts towards that.
+    yearly_loss = max(-float(np.median(slope)) * HORIZON_DAYS / duration[-1], 0)
+    spread = max(wander, USUAL_WANDER - yearly_loss / 2, LEAST_WANDER)
+    log_growth = spread * np.sqrt(years[-1]) * _unit_walks() + GROWTH_PER_WANDER * wander * years
+    future_duration = np.maximum(duration[-1] + likeliest.typical[-1] - margins, 0)
+    days = days - idle_days
+    return Futures(
+        days=days,
+        margins=margins,
+        breach_days=_first_zero(days, margins - future_duration * np.expm1(np.minimum(log_growth, 50))),
+        slope_per_day=float(np.median(slope)),
+        trend_days=float(np.median(_first_zero(days, start + trust * even_change))),
     )
 
 
-def _draw_steps(trend: Trend, day: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    days, losses = recurring_losses(trend, day)
-    seen, shape = len(losses), (count, STEPS_AHEAD)
-    if not seen:
-        return np.full(shape, np.inf), np.zeros(shape), np.zeros(count)
-    span_days = day[-1] - day[0]
-    chance_of_lull = ((days[-1] - day[0]) / span_days) ** seen
-    ended = STAIRCASE_ENDED / (STAIRCASE_ENDED + (1 - STAIRCASE_ENDED) * chance_of_lull)
-    going = rng.random(count) > ended
-    # A few steps say little about their rate or their mean size, so each future draws its own.
-    steps_per_day = rng.gamma(seen + 1, 1 / span_days, (count, 1))
-    mean_loss = losses.mean() * np.exp(rng.standard_normal((count, 1)) / np.sqrt(STEP_SIZE_SHAPE * seen))
-    step_days = rng.standard_exponential(shape).cumsum(axis=1) / steps_per_day
-    step_losses = mean_loss * rng.gamma(STEP_SIZE_SHAPE, 1 / STEP_SIZE_SHAPE, shape)
-    # The last step stands for all that follow it, so that many small steps still reach zero.
-    beyond = np.maximum(trend.typical[-1] - step_losses.sum(axis=1), 0)
-    step_losses[:, -1] += beyond
-    step_days[:, -1] += beyond / (mean_loss * steps_per_day)[:, 0]
-    step_days[~going] = np.inf
-    return step_days, step_losses, going * losses.sum() / span_days
+def late_night_chance(history: History, typical: np.ndarray, futures: Futures) -> float:
+    """Chance of at least one late run in the next 30 days, which can be high while the typical run is safe."""
+    # Ordinary noise is rescaled to today's. A bad night costs what it cost, however long the run now is.
+    rescale = history.noise_sd[-1] / history.noise_sd
+    delay = (typical - history.margin) * np.where(history.ordinary, rescale, 1) - history.calendar_effect * rescale
+    delay = np.sort(delay[-HORIZON_DAYS:])
+
+    nights = np.arange(1, LATE_NIGHT_DAYS + 1)
+    margins = np.array([np.interp(nights, futures.days, future) for future in futures.margins[::7]])
+    late = 1 - np.searchsorted(delay, margins) / len(delay)
+    if delay[-1] > 0:  # a night worse than any seen is possible: give it a power-law tail
+        late = np.maximum(late, (delay[-1] / np.maximum(margins, delay[-1])) ** 2 / (len(delay) + 1))
+    runs_per_day = 1 / np.diff(history.day[-LATE_NIGHT_DAYS:]).mean()
+    return float(1 - ((1 - late).prod(axis=1) ** runs_per_day).mean())
+
+
+def _own_wander(history: History, trend: Trend, duration: np.ndarray) -> float:
+    """How restless the job has been: how far its fortnights stray from the trend, and how much it jumps back."""
+    stray = np.abs(scipy.ndimage.median_filter((history.margin - trend.typical) / duration, size=13)).mean()
+    # One recovery is a fix. More of them show a level that comes and goes.
+    recoveries = np.sort(np.log1p(trend.step_sizes.clip(0) / duration[list(trend.step_runs)]))[:-1]
+    years = (history.day[-1] - history.day[0]) / HORIZON_DAYS
+    wander = WANDER_PER_SCATTER * max(stray - CALM_SCATTER, 0) + WANDER_PER_RECOVERY * recoveries.sum() / years
+    return float(np.clip(wander, 0, MOST_WANDER))
+
+
+@cache
+def _unit_walks() -> np.ndarray:
+    """Random walks in mirrored pairs, some calm and some wild. A median one has moved by about 1 at its end."""
+    rng, pairs = np.random.default_rng(1), FUTURES // 2
+    size = np.exp(WANDER_DOUBT * scipy.special.ndtri((rng.permutation(pairs)[:, None] + 0.5) / pairs))
+    walks = size * rng.standard_normal((pairs, FORTNIGHTS)).cumsum(axis=1) / np.sqrt(FORTNIGHTS)
+    return np.pad(np.concatenate([walks, -walks]), ((0, 0), (1, 0)))
+
+
+def _first_zero(days: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    """The day on which each row first reaches zero, or infinity."""
+    rows, at = np.arange(len(margins)), (margins <= 0).argmax(axis=1)
+    before, after = margins[rows, at - 1], margins[rows, at]
+    overshoot = np.divide(after, after - before, out=np.zeros(len(rows)), where=at > 0)
+    return np.where(after <= 0, days[at] - overshoot * (days[1] - days[0]), np.inf)
+
+
+def _draw(trend: Trend, day: np.ndarray, days: np.ndarray, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Each future's first margin and slope, and its change by `days`: with steps spread evenly, and as they come."""
+    # Mirrored draws keep the median future on the fitted line.
+    normal = rng.standard_normal((2, (count + 1) // 2, 1))
+    normal = np.concatenate([normal, -normal], axis=1)[:, :count]
+    (margin_variance, shared), (_, slope_variance) = trend.covariance
+    margin_sd, own_sd = np.sqrt(margin_variance), np.sqrt(max(slope_variance - shared**2 / margin_variance, 0))
+    slope = trend.slope_per_day + shared / margin_sd * normal[0] + own_sd * normal[1]
+    drift = slope * days * scipy.special.exprel(np.minimum(trend.growth_per_day * days, 50))
+
+    losses, span_days, lost = _recurring_losses(trend), day[-1] - day[0], np.zeros(drift.shape)
+    if losses:
+        # A few steps say little about their rate, so each future draws its own.
+        steps = rng.poisson(rng.gamma(len(losses) + 1, 1 / span_days, (count, 1)) * days[1], (count, FORTNIGHTS))
+        lost[:, 1:] = rng.gamma(STEP_SIZE_SHAPE * steps, np.mean(losses) / STEP_SIZE_SHAPE).cumsum(axis=1)
+    pace = sum(losses) / span_days
+    return [trend.typical[-1] + margin_sd * normal[0], slope - pace, drift - pace * days, drift - lost]
+
+
+def _recurring_losses(trend: Trend) -> list[float]:
+    """The sizes of the steps down that no later step undid. One alone is an event, not a habit."""
+    standing: list[float] = []
+    for size in trend.step_sizes.tolist():
+        if size < 0:
+            standing.append(-size)
+        while standing and size > standing[-1] / 2:
+            size -= standing.pop()
+    return standing if len(standing) > 1 else []

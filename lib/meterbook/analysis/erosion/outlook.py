@@ -1,4 +1,4 @@
-"""The outlook for a history of margins: a status, a date and its range."""
+"""The outlook for a history of margins: a status, the chance of a breach, a date and its range."""
 
 import datetime as dt
 import math
@@ -10,13 +10,11 @@ from typing import Literal
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from meterbook.analysis.erosion.futures import Futures, simulate
+from meterbook.analysis.erosion.futures import HORIZON_DAYS, late_night_chance, simulate
 from meterbook.analysis.erosion.history import clean_history
-from meterbook.analysis.erosion.late_nights import late_night_chance
 from meterbook.analysis.erosion.trends import Trend, weigh_trends
 from meterbook.model.periods import DAYS_PER_MONTH
 
-HORIZON_DAYS = 365
 MIN_RUNS = 8
 MIN_DAYS = 28
 MIN_RUNS_TO_BREACH = 3
@@ -50,6 +48,8 @@ class Outlook:
     drift_minutes: float  # with the steps, adds up to typical[-1] - typical[0]
     typical: np.ndarray  # at each input day
     late_night_chance: float | None  # of at least one late finish in the next 30 days
+    chance_90_days: float | None  # that the typical margin runs out by then, with or without a trend
+    chance_365_days: float | None
 
 
 def forecast(
@@ -86,6 +86,7 @@ def forecast(
             outlook = _fitted_outlook(day, margin, as_of, window_minutes)
         outlook = replace(outlook, typical=np.interp(every_day, day, outlook.typical))
     if len(day) >= MIN_RUNS_TO_BREACH and outlook.margin_minutes <= 0:
+        outlook = replace(outlook, chance_90_days=1.0, chance_365_days=1.0)
         return replace(outlook, status="already breaching", breach_date=as_of, earliest=as_of, latest=as_of)
     return outlook
 
@@ -99,7 +100,8 @@ def _thread_pools() -> ThreadpoolController:
 
 def _too_little_history(margin: np.ndarray, days: int) -> Outlook:
     typical = float(np.median(margin[-7:])) if len(margin) else math.nan
-    return Outlook("too little history", typical, None, None, None, None, (), 0.0, np.full(days, typical), None)
+    level = np.full(days, typical)
+    return Outlook("too little history", typical, None, None, None, None, (), 0.0, level, None, None, None)
 
 
 def _fitted_outlook(day: np.ndarray, margin: np.ndarray, as_of: dt.date, window: float | None) -> Outlook:
@@ -107,33 +109,26 @@ def _fitted_outlook(day: np.ndarray, margin: np.ndarray, as_of: dt.date, window:
     trends = weigh_trends(history, window)
     likeliest = trends[0][1]
     typical, steps = _whole_history(day, margin, window, likeliest)
-    futures = simulate(trends, history.day)
-    idle_days = as_of.toordinal() - _date(day[-1]).toordinal()
+    futures = simulate(trends, history, window, idle_days=as_of.toordinal() - _date(day[-1]).toordinal())
 
-    slope_per_day = float(np.median(futures.slope_per_day - futures.step_loss_per_day))
-    eroding = -slope_per_day * HORIZON_DAYS > SMALLEST_YEARLY_LOSS * abs(typical[-1])
-    earliest, likely, latest = (_date_after(as_of, days - idle_days) for days in _breach_days(futures))
+    eroding = -futures.slope_per_day * HORIZON_DAYS > SMALLEST_YEARLY_LOSS * abs(typical[-1])
+    breach_days = np.sort(futures.breach_days)
+    likely, tail = futures.trend_days if eroding else math.inf, len(breach_days) // 10
     change, stepped = float(typical[-1] - typical[0]), sum(step.minutes for step in steps)
     return Outlook(
         status="eroding" if eroding else "no trend",
         margin_minutes=float(typical[-1]),
-        slope_minutes_per_month=slope_per_day * DAYS_PER_MONTH,
-        breach_date=likely if eroding else None,
-        earliest=earliest,
-        latest=latest if eroding else None,
+        slope_minutes_per_month=futures.slope_per_day * DAYS_PER_MONTH,
+        breach_date=_date_after(as_of, likely),
+        earliest=_date_after(as_of, min(breach_days[tail], likely)),
+        latest=_date_after(as_of, max(breach_days[-1 - tail], likely)),
         steps=steps,
         drift_minutes=0.0 if math.isclose(change, stepped) else change - stepped,
         typical=typical,
-        late_night_chance=late_night_chance(history, likeliest.typical, futures, idle_days),
+        late_night_chance=late_night_chance(history, likeliest.typical, futures),
+        chance_90_days=float((breach_days <= 90).mean()),
+        chance_365_days=float((breach_days <= HORIZON_DAYS).mean()),
     )
-
-
-def _breach_days(futures: Futures) -> tuple[float, float, float]:
-    """The earliest, likely and latest breach, in days after the last run."""
-    days = np.sort(futures.breach_days())
-    likely = float(np.median(futures.breach_days_at_average_pace()))
-    tail = len(days) // 10
-    return min(days[tail], likely), likely, max(days[-1 - tail], likely)
 
 
 def _whole_history(

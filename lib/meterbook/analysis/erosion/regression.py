@@ -1,33 +1,19 @@
-"""Bayesian regression of margin on given shapes, under noise that also wanders for weeks at a time."""
-
-from dataclasses import dataclass
+"""Bayesian regression of margin on given shapes, under noise that also swells for weeks at a time."""
 
 import numpy as np
 import scipy
 
 from meterbook.analysis.erosion.history import History
 
-WANDER_DAYS = 20
-WANDER_SIZES = np.array([0.1, 0.2, 0.35, 0.6, 1.0, 1.7])  # as multiples of the nightly noise
-WANDER_LOG_PRIOR = np.log([0.2, 0.28, 0.28, 0.17, 0.06, 0.01])
-USUAL_WANDER = 2  # an index into WANDER_SIZES
+SWELL_DAYS = 20
+SWELL_SIZE = 0.35  # as a multiple of the nightly noise
 MAX_WAVES = 56
 
 
-@dataclass(frozen=True)
-class Fit:
-    """The coefficients of some shapes, and how well they explain the history."""
-
-    coefficients: np.ndarray
-    covariance: np.ndarray
-    log_evidence: float  # comparable between fits to the same history
-    wander: int  # index of the likeliest of WANDER_SIZES
-
-
 class Regression:
-    """A regression on one history, whose wander is a sum of slow cosines with the spectrum of an AR(1) process.
+    """A regression on one history, whose swell is a sum of slow cosines with the spectrum of an AR(1) process.
 
-    The inverse covariance is then a diagonal less a low-rank term, so no runs-by-runs matrix is formed
+    The inverse covariance of the noise is then diag(weight) - swell.T @ swell, so no runs-by-runs matrix is formed
     and gaps in the history need no special care.
     """
 
@@ -38,39 +24,22 @@ class Regression:
         self.origin = float(np.average(history.margin, weights=history.weight))
         self.target = history.margin - self.origin
 
-        count = int(max(2, min(self.span_days / 12, len(history.day) / 3, MAX_WAVES)))
-        frequency = np.pi * np.arange(count)
-        power = 4 * WANDER_DAYS / self.span_days / (1 + (frequency * WANDER_DAYS / self.span_days) ** 2)
-        power[0] /= 2
+        frequency = np.pi * np.arange(int(max(2, min(self.span_days / 12, len(history.day) / 3, MAX_WAVES))))
+        power = 4 * SWELL_DAYS / self.span_days / (1 + (frequency * SWELL_DAYS / self.span_days) ** 2)
         waves = np.cos(np.outer(frequency, self.time).astype(np.float32))  # far quicker in single precision
-        waves = waves * np.sqrt(power)[:, None] * _wander_scale(history.noise_sd)
-        # Rotated to be independent of each other, the same waves serve every size of wander.
-        strength, rotation = scipy.linalg.eigh((waves * history.weight) @ waves.T, driver="evd")
-        self._waves = rotation.T @ waves * history.weight
-        self._wave_sd = (strength + WANDER_SIZES[:, None] ** -2) ** -0.5  # by [size of wander, wave]
-        self._target_waves = self._wave_sd * (self._waves @ self.target)
-        evidence = 0.5 * self._target_waves**2 + np.log(self._wave_sd / WANDER_SIZES[:, None])
-        self._evidence_without_shapes = WANDER_LOG_PRIOR + evidence.sum(axis=1)
+        waves = waves * np.sqrt(power)[:, None] * SWELL_SIZE * history.noise_sd
+        weighted = waves * history.weight
+        self.swell = scipy.linalg.inv(np.linalg.cholesky(weighted @ waves.T + np.eye(len(waves)))) @ weighted
 
-    def wander_term(self, wander: int) -> np.ndarray:
-        """The matrix H for which the inverse covariance of the noise is diag(weight) - H.T @ H."""
-        return self._wave_sd[wander, :, None] * self._waves
+    def weigh(self, values: np.ndarray) -> np.ndarray:
+        """`values` times the inverse covariance of the noise."""
+        return self.history.weight * values - (values @ self.swell.T) @ self.swell
 
-    def fit(self, shapes: np.ndarray, prior_sd: np.ndarray) -> Fit:
-        """The fit of one coefficient for each row of `shapes`, at the likeliest size of wander."""
-        weighted = shapes * self.history.weight
-        overlap = shapes @ self._waves.T * self._wave_sd[:, None, :]
-        precision = weighted @ shapes.T + np.diag(prior_sd**-2.0) - overlap @ overlap.mT
-        projection = weighted @ self.target - np.vecdot(overlap, self._target_waves[:, None, :])
+    def fit(self, shapes: np.ndarray, prior_sd: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """A coefficient for each row of `shapes`, their covariance, and the log evidence for the shapes."""
+        weighted = self.weigh(shapes)
+        precision, projection = weighted @ shapes.T + np.diag(prior_sd**-2.0), weighted @ self.target
         covariance = scipy.linalg.inv(precision)
-        coefficients = np.vecdot(covariance, projection[:, None, :])
-        log_determinant = np.linalg.slogdet(precision).logabsdet
-        evidence = self._evidence_without_shapes + 0.5 * (np.vecdot(coefficients, projection) - log_determinant)
-        best = int(evidence.argmax())
-        total = float(np.logaddexp.reduce(evidence) - np.log(prior_sd).sum())
-        return Fit(coefficients[best], covariance[best], total, best)
-
-
-def _wander_scale(noise_sd: np.ndarray) -> np.ndarray:
-    """The size of wander at each run. It only partly follows a wild spell of noise, or it would hide a decline."""
-    return np.minimum(noise_sd, 1.3 * noise_sd**0.4 * np.median(noise_sd) ** 0.6)
+        coefficients = covariance @ projection
+        evidence = 0.5 * (coefficients @ projection - np.linalg.slogdet(precision).logabsdet) - np.log(prior_sd).sum()
+        return coefficients, covariance, float(evidence)

@@ -58,6 +58,8 @@ def _rows(impact: Impact, per_year: float | None, money: words.Money) -> list[li
         if was.breach_date and now.breach_date and (days := (now.breach_date - was.breach_date).days):
             moved = f"{words.count(abs(days), 'day')} {'sooner' if days < 0 else 'later'}"
         rows.append(_row("Margin", was.margin_minutes, now.margin_minutes, words.minutes))
+        chances = [words.chance(outlook.chance_365_days) for outlook in (was, now)]
+        rows.append(["Chance that it runs out within a year", *chances, ""])
         rows.append(["Margin runs out", *(words.runs_out(o.status, o.breach_date) for o in (was, now)), moved])
     return [row for row in rows if row]
 

@@ -17,6 +17,9 @@ from meterbook.model.scope import Scope
 from meterbook.model.watching import Change
 
 URGENT_DAYS = 183
+SMALL_CHANCE = 0.1  # of a breach within a year; only a smaller one is an all-clear
+NOTABLE_CHANCE = 0.25
+LIKELY_CHANCE = 0.5
 SIDE_NIGHTS = 14
 NOTE_DAYS = 7
 LEAST_TASK_SHARE = 0.4
@@ -38,7 +41,7 @@ class Lack(Enum):
 class Trouble:
     """What makes a margin a finding."""
 
-    kind: Literal["no success", "down", "breaching", "eroding", "tight", "missed"]
+    kind: Literal["no success", "down", "breaching", "eroding", "unsteady", "tight", "missed"]
     needs_decision: bool = True
     is_urgent: bool = True
 
@@ -101,13 +104,24 @@ def trouble_of(margin: Margin, as_of: date) -> Trouble | None:
         return Trouble("breaching")
     if margin.breach_date:
         return Trouble("eroding", is_urgent=(margin.breach_date - as_of).days <= URGENT_DAYS)
+    if margin.breach_chance >= LIKELY_CHANCE:
+        return Trouble("unsteady", is_urgent=(margin.outlook.chance_90_days or 0) >= LIKELY_CHANCE)
     if margin.is_tight or margin.met < margin.due:
         return Trouble("tight" if margin.is_tight else "missed", needs_decision=False, is_urgent=False)
+    if margin.breach_chance >= NOTABLE_CHANCE:
+        return Trouble("unsteady", needs_decision=False, is_urgent=False)
     return None
 
 
 def is_at_risk(margin: Margin) -> bool:
-    return bool(margin.breach_date or margin.down_since or (margin.outlook is None and margin.due))
+    is_down = margin.down_since or (margin.outlook is None and margin.due)
+    return bool(is_down or margin.breach_date or margin.breach_chance >= NOTABLE_CHANCE)
+
+
+def short_of_all_clear(margins: Sequence[Margin]) -> Margin | None:
+    """The margin that is likeliest to run out, unless even its chance is small."""
+    likeliest = max(margins, key=lambda margin: margin.breach_chance)
+    return likeliest if likeliest.breach_chance >= SMALL_CHANCE else None
 
 
 def has_moved(then_minutes: float, now_minutes: float) -> bool:
@@ -123,7 +137,7 @@ def erosions(
 ) -> list[Erosion]:
     """The erosion of each margin that has a trend. Those at risk, or else the first, are looked at in detail."""
     found = [_erosion(margin, tasks.get(margin.pipeline), changes) for margin in with_trend(margins)]
-    notable = [n for n, one in enumerate(found) if one.margin.breach_date or one.margin.is_tight or one.steps]
+    notable = [n for n, one in enumerate(found) if is_at_risk(one.margin) or one.margin.is_tight or one.steps]
     detailed = notable[:DETAILED_PIPELINES] or [0]
     return [
         replace(one, forecasts=_earlier_forecasts(one.margin, period)) if n in detailed else one

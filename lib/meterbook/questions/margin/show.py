@@ -12,7 +12,15 @@ from meterbook.display.blocks import Block, Chart, Column, Section, Table, Text,
 from meterbook.model.errors import suggest
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
-from meterbook.questions.margin.compute import Lack, has_moved, trouble_of, with_trend
+from meterbook.questions.margin.compute import (
+    SMALL_CHANCE,
+    Lack,
+    has_moved,
+    is_at_risk,
+    short_of_all_clear,
+    trouble_of,
+    with_trend,
+)
 
 SHOWN_PIPELINES = 15
 CHARTED_NIGHTS = 730
@@ -25,7 +33,9 @@ LACKS = {
 }
 METHOD = (
     "Slack is the deadline minus the finish of a typical successful run. A failed or absent run is a miss. "
-    "The date carries the trend forward; four times in five, the real one falls within the range."
+    "It has run out when the typical run is late. The chance of that allows for a trend, and for the way in which "
+    "run times wander and jump. A date is given only where a trend supports one, and its range is meant to hold "
+    "four times in five."
 )
 
 
@@ -40,7 +50,11 @@ def gaps(runs_as_of: date, never_ran: list[str], ran: set[str], scope: Scope) ->
 def verdict(margin: Margin) -> str:
     if margin.outlook is None:
         return "No successful run" if margin.due else "No run was due"
-    return "Not running" if margin.down_since else words.runs_out(margin.outlook.status, margin.breach_date)
+    if margin.down_since:
+        return "Not running"
+    if is_at_risk(margin) and not margin.breach_date:
+        return "At risk, no date"
+    return words.runs_out(margin.outlook.status, margin.breach_date)
 
 
 def finding(margin: Margin, scope: Scope) -> Finding | None:
@@ -48,11 +62,13 @@ def finding(margin: Margin, scope: Scope) -> Finding | None:
         return None
     name, outlook, deadline = margin.pipeline, margin.outlook, f"its {margin.deadline} deadline"
     slack = outlook.margin_minutes if outlook else 0
+    chance = words.chance(margin.breach_chance)
     headline = {
         "no success": f"{name} had no successful run in {scope.period.name}",
         "down": f"{name} has had no successful run from {words.day(margin.down_since)} on",
         "breaching": f"{name} already misses {deadline}, typically by {words.minutes(-slack)}",
         "eroding": f"{name} is on course to miss {deadline} around {words.day(margin.breach_date, year=True)}",
+        "unsteady": f"{name} may start to miss {deadline} within a year: the chance is {chance}",
         "tight": f"{name} has only {words.minutes(slack)} of slack before {deadline}",
         "missed": f"{name} missed {deadline} on {margin.due - margin.met} of {words.count(margin.due, 'day')}",
     }[trouble.kind]
@@ -72,13 +88,17 @@ def findings(margins: list[Margin], scope: Scope) -> list[Finding]:
 
 
 def detail(margin: Margin) -> str:
-    """The slack, the trend, the range and who is hurt."""
+    """The slack, the trend, the range, the chances and who is hurt."""
     parts, outlook = [], margin.outlook
     if outlook and outlook.status == "eroding" and outlook.breach_date:
         loss = words.minutes(-(outlook.slope_minutes_per_month or 0))
         latest = words.short_day(outlook.latest) if outlook.latest else "over a year away"
         parts.append(f"{words.minutes(outlook.margin_minutes)} of slack left, losing {loss} a month")
         parts.append(f"Likely range: {words.short_day(outlook.earliest)} to {latest}")
+    if outlook and outlook.status in ("eroding", "no trend") and not margin.down_since:
+        soon, in_a_year = words.chance(outlook.chance_90_days), words.chance(outlook.chance_365_days)
+        slack = "slack" if outlook.breach_date else f"its {words.minutes(outlook.margin_minutes)} of slack"
+        parts.append(f"The chance of running out of {slack} is {soon} within 90 days and {in_a_year} within a year")
     if margin.consequence:
         parts.append(f"When it is late: {margin.consequence}")
     if margin.owner:
@@ -88,15 +108,17 @@ def detail(margin: Margin) -> str:
 
 def tables(margins: list[Margin]) -> dict[str, pd.DataFrame]:
     figures = ("margin_minutes", "slope_minutes_per_month", "breach_date", "earliest", "latest", "late_night_chance")
+    chances = ("chance_90_days", "chance_365_days")
     forecasts = []
     for m in margins:
         status = m.outlook.status if m.outlook else "no successful run"
+        values = {name: getattr(m.outlook, name, None) for name in figures + chances}
         forecasts.append(
-            (m.pipeline, *(getattr(m.outlook, name, None) for name in figures), status, m.due, m.met, m.owner)
+            {"pipeline": m.pipeline, **values, "status": status, "due": m.due, "met": m.met, "owner": m.owner}
         )
     steps = [(m.pipeline, step.day, step.minutes) for m in margins if m.outlook for step in m.outlook.steps]
     return {
-        "forecasts": pd.DataFrame(forecasts, columns=["pipeline", *figures, "status", "due", "met", "owner"]),
+        "forecasts": pd.DataFrame(forecasts, columns=["pipeline", *figures, "status", "due", "met", "owner", *chances]),
         "steps": pd.DataFrame(steps, columns=["pipeline", "date", "minutes"]),
     }
 
@@ -109,7 +131,11 @@ def conclusions(margins: list[Margin], scope: Scope) -> list[tuple[str, str]]:
     if young == len(margins):
         return [("There are too few runs to forecast a breach", "")]
     unknown = f"{words.count(young, 'pipeline')} cannot be judged yet: too few runs." if young else ""
-    return [("No pipeline is on course to miss its deadline within a year", unknown)]
+    if closest := short_of_all_clear(margins):
+        headline = f"No breach is expected, but {closest.pipeline} could run out of slack within a year"
+        return [(headline, f"{detail(closest)} {unknown}".strip())]
+    small = f"The chance is under {SMALL_CHANCE:.0%} for each pipeline that has a forecast."
+    return [("No pipeline is on course to miss its deadline within a year", f"{small} {unknown}".strip())]
 
 
 def section(margins: list[Margin], warnings: list[str], scope: Scope) -> Section:
@@ -133,7 +159,7 @@ def overview(margins: list[Margin], with_chance: bool = False) -> Table:
     ]
     if with_chance:
         columns.append(Column("Chance of a late run next month", minor=True))
-    columns.append(words_column("Runs out"))
+    columns += [Column("Chance it runs out in a year"), words_column("Runs out")]
     rows = []
     for m in margins[:SHOWN_PIPELINES]:
         slack = words.minutes(m.outlook.margin_minutes if m.outlook else None)
@@ -142,6 +168,7 @@ def overview(margins: list[Margin], with_chance: bool = False) -> Table:
         row = [m.pipeline, m.owner or "", str(m.deadline), f"{m.met} of {m.due}", slack, trend]
         if with_chance:
             row.append(words.percent(m.outlook.late_night_chance if m.outlook and not m.down_since else None))
+        row.append(words.chance(m.outlook.chance_365_days if m.outlook and not m.down_since else None))
         row.append(f"Under {LOW_SLACK_MINUTES} min left" if m.is_tight and verdict(m) == "No trend" else verdict(m))
         rows.append(row)
     if rest := margins[SHOWN_PIPELINES:]:
