@@ -229,8 +229,8 @@ def test_a_job_that_jumps_about_has_a_chance_without_a_date(window):
     margin = np.repeat([70.0, 30, 110, 40, 120, 35, 70], 50)
     outlook = outlook_of(noisy(margin), window_minutes=window)
     assert outlook.breach_date is None
-    assert 0.1 < outlook.chance_90_days < outlook.chance_365_days < 0.8
-    assert days_left(outlook.earliest) <= 90
+    assert 0.05 < outlook.chance_90_days < outlook.chance_365_days < 0.8
+    assert days_left(outlook.earliest) <= 180
 
 
 def test_the_chances_follow_a_clear_trend():

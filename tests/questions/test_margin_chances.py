@@ -7,13 +7,13 @@ from support import days, write
 import meterbook
 
 
-def book_of(*slacks):
-    """A job that starts five hours before its deadline, and keeps each slack for 50 nights."""
+def book_of(*slacks, hours=5):
+    """A job that starts `hours` before its deadline, and keeps each slack for 50 nights."""
     deadlines = [datetime.combine(day, time(6)) for day in days("2025-01-01", "2026-11-30")[-50 * len(slacks) :]]
     rows = [
         {
             "pipeline": "gold",
-            "started_at": deadline - timedelta(hours=5),
+            "started_at": deadline - timedelta(hours=hours),
             "finished_at": deadline - timedelta(minutes=slacks[night // 50] + night % 3),
         }
         for night, deadline in enumerate(deadlines)
@@ -30,7 +30,7 @@ def test_a_job_that_jumps_about_is_a_finding_without_a_date():
 
 
 def test_a_modest_chance_is_neither_a_finding_nor_an_all_clear():
-    section = book_of(46, 46, 46).margin()
+    section = book_of(46, 46, 46, hours=7).margin()
     assert not section.findings
     assert "gold could run out of slack within a year" in section.html
 
