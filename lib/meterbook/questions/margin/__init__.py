@@ -57,7 +57,9 @@ def breach_dates(data: Dataset) -> dict[str, date | None]:
 
 @once
 def _margins(data: Dataset) -> list[Margin]:
-    return [] if data.runs.empty else margins(data.runs, data.parameters, data.scope.period, data.runs_as_of)
+    if data.runs.empty:
+        return []
+    return margins(data.runs, data.parameters, data.scope.period, data.runs_as_of, data.last_observed)
 
 
 def _lack(data: Dataset) -> str:

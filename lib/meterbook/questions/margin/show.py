@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from meterbook.analysis.margin import LOW_SLACK_MINUTES, Margin
+from meterbook.analysis.margin import Margin
 from meterbook.display import charts, words
 from meterbook.display.blocks import Block, Chart, Column, Section, Table, Text, words_column
 from meterbook.model.errors import suggest
@@ -169,7 +169,8 @@ def overview(margins: list[Margin], with_chance: bool = False) -> Table:
         if with_chance:
             row.append(words.percent(m.outlook.late_night_chance if m.outlook and not m.down_since else None))
         row.append(words.chance(m.outlook.chance_365_days if m.outlook and not m.down_since else None))
-        row.append(f"Under {LOW_SLACK_MINUTES} min left" if m.is_tight and verdict(m) == "No trend" else verdict(m))
+        is_only_tight = m.is_tight and verdict(m) == "No trend"
+        row.append(f"Under {words.minutes(m.tight_minutes)} left" if is_only_tight else verdict(m))
         rows.append(row)
     if rest := margins[SHOWN_PIPELINES:]:
         on_time = f"{sum(m.met for m in rest):,} of {sum(m.due for m in rest):,}"
