@@ -67,6 +67,12 @@ def test_a_new_time_of_day_is_accepted_at_once():
     assert next_due(moments.to_numpy(), "UTC").at == pd.Timestamp("2026-06-12 09:00")
 
 
+@pytest.mark.parametrize(("first", "last", "due"), [("02", "04", "05"), ("02", "05", "08"), ("04", "06", "07")])
+def test_a_new_job_is_due_the_next_day_but_not_at_a_weekend_that_it_has_yet_to_see(first, last, due):
+    moments = every("D", first=f"2026-06-{first}", last=f"2026-06-{last}")
+    assert next_due(moments.to_numpy(), "UTC").at == pd.Timestamp(f"2026-06-{due} 03:00")
+
+
 def missed(*stretches, without=()):
     came = np.concatenate([pd.date_range(first, last, freq=frequency) for frequency, first, last in stretches])
     came = np.setdiff1d(came.astype("datetime64[D]"), np.array(without, "datetime64[D]"))

@@ -1,10 +1,16 @@
 """What was due and did not happen is an alert, and what is not due yet is no miss."""
 
+from datetime import date
+
 import pandas as pd
 import pytest
 from support import costs, write
 
 import meterbook
+from meterbook.analysis import margin
+from meterbook.dataset.loading import load_dataset
+from meterbook.model.parameters import Parameters
+from meterbook.model.periods import Month
 
 
 def runs(name, first, last, every="D", minutes=30, **columns):
@@ -89,6 +95,13 @@ def test_a_job_that_runs_all_day_raises_no_alarm(every, deadline):
 def test_a_job_that_runs_all_day_misses_a_deadline_if_it_stopped_the_evening_before():
     rows = runs("events", "06-01 00:50", "06-09 18:00", "h") + runs("events", "06-10 09:50", "06-20 12:00", "h")
     assert margins(rows)[0].met["events"] == 19
+
+
+def test_a_job_that_stopped_long_ago_is_down_since_then():
+    rows = runs("gold", "01-01 01:00", "02-10 01:00") + runs("other", "06-01 01:00", "06-30 01:00")
+    data = load_dataset(Parameters(inputs=[str(write("runs.csv", rows))], pipelines={"gold": {"deadline": "06:00"}}))
+    (found,) = margin.margins(data.runs, data.parameters, Month(2026, 6), data.runs_as_of)
+    assert found.down_since == date(2026, 2, 11)
 
 
 def test_a_duration_follows_a_schedule_that_moved():

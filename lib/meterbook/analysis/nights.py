@@ -60,8 +60,9 @@ def is_regular(runs: pd.DataFrame) -> np.ndarray:
 def nights(
     runs: pd.DataFrame, deadline: Deadline, timezone: str, days: Period, weekdays: Sequence[str] | None = None
 ) -> pd.DataFrame:
-    """One pipeline's deadlines up to the end of `days`, by local `day`. Absent runs are sought within `days` only.
+    """One pipeline's deadlines up to the end of `days`, by local `day`.
 
+    Absent runs are sought within `days`, and since the last success.
     `outcome` is met, late, failed, running or absent, and is final once `due_at` (UTC) has passed.
     `margin_minutes` is the deadline minus the successful finish, and `window_minutes` the deadline minus the start;
     each is NaN where unknown.
@@ -89,6 +90,7 @@ def nights(
     best = best[np.lexsort((rank, day[best]))]
     best = best[np.unique(day[best], return_index=True)[1]]
     best = best[day[best] <= last]
+    first = min([first, *day[best][~np.isnan(margin[best])][-1:]])
     if weekdays and len(best):
         span, numbers = np.arange(max(first, day[best[0]]), last + DAY), [WEEKDAYS.index(name) for name in weekdays]
         absent = np.setdiff1d(span[np.isin(weekday(span), numbers)], day[best])

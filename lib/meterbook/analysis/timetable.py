@@ -40,6 +40,8 @@ def next_due(moments: np.ndarray, timezone: str) -> Due | None:
     moments = moments[min(np.searchsorted(moments, moments[-1] - 4 * WEEK), max(len(moments) - 60, 0)) :]
     local = moments + _offset(moments[-1], timezone)
     found = _next_within_days(local, timezone) if is_frequent(local) else _next_by_calendar(local)
+    if not found and len(moments) == LEAST_TIMES:
+        return None
     wait, grace = found or _next_by_gaps(local)
     last, at = moments[-1].item(), (moments[-1] + wait).item()
     # Until a week has shown how its scheduler took a change of the clocks, it may come an hour later.
@@ -127,9 +129,10 @@ def _due_weekdays(days: np.ndarray) -> np.ndarray:
     came.flat[ages[ages < span]] = True
     lived = np.bincount(np.arange(span) % 7, minlength=7)
     is_due = (came.sum(0) > lived / 2) & came[:2].any(0) | came[:3].all(0)
-    if span < 14 and not came.flat[:span].all():
-        is_due &= came.sum(0) > 1
-    return is_due[(weekday(days[-1]) - np.arange(7)) % 7]
+    places = (weekday(days[-1]) - np.arange(7)) % 7
+    # In its first week it is due on the days to come, and at the weekend if it has come at one.
+    is_expected = (lived[places] == 0) & ((np.arange(7) < 5) | (weekday(days) >= 5).any())
+    return is_due[places] | is_expected
 
 
 def _is_monthly(days: np.ndarray) -> bool:

@@ -156,7 +156,7 @@ def pipeline_checks(name: str, runs: pd.DataFrame, parameters: Parameters, momen
     done, ended = own[status == "success"], own[status != "running"]
     due = _next_run(runs, done, zone)
     silence = moment - happened[-1].item()
-    if not is_named and silence > max(timedelta(RETIRED_DAYS), 3 * (due.wait if due else HOUR)):
+    if not is_named and _is_retired(silence, due):
         return []
     came_at = (happened[status != "running"] if len(ended) else happened)[-1].item()
     last_day = _local(came_at, zone).date()
@@ -186,6 +186,10 @@ def pipeline_checks(name: str, runs: pd.DataFrame, parameters: Parameters, momen
     ]
     teams = runs.team.dropna()
     return [replace(check, owner=teams.iloc[-1] if len(teams) else None, runbook=pipeline.runbook) for check in checks]
+
+
+def _is_retired(silence: timedelta, due: Due | None) -> bool:
+    return silence > timedelta(RETIRED_DAYS) and (due is None or silence > 3 * due.wait)
 
 
 def _longest(done: pd.DataFrame) -> timedelta:
@@ -277,7 +281,10 @@ def table_checks(
     """
     seen = snapshots.groupby("observed_at").last()
     due = next_due(seen.index.to_numpy(), parameters.timezone)
-    is_unseen = moment - seen.index[-1] > STALE
+    silence = moment - seen.index[-1]
+    if facts == TableFacts() and _is_retired(silence, due):
+        return []
+    is_unseen = silence > STALE
     if due:
         # A table that is observed in rounds is missing as soon as the others are there.
         is_in_rounds = (seen.index[-LEAST_RUNS:] != seen.updated_at.iloc[-LEAST_RUNS:]).all()
@@ -293,9 +300,10 @@ def table_checks(
     if is_unseen:
         readings = _outdated(readings)
         if freshness.status != "alert":
-            freshness = replace(
-                _outdated([freshness])[0], status="alert" if due and moment > due.overdue_at else "unknown"
-            )
+            # A limit that someone stated may allow for a missed day.
+            is_stated = freshness.usual is not None and not freshness.detail
+            is_overdue = due is not None and moment > due.overdue_at and not is_stated
+            freshness = replace(freshness, status=_status(is_overdue, is_known=False), value=None, detail="")
     teams = snapshots.team.dropna()
     owner = facts.team or (teams.iloc[-1] if len(teams) else None)
     return [replace(check, when=last_day, owner=owner, runbook=facts.runbook) for check in (freshness, *readings)]
