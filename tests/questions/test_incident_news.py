@@ -61,6 +61,16 @@ def test_a_rise_is_net_of_what_it_replaced_and_of_nothing_else(rows, daily_exces
     assert float(answer(rows).summary["incident_excess"]) == pytest.approx(21 * daily_excess, rel=0.05)
 
 
+@pytest.mark.parametrize("is_migration", [True, False])
+def test_a_ramp_is_a_move_only_where_the_fall_keeps_pace(is_migration):
+    span = days("2026-02-01", "2026-06-30")
+    moved = np.clip(np.arange(len(span)) - 80, 0, 60) * 10
+    fallen = moved if is_migration else np.where(moved > 200, 400, 0)
+    amounts = {"new": 300 + moved, "old": 700 - fallen}
+    rows = [{"date": d, "pipeline": name, "cost": amounts[name][n]} for name in amounts for n, d in enumerate(span)]
+    assert statuses(answer(rows, since="2026-04-01"))["new"] == ("move" if is_migration else "news")
+
+
 def test_a_team_learns_that_cost_moved_to_it_but_not_from_whom():
     rows = changing("", 500, 100, team="growth") + changing("", 500, 900, team="sales")
     company, own = answer(rows), answer(rows, team="sales")

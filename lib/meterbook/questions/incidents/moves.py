@@ -69,7 +69,8 @@ def _mirrored(
     # Cost stays within its service, unless the service itself is renamed: one series ends and another begins.
     begins_or_ends = ~usual.any(axis=1) | ~(after[:, -7:] > 0).any(axis=1)
     related = same_service | (begins_or_ends & begins_or_ends[row])
-    for least_correlation, most_ratio in MIRRORS:
+    # Over months any two trends look alike, so only the closer mirror counts.
+    for least_correlation, most_ratio in MIRRORS if after.shape[1] <= BASELINE_DAYS else MIRRORS[1:]:
         alike = related & (correlation >= least_correlation) & (sizes * sizes[row] > 0)
         opposite = related & (correlation <= -least_correlation) & (sizes * sizes[row] < 0)
         gross, undone = abs(sizes[alike].sum()), abs(sizes[opposite].sum())

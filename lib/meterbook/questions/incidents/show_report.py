@@ -86,6 +86,8 @@ def details(listing: Listing, resources: Mapping[int, str]) -> Section:
     cards: list[list[Block]] = []
     for position, incident in enumerate(charted(listing)):
         parts = [show.money_so_far(incident, scope)] if incident.cost_trace else []
+        if parts and incident.started_on < scope.since:
+            parts = [f"{Money.of(scope).signed(incident.recent_excess(scope.since))} {words.since(scope)}"]
         parts.append(show.details(incident, scope))
         parts += [f"Resource: {resources[position]}"] if position in resources else []
         if incident.also:
