@@ -1,17 +1,22 @@
-"""Where spend is heading: today's daily rate carried forward, with a range from how that has fared."""
+"""Where spend is heading: the month's and the year's totals, with ranges from how such forecasts have fared."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cache
 
 import numpy as np
-import pandas as pd
 
+from meterbook.analysis.projection import Projection, project
 from meterbook.model.periods import Month
 
-RATE_DAYS = 28
 LEAST_DAYS = 7
-LEAST_TRIALS = 60
+LEAST_DAYS_FOR_YEAR = 28
+STALE_DAYS = 84
 RECORD_MONTHS = 12
+TRIAL_DAYS = 30
+TRIAL_EVERY_DAYS = 10
+LEAST_TRIALS = 6
+MOST_TRIALS = 24
 # With too few trials, allow this much drift a month, growing with the square root of time.
 ASSUMED_DRIFT = 0.15
 LEAST_WIDTH = 0.01
@@ -59,72 +64,72 @@ class SpendOutlook:
         return self.month_end or self.next_month
 
 
-def spend_outlook(recorded: pd.Series, is_known: pd.Series, month: Month) -> SpendOutlook | None:
-    """The outlook from series of each day to the month's end, or None without a recent week of known days."""
-    history = History(recorded.index[0].date(), recorded.to_numpy(float), is_known.to_numpy(bool))
-    following, january = month + 1, date(month.year, 1, 1)
-    next_month = history.estimate(following.first_day, following.last_day)
-    if next_month is None:
-        return None
-    is_complete = history.is_known[-month.length :].all() and history.first_day <= month.first_day
-    month_end = None if is_complete else history.estimate(month.first_day, month.last_day)
-    year_start = max(january, Month.of(history.first_day).first_day)
-    has_year = history.is_known.sum() >= RATE_DAYS and not (is_complete and month.number == 12)
-    year_end = history.estimate(year_start, date(month.year, 12, 31)) if has_year else None
-    trials = [history.trial(month - back) for back in reversed(range(RECORD_MONTHS))]
-    return SpendOutlook(month_end, next_month, year_end, [trial for trial in trials if trial])
-
-
-@dataclass(frozen=True)
 class History:
-    """Each day's cost from `first_day`, and whether it is known in full."""
+    """The cost of each series on each day from `first_day`, and which days are known in full."""
 
-    first_day: date
-    cost: np.ndarray
-    is_known: np.ndarray
+    def __init__(self, first_day: date, cost: np.ndarray, is_known: np.ndarray, is_fee: np.ndarray) -> None:
+        self.first_day, self.cost, self.is_known, self.is_fee = first_day, cost, is_known, is_fee
+        self._known_cost = np.where(is_known, cost, np.nan)
+        self._projection = cache(self._project)
+        self._error = cache(self._measure_error)
+
+    def outlook(self, month: Month) -> SpendOutlook | None:
+        """The outlook of a history that runs to the month's end, or None without a recent week of known days."""
+        following, january = month + 1, date(month.year, 1, 1)
+        next_month = self.estimate(following.first_day, following.last_day)
+        if next_month is None:
+            return None
+        is_complete = self.is_known[-month.length :].all() and self.first_day <= month.first_day
+        month_end = None if is_complete else self.estimate(month.first_day, month.last_day)
+        year_start = max(january, Month.of(self.first_day).first_day)
+        has_year = self.is_known.sum() >= LEAST_DAYS_FOR_YEAR and not (is_complete and month.number == 12)
+        year_end = self.estimate(year_start, date(month.year, 12, 31)) if has_year else None
+        trials = [self._trial(month - back) for back in reversed(range(RECORD_MONTHS))]
+        return SpendOutlook(month_end, next_month, year_end, [trial for trial in trials if trial])
+
+    def estimate(self, first: date, last: date, seen_days: int | None = None) -> Estimate | None:
+        """The total of the days from `first` to `last`, judged by the history's first `seen_days`, or by all."""
+        is_known, cost = self.is_known[:seen_days], self.cost[:, :seen_days]
+        if is_known[-STALE_DAYS:].sum() < LEAST_DAYS:
+            return None
+        today = int(np.flatnonzero(is_known)[-1])
+        days = np.arange(self._index(first), self._index(last) + 1)
+        inside = days[(days >= 0) & (days < len(is_known))]
+        open_days = np.setdiff1d(days, inside[is_known[inside]])
+        expected = self._projection(today).cost(open_days - today)
+        # Part of an open day may be on the bill already.
+        begun = cost[:, inside[~is_known[inside]]].sum(axis=1)
+        to_come = float(np.sum(expected - begun, where=np.abs(expected) > np.abs(begun)))
+        amount = float(cost[:, inside].sum()) + to_come
+        width = self._width(today, horizon=max(int(days[-1]) - today, len(open_days), 1))
+        low, high = sorted([to_come / (1 + width), to_come * (1 + width)])
+        return Estimate(first, last, amount, amount - to_come + low, amount - to_come + high)
 
     def _index(self, day: date) -> int:
         return (day - self.first_day).days
 
-    def _weekday_rates(self) -> np.ndarray | None:
-        """The mean cost of each day of the week, by position modulo 7, over the latest known days."""
-        recent = np.flatnonzero(self.is_known)[-RATE_DAYS:]
-        recent = recent[recent >= len(self.cost) - 3 * RATE_DAYS]
-        if len(recent) < LEAST_DAYS:
-            return None
-        counts = np.bincount(recent % 7, minlength=7)
-        means = np.bincount(recent % 7, self.cost[recent], 7) / np.maximum(counts, 1)
-        return np.where(counts > 0, means, self.cost[recent].mean())
+    def _project(self, today: int) -> Projection:
+        return project(self._known_cost[:, : today + 1], self.is_fee, self.first_day + timedelta(today))
 
-    def estimate(self, first: date, last: date) -> Estimate | None:
-        rates = self._weekday_rates()
-        if rates is None:
-            return None
-        days = np.arange(self._index(first), self._index(last) + 1)
-        inside = (days >= 0) & (days < len(self.cost))
-        position = np.where(inside, days, 0)
-        recorded, known = np.where(inside, self.cost[position], 0), inside & self.is_known[position]
-        to_come = float(np.maximum(rates[days % 7] - recorded, 0)[~known].sum())
-        horizon = max(int(days[-1] - np.flatnonzero(self.is_known)[-1]), int((~known).sum()), 1)
-        low, high = self._error_range(horizon)
-        so_far = float(recorded.sum())
-        return Estimate(first, last, so_far + to_come, so_far + to_come * low, so_far + to_come * high)
+    def _width(self, today: int, horizon: int) -> float:
+        """The relative error that four in five earlier forecasts kept within, widened beyond a month."""
+        length = min(horizon, TRIAL_DAYS)
+        origins = range(2 * LEAST_DAYS, today - length + 1, TRIAL_EVERY_DAYS)[-MOST_TRIALS:]
+        errors = [error for origin in origins if (error := self._error(origin, length)) is not None]
+        measured = float(np.quantile(errors, 0.8, method="weibull")) if errors else 0
+        least = LEAST_WIDTH if len(errors) >= LEAST_TRIALS else ASSUMED_DRIFT * (length / TRIAL_DAYS) ** 0.5
+        return max(min(measured, 1), least) * (horizon / length) ** 0.5
 
-    def _error_range(self, horizon: int) -> tuple[float, float]:
-        """The 10th and 90th percentiles of outcome over forecast, from every earlier day."""
-        total = np.cumsum(np.r_[0, self.cost[self.is_known]])
-        origins = np.arange(RATE_DAYS, len(total) - horizon)
-        forecast = (total[origins] - total[origins - RATE_DAYS]) / RATE_DAYS * horizon
-        ratios = (total[origins + horizon] - total[origins])[forecast > 0] / forecast[forecast > 0]
-        low, high = np.quantile(ratios, [0.1, 0.9]) if len(ratios) else (1.0, 1.0)
-        is_tested = len(ratios) >= max(LEAST_TRIALS, 2 * horizon)
-        least = LEAST_WIDTH if is_tested else ASSUMED_DRIFT * (horizon / 30) ** 0.5
-        return max(min(float(low), 1 - least), 0), max(float(high), 1 + least)
-
-    def trial(self, month: Month) -> Trial | None:
-        eve, end = self._index(month.first_day - timedelta(1)) + 1, self._index(month.last_day) + 1
-        if eve < RATE_DAYS or not self.is_known[eve:end].all():
+    def _measure_error(self, origin: int, length: int) -> float | None:
+        ahead = 1 + np.flatnonzero(self.is_known[origin + 1 :][:length])
+        if not self.is_known[origin]:
             return None
-        then = History(self.first_day, self.cost[:eve], self.is_known[:eve])
-        estimate = then.estimate(month.first_day, month.last_day)
-        return Trial(month, estimate, float(self.cost[eve:end].sum())) if estimate else None
+        low, high = sorted([self._projection(origin).cost(ahead).sum(), self.cost[:, origin + ahead].sum()])
+        return float(high / low - 1) if low > 0 else None
+
+    def _trial(self, month: Month) -> Trial | None:
+        start, end = self._index(month.first_day), self._index(month.last_day) + 1
+        if start < LEAST_DAYS_FOR_YEAR or not self.is_known[start:end].all():
+            return None
+        estimate = self.estimate(month.first_day, month.last_day, seen_days=start)
+        return Trial(month, estimate, float(self.cost[:, start:end].sum())) if estimate else None

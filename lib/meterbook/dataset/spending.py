@@ -4,16 +4,21 @@ from collections import Counter
 from dataclasses import replace
 from decimal import Decimal
 
-import pandas as pd
+import numpy as np
 
 from meterbook.analysis.attribution import Attribution, attribute
-from meterbook.analysis.outlook import SpendOutlook, spend_outlook
-from meterbook.database import Table, literal
+from meterbook.analysis.outlook import History
+from meterbook.analysis.projection import RECENT_DAYS
+from meterbook.database import Table
 from meterbook.dataset.dataset import Dataset, once
 from meterbook.dataset.ledger.ledger import Ledger, within
+from meterbook.dataset.narrowing import of_team
 from meterbook.dataset.watching import present_teams
 from meterbook.model.money import cents
 from meterbook.model.periods import Month, Period
+
+OUTLOOK_SERIES = 100  # smaller ones are summed, so that a large bill takes no longer
+TWO_MONTHS_DAYS = 59
 
 
 @once
@@ -88,19 +93,32 @@ def _months(period: Period) -> Decimal:
     return Decimal(sum(Decimal(count) / month.length for month, count in days.items()))
 
 
-def outlook(data: Dataset, team: str | None = None) -> SpendOutlook | None:
-    """Where all cost or one team's is heading, from the month in which the period ends."""
+def history(data: Dataset, team: str | None = None) -> History | None:
+    """What an outlook rests on: all daily cost or one team's, to the end of the month in which the period ends."""
     ledger, month = data.ledger, data.scope.period.last_month
     if not ledger or effective(data) is None or not data.trust.is_daily or data.unpriced:
         return None
-    days = pd.date_range(min(ledger.span[0], month.first_day), month.last_day)
-    rows = f"team = {literal(team)}" if team else "true"
-    daily = ledger.daily(["1"], days[0].date(), month.last_day, rows).set_index("day").cost
+    days = Period(min(ledger.span[0], month.first_day), month.last_day).days
     known = ledger.coverage.days
     feeds = [(min(known[feed]), known[feed]) for feed in ledger.coverage.feeds_due(month, month.previous)]
     # A day is known if every bill that has begun by then covers it.
-    is_known = [{day in covered for first, covered in feeds if first <= day} == {True} for day in days.date]
-    return spend_outlook(daily.reindex(days, fill_value=0), pd.Series(is_known, days), month)
+    is_known = [{day in covered for first, covered in feeds if first <= day} == {True} for day in days]
+    # A fee must be seen twice to recur. Tax will come again, even where the bill is too short to show it.
+    kinds = "('usage')" if sum(is_known) >= TWO_MONTHS_DAYS else "('usage', 'tax')"
+    rows = f"""SELECT day, effective, hash(team, pool, pipeline, service, category, charge, is_spread) AS series,
+            is_spread AND category NOT IN {kinds} AND commitment IS NULL AS is_fee
+        FROM {ledger.rows} WHERE {within(Period(days[0], days[-1]))} AND {of_team(team)}"""
+    found = data.db.frame(f"""
+        WITH largest AS (SELECT series, row_number() OVER (ORDER BY sum(abs(effective::DOUBLE))
+                    FILTER (day > DATE '{month.last_day}' - {RECENT_DAYS}) DESC NULLS LAST, series) AS place
+            FROM ({rows}) GROUP BY series QUALIFY place <= {OUTLOOK_SERIES})
+        SELECT 2 * coalesce(place, 0) + is_fee::INT AS code, day - DATE '{days[0]}' AS nth,
+            sum(effective)::DOUBLE AS cost
+        FROM ({rows}) LEFT JOIN largest USING (series) GROUP BY ALL""")
+    codes, series = np.unique(found.code, return_inverse=True)
+    cost = np.zeros((len(codes), len(days)))
+    cost[series, found.nth] = found.cost.fillna(0)
+    return History(days[0], cost, np.array(is_known), is_fee=codes % 2 == 1)
 
 
 def billed_counts(data: Dataset, ledger: Ledger, counts: str) -> Table:

@@ -5,7 +5,7 @@ from statistics import median
 
 import pandas as pd
 
-from meterbook.analysis.outlook import Estimate
+from meterbook.analysis.outlook import Estimate, SpendOutlook
 from meterbook.dataset import spending
 from meterbook.dataset.dataset import Dataset, once
 from meterbook.display import words
@@ -15,10 +15,17 @@ from meterbook.model.money import cents
 from meterbook.model.periods import Month
 
 METHOD = (
-    "The last four weeks' cost by weekday, carried forward. The range holds four in five of the method's "
-    "errors on this bill's own past; with a short history it is wider."
+    "Each pipeline and service continues at its latest level, without past spikes or what has stopped. "
+    "Any steady growth is added, and so are charges that came on about the same day in two months running. "
+    "The range is sized to hold four in five of this method's errors on the bill's own past, "
+    "and is wider where that past is short."
 )
-_outlook = once(spending.outlook)
+
+
+@once
+def _outlook(data: Dataset) -> SpendOutlook | None:
+    history = spending.history(data)
+    return history.outlook(data.scope.period.last_month) if history else None
 
 
 def nearest(data: Dataset) -> Stat | None:
@@ -35,7 +42,7 @@ def section(data: Dataset) -> Section:
         return absent("Too little history for a forecast. Add at least a week of fully priced daily costs.")
     estimates = {"month_end": outlook.month_end, "next_month": outlook.next_month, "year_end": outlook.year_end}
     given = {name: estimate for name, estimate in estimates.items() if estimate}
-    headline = f"At today's rate, {outlook.nearest.first_day:%B} will cost about {money.about(outlook.nearest.amount)}."
+    headline = f"{outlook.nearest.first_day:%B} is on course to cost about {money.about(outlook.nearest.amount)}."
     stats = {(e.first_day, e.last_day): _stat(e, money) for e in given.values()}
     blocks: list[Block] = [Text(headline, "lead"), Stats(list(stats.values()))]
     record = pd.DataFrame(

@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pandas as pd
 
+from meterbook.analysis.outlook import Estimate
 from meterbook.dataset import spending
 from meterbook.dataset.dataset import Dataset, once
 from meterbook.display.blocks import Section, absent
@@ -63,9 +64,15 @@ def team_costs(data: Dataset) -> list[compute.TeamCost]:
     budgets = {team: spending.budget_for(amount, period) for team, amount in data.parameters.budgets.items()}
     outlooks = None
     if not data.trust.has_every_day:
-        outlooks = {team: spending.outlook(data, team) for team in budgets}
+        outlooks = {team: _month_end(data, team) for team in budgets}
     movement = fetch.direct_and_shared(data.ledger, data.scope)
-    return compute.team_costs(by_team, movement, budgets=budgets, outlooks=outlooks, period=period)
+    return compute.team_costs(by_team, movement, budgets=budgets, outlooks=outlooks)
+
+
+def _month_end(data: Dataset, team: str) -> Estimate | None:
+    period = data.scope.period
+    history = spending.history(data, team) if period == period.last_month else None
+    return history.estimate(period.first_day, period.last_day) if history else None
 
 
 @once

@@ -7,10 +7,9 @@ from decimal import Decimal
 import pandas as pd
 
 from meterbook.analysis.attribution import Attribution
-from meterbook.analysis.outlook import SpendOutlook
+from meterbook.analysis.outlook import Estimate
 from meterbook.model.allocation import Rule
 from meterbook.model.money import ZERO, apportion, cents
-from meterbook.model.periods import Period
 from meterbook.model.scope import Scope
 
 
@@ -39,8 +38,7 @@ def team_costs(
     by_team: Attribution,
     movement: pd.DataFrame,
     budgets: Mapping[str, Decimal],
-    outlooks: Mapping[str, SpendOutlook | None] | None,
-    period: Period,
+    outlooks: Mapping[str, Estimate | None] | None,
 ) -> list[TeamCost]:
     """Each team's cost, largest first. An unfinished period has `outlooks`, which can say how a month will end."""
     parts = {(row.team, row.is_shared): row for row in movement.itertuples(index=False)}
@@ -51,8 +49,8 @@ def team_costs(
         changes = apportion([row.compared - row.previous if row else ZERO for row in rows], line.change)
         own, pooled = (None, None) if line.change is None else changes
         expected = line.current if outlooks is None else None
-        if (ahead := (outlooks or {}).get(line.name or "")) and ahead.month_end and period == period.last_month:
-            expected = cents(ahead.month_end.amount)
+        if ahead := (outlooks or {}).get(line.name or ""):
+            expected = cents(ahead.amount)
         found.append(TeamCost(line.name, direct, shared, own, pooled, budgets.get(line.name or ""), expected))
     spent = {line.name for line in by_team.lines}
     found += [TeamCost(team, ZERO, ZERO, None, None, budgets[team], None) for team in budgets if team not in spent]
