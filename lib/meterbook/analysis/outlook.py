@@ -87,8 +87,13 @@ class History:
         trials = [self._trial(month - back) for back in reversed(range(RECORD_MONTHS))]
         return SpendOutlook(month_end, next_month, year_end, [trial for trial in trials if trial])
 
-    def estimate(self, first: date, last: date, seen_days: int | None = None) -> Estimate | None:
-        """The total of the days from `first` to `last`, judged by the history's first `seen_days`, or by all."""
+    def estimate(
+        self, first: date, last: date, seen_days: int | None = None, with_range: bool = True
+    ) -> Estimate | None:
+        """The total of the days from `first` to `last`, judged by the history's first `seen_days`, or by all.
+
+        The range takes most of the time, since it replays earlier forecasts.
+        """
         is_known, cost = self.is_known[:seen_days], self.cost[:, :seen_days]
         if is_known[-STALE_DAYS:].sum() < LEAST_DAYS:
             return None
@@ -101,7 +106,7 @@ class History:
         begun = cost[:, inside[~is_known[inside]]].sum(axis=1)
         to_come = float(np.sum(expected - begun, where=np.abs(expected) > np.abs(begun)))
         amount = float(cost[:, inside].sum()) + to_come
-        width = self._width(today, horizon=max(int(days[-1]) - today, len(open_days), 1))
+        width = self._width(today, horizon=max(int(days[-1]) - today, len(open_days), 1)) if with_range else 0
         low, high = sorted([to_come / (1 + width), to_come * (1 + width)])
         return Estimate(first, last, amount, amount - to_come + low, amount - to_come + high)
 

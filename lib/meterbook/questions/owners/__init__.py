@@ -72,7 +72,7 @@ def team_costs(data: Dataset) -> list[compute.TeamCost]:
 def _month_end(data: Dataset, team: str) -> Estimate | None:
     period = data.scope.period
     history = spending.history(data, team) if period == period.last_month else None
-    return history.estimate(period.first_day, period.last_day) if history else None
+    return history.estimate(period.first_day, period.last_day, with_range=False) if history else None
 
 
 @once
