@@ -20,10 +20,13 @@ def usage(first, last):
     return [cur(200, day=day) for day in days(first, last)]
 
 
-@pytest.mark.parametrize("first", ["2026-03-01", "2026-06-01"])
-def test_a_yearly_fee_does_not_recur(first):
-    rows = [*usage(first, "2026-06-30"), charge(60_000, "Fee", "2026-06-01", "2027-06-01", "licence")]
-    assert forecast(write("cur.csv", rows), month="2026-06") == 31 * 200
+@pytest.mark.parametrize(
+    ("first", "end"), [("2026-04-01", "2027-06-01"), ("2026-06-01", "2027-06-01"), ("2026-04-01", "2026-06-02")]
+)
+def test_a_yearly_or_one_off_fee_neither_recurs_nor_widens_the_range(first, end):
+    rows = [*usage(first, "2026-06-30"), charge(60_000, "Fee", "2026-06-01", end, "licence")]
+    said = meterbook.load(write("cur.csv", rows), month="2026-06").outlook().summary["outlook"]["next_month"]
+    assert said["forecast"] == 31 * 200 and said["high"] < 31 * 240
 
 
 @pytest.mark.parametrize("last", ["2026-06-10", "2026-06-30"])

@@ -129,7 +129,10 @@ class History:
         ahead = 1 + np.flatnonzero(self.is_known[origin + 1 :][:length])
         if not self.is_known[origin]:
             return None
-        low, high = sorted([self._projection(origin).cost(ahead).sum(), self.cost[:, origin + ahead].sum()])
+        said, came = self._projection(origin).cost(ahead), self.cost[:, origin + ahead]
+        # A one-off fee says nothing of how far the rest can stray.
+        is_one_off = (said == 0) & (self.is_fee | (np.count_nonzero(came, axis=1) == 1))
+        low, high = sorted([said.sum(), came[~is_one_off].sum()])
         return float(high / low - 1) if low > 0 else None
 
     def _trial(self, month: Month) -> Trial | None:

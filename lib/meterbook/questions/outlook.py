@@ -16,9 +16,9 @@ from meterbook.model.periods import Month
 
 METHOD = (
     "Each pipeline and service continues at its latest level, without past spikes or what has stopped. "
-    "Any steady growth is added, and so are charges that came on about the same day in two months running. "
+    "Any steady growth or decline goes on, and so do charges that came on about the same day in two months running. "
     "The range is sized to hold four in five of this method's errors on the bill's own past, "
-    "and is wider where that past is short."
+    "one-off fees aside, and is wider where that past is short."
 )
 
 
