@@ -156,7 +156,7 @@ def _name(name: str, checks: dict[str, Check], today: date) -> Cell:
         if signal in checks and checks[signal].status in ("alert", "muted"):
             return Cell(name, checks[signal].status, note)
     if not (read_on := (checks.get("absent") or checks["freshness"]).when):
-        return Cell(name, "unknown", "never seen")
+        return Cell(name, "unknown", "unseen")
     return Cell(name, "ok", words.short_day(read_on, year=False) if read_on < today else "")
 
 
@@ -177,6 +177,8 @@ def headline(check: Check, scope: Scope) -> str:
     name, today, usual = check.subject, figure(check, scope), figure(check, scope, check.usual)
     late = words.minutes(-(check.value or 0))
     last_run = f"finished no run since {words.day(check.when)}" if check.when else "no run on record"
+    if check.signal == "absent" and check.value is not None and check.value < 20:
+        last_run = f"finished no run for {today}"
     full = f"; full around {words.day(check.when, year=True)}" if check.when else ""
     stale = (
         f"{name} is {today} old; it missed its usual update"
