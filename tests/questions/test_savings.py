@@ -110,6 +110,19 @@ def test_nor_does_one_that_never_suspends():
     assert savings == [] and "stay awake" in reason
 
 
+def test_a_databricks_warehouse_that_a_monitor_keeps_awake_saves_nothing():
+    def history(rows):
+        names = {"statement_id": "QUERY_ID", "start_time": "START_TIME", "end_time": "END_TIME"}
+        names |= {"statement_text": "QUERY_TEXT", "statement_type": "QUERY_TYPE", "warehouse_id": "WAREHOUSE_NAME"}
+        return write(f"h{len(rows)}.csv", [{name: row[column] for name, column in names.items()} for row in rows])
+
+    line = {"sku_name": "SQL", "usage_quantity": 1, "usage_metadata": '{"warehouse_id": "BI"}'}
+    usage = write("usage.csv", [{"usage_start_time": at(n), **line} for n in range(0, SPAN, HOUR)])
+    monitor, prices = [query("m", n, 1, "SELECT 1") for n in range(0, SPAN, 300)], {"databricks": {"SQL": 1}}
+    assert advice(usage, history(dashboard()), prices=prices)[0] != []
+    assert advice(usage, history(dashboard() + monitor), prices=prices)[0] == []
+
+
 def test_slots_are_saved_only_above_the_baseline():
     reserved = {"reservation_id": "admin:US.bi", "total_slot_ms": 100 * 60_000, "seconds": 60}
     rows = [job("r", n, "SELECT a FROM shop.stock", **reserved) for n in range(0, SPAN, 900)]

@@ -32,7 +32,7 @@ UNNAMED_ORIGINS = (
 )
 LETTER = r"\w\x{80}-\x{10FFFF}"
 IN_QUOTES = r'(?:[^"\\]|\\.)*'
-QUOTED = rf"""(?:"({IN_QUOTES})"|''([^'']*)'')"""
+QUOTED = rf"""("{IN_QUOTES}"|''[^'']*'')"""
 LONGEST_NAME = 120
 
 
@@ -52,7 +52,7 @@ def keyed(text: str, key: str) -> str:
     forms = [f"(?:^|--|/\\*|[,;|]|\\w:\\s*\\S+)\\s*{key}{quote}?(?::\\s*|=)([{LETTER}.:/+&-]+)(?:$|[\\s,;*}}])"]
     if key == "dashboard":  # Its name may have several words, if the comment holds nothing else.
         forms.insert(0, f"/\\*\\s*{key}:\\s*([^*:=,;|\\n]+?)\\s*\\*/")
-    in_quotes = unescaped(" || ".join(f"regexp_extract({text}, '{quoted}', {group})" for group in (1, 2)))
+    in_quotes = unescaped(f"regexp_extract({text}, '{quoted}', 1)[2:-2]")
     bare = [f"nullif(regexp_extract({text}, '{form}', 1), '')" for form in forms]
     name = f"regexp_replace(coalesce({in_quotes}, {', '.join(bare)}), '(?s)^null$|.*\\S@\\S.*', '')"
     return f"""CASE WHEN contains({text}, '{key}')

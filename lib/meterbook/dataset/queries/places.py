@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from meterbook.database import Table
 from meterbook.dataset.dataset import Dataset
-from meterbook.dataset.queries.costs import PLAIN_SIZE, is_counted
-from meterbook.model.querying import ON_DEMAND, RESERVED, SIZE_CREDITS
+from meterbook.dataset.queries.costs import is_counted
+from meterbook.model.querying import ON_DEMAND, RESERVED
 from meterbook.reading.records import each_once
 
 
@@ -25,10 +25,8 @@ class Places:
 
 
 def load_places(data: Dataset, executions: Table, warehouse_hours: Table) -> Places:
-    credits = " ".join(f"WHEN '{size}' THEN {count}" for size, count in SIZE_CREDITS.items())
     work = f"""SELECT group_id, model, if(model = '{RESERVED}', reservation, upper(warehouse)) AS place,
-            epoch(coalesce(started_at, created_at)) AS starts, epoch(finished_at) AS ends, slot_ms, cost,
-            CASE {PLAIN_SIZE} {credits} END AS hourly_credits, size ILIKE '%adaptive%' AS is_paid_by_query
+            epoch(coalesce(started_at, created_at)) AS starts, epoch(finished_at) AS ends, slot_ms, cost, size
         FROM {executions} WHERE model <> '{ON_DEMAND}' AND {is_counted(data.scope)} AND summed_executions IS NULL
             AND finished_at >= coalesce(started_at, created_at) AND cost IS NOT NULL"""
     hours = f"SELECT model, warehouse AS place, epoch(hour) AS starts, cost, credits FROM {warehouse_hours}"

@@ -5,7 +5,7 @@ import pandas as pd
 
 from meterbook.database import Table, literal, literals
 from meterbook.dataset.dataset import Dataset, once
-from meterbook.dataset.queries.costs import is_counted
+from meterbook.dataset.queries.costs import PLAIN_SIZE, is_counted
 from meterbook.dataset.queries.loading import QueryHistory, query_history
 from meterbook.model.querying import ON_DEMAND, RESERVED
 from meterbook.questions.queries.freed import Place
@@ -124,13 +124,17 @@ def places(data: Dataset, group_ids: list[int]) -> list[Place]:
     if not group_ids:
         return []
     tables, found = history(data).places, []
-    used = f"""SELECT DISTINCT model, place FROM {tables.work}
-        WHERE group_id IN (SELECT unnest({group_ids}::INT[])) AND place IS NOT NULL ORDER BY ALL"""
-    for model, place in data.db.rows(used):
-        here = f"model = {literal(model)} AND place = {literal(place)}"
-        work = data.db.frame(f"""SELECT group_id, starts, ends, slot_ms::DOUBLE AS slot_ms, cost::DOUBLE AS cost,
-                hourly_credits::DOUBLE AS hourly_credits, coalesce(is_paid_by_query, false) AS is_paid_by_query
-            FROM {tables.work} WHERE {here} ORDER BY starts""")
+    sizes = f"""SELECT model, place, size, count(*) AS executions FROM {tables.work}
+        WHERE group_id IN (SELECT unnest({group_ids}::INT[])) AND place IS NOT NULL GROUP BY ALL"""
+    used = data.db.rows(f"SELECT model, place, arg_max({PLAIN_SIZE}, executions) FROM ({sizes}) GROUP BY ALL")
+    if not used:
+        return []
+    wheres = [f"model = {literal(model)} AND place = {literal(place)}" for model, place, _ in used]
+    numbers = " ".join(f"WHEN {where} THEN {number}" for number, where in enumerate(wheres))
+    all_work = data.db.frame(f"""SELECT CASE {numbers} END AS number, group_id, starts, ends,
+        coalesce(slot_ms, 0) AS slot_ms, cost::DOUBLE AS cost FROM {tables.work} WHERE number IS NOT NULL""")
+    for number, unsorted in all_work.groupby("number"):
+        (model, place, size), here, work = used[number], wheres[number], unsorted.sort_values("starts")
         during = f"starts > {work.starts.iloc[0]} - 3600 AND starts < {work.ends.max()}"
         paid = pd.DataFrame()
         if model != RESERVED:
@@ -138,7 +142,7 @@ def places(data: Dataset, group_ids: list[int]) -> list[Place]:
         elif tables.minutes:
             paid = data.db.frame(f"""FROM {tables.minutes} WHERE {during} AND autoscaled_slot_seconds IS NOT NULL
                 AND ends_with({literal("." + place)}, '.' || reservation)""")
-        found.append(Place(model, work, paid))
+        found.append(Place(model, size, work, paid))
     return found
 
 

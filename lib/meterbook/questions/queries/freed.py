@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from meterbook.model.querying import RESERVED
+from meterbook.model.querying import RESERVED, SIZE_CREDITS
 from meterbook.questions.queries.cadence import HOUR, MINUTE
 
 # The idle time after which a warehouse may be set to suspend. The last is never.
@@ -32,6 +32,7 @@ class Place:
     """A warehouse or reservation: its `work` in order of start, and what was `paid` by the hour or minute."""
 
     model: str
+    size: str | None
     work: pd.DataFrame
     paid: pd.DataFrame
 
@@ -65,7 +66,7 @@ def _idle_gaps(work: pd.DataFrame, first: float, last: float) -> np.ndarray:
 def _warehouse(place: Place, is_dropped: np.ndarray, stated_suspend: float) -> Freed:
     """A warehouse is paid for until it has been idle for a while, so only the time that it sleeps is saved."""
     work, hours = place.work, place.paid
-    if work.is_paid_by_query.all():
+    if place.size == "adaptive":  # It is paid for by the query.
         return Freed(1, "metered")
     first, last = work.starts.iloc[0] // HOUR * HOUR, np.ceil(work.ends.max() / HOUR) * HOUR
     gaps = _idle_gaps(work, first, last)
@@ -79,7 +80,7 @@ def _warehouse(place: Place, is_dropped: np.ndarray, stated_suspend: float) -> F
         price = work.cost.sum() / max((work.ends - work.starts).sum(), 1)
     else:
         # Of the settings that reproduce the metered time, the one nearest to what is stated. There, 0 is never.
-        whole_hour = hours.credits / work.hourly_credits.median()
+        whole_hour = hours.credits / SIZE_CREDITS.get(place.size or "", np.nan)
         metered = HOUR * whole_hour.fillna(hours.cost / hours.cost.max()).clip(upper=1).sum()
         errors = {suspend: abs(awake(gaps, suspend) - metered) for suspend in SUSPEND_SECONDS}
         fitting = [suspend for suspend, error in errors.items() if error <= min(errors.values()) + SAME_FIT * metered]

@@ -65,7 +65,7 @@ def _withheld(withheld: list[Saving], scope: Scope, most: int) -> list[Block]:
     items = [Item(s.group.label[0].upper() + s.group.label[1:], _why_not(s, scope)) for s in withheld[:most]]
     if rest := withheld[most:]:
         items.append(Item(f"{len(rest):,} more", "All are in unclaimed_savings.csv."))
-    return [Text("Frequent queries for which no saving is claimed", "label"), Items(items)] if items else []
+    return [Text("No saving is claimed for these", "label"), Items(items)] if items else []
 
 
 def _suspicions(shape: Shape) -> str:
