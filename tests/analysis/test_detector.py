@@ -135,6 +135,62 @@ def test_a_lasting_halving_is_a_step_down():
     assert excess(row, fall) == pytest.approx(-1e7)
 
 
+def test_a_lasting_fall_of_a_third_is_raised():
+    [fall] = found(noisy(series((1700, 100), (1105, 20)), 3, 0.03))
+    assert outline([fall]) == [("step", 100, 102, None)]
+
+
+def rough(days, seed=5):
+    return noisy(np.full(days, 100.0), seed, 0.6)
+
+
+def test_a_calm_fortnight_restores_sight_after_a_rough_past():
+    calm = np.concatenate([rough(90), noisy(series((100, 14), (210, 1), (100, 9)), 1, 0.03)])
+    assert ("spike", 104, 104, 104) in outline(found(calm))
+    still_rough = rough(114)
+    still_rough[104] = 210
+    assert 104 not in [e.started for e in found(still_rough)]
+
+
+def test_runs_that_fail_early_do_not_hide_a_doubling():
+    row = noisy(series((100, 150), (220, 1), (100, 9)), 1, 0.03)
+    row[np.random.default_rng(2).choice(149, 35, replace=False)] = 30
+    assert (150, 150) in [(e.started, e.detected) for e in found(row)]
+
+
+def test_a_second_storm_in_a_week_is_raised_too():
+    assert [e.started for e in found(series((10, 60), (90, 2), (10, 5), (90, 1), (10, 9)))] == [60, 67]
+
+
+@pytest.mark.parametrize(("cost", "days"), [(1, 1), (1, 5), (2, 10), (500, 1), (500, 3)])
+def test_a_launch_is_new_even_after_a_trial_run(cost, days):
+    trial, *_, launch = found(series((0, 40), (cost, days), (0, 30 - days), (500, 60)))
+    assert outline([trial]) == [("new", 40, 40, 39 + days)]
+    assert (launch.kind, launch.started, launch.ended) == ("new", 70, None)
+    assert launch.detected <= 76
+
+
+def test_a_job_of_three_days_a_month_is_new_only_once():
+    row = np.concatenate([np.zeros(40), np.tile(series((50, 3), (0, 27)), 6)])
+    assert [e.kind for e in found(row)] == ["new"]
+
+
+def test_a_burst_of_sporadic_spend_closes_when_the_spending_stops():
+    row = np.where(np.random.default_rng(4).random(200) < 0.3, 10.0, 0)
+    row[120:] = series((400, 4), (0, 76))
+    [burst] = [e for e in found(row[:135]) if e.started == 120]
+    assert burst.ended == 123
+
+
+def test_growth_after_a_step_has_settled_is_not_its_excess():
+    healthy = 100 * 1.02 ** (np.arange(1200) / 30)
+    row = healthy * series((1, 100), (2, 1100))
+    [step] = found(row)
+    assert step.ended is None
+    assert step.expected[-1] == pytest.approx(healthy[-1], rel=0.12)
+    assert outline(found(healthy * series((1, 100), (2, 1000), (1, 100)))) == [("step", 100, 100, 1099)]
+
+
 def test_expected_follows_the_weekly_rhythm():
     healthy = np.where(np.arange(120) % 7 >= 5, 30.0, 100.0)
     [step] = found(healthy * series((1, 80), (3, 40)))
@@ -220,6 +276,19 @@ def test_the_real_glue_step_is_found_after_nine_days():
     step, stop = detect(daily.cost.fillna(0).to_numpy()[None], datetime.date(2018, 10, 1))
     assert outline([step, stop]) == [("step", 9, 9, 50), ("drop", 51, 51, None)]
     assert step.expected[0] == pytest.approx(52.86, abs=0.01)
+
+
+@needs_shared
+def test_a_real_fall_is_dated_when_it_began():
+    daily = duckdb.execute(
+        """select sum(line_item_unblended_cost) filter (line_item_product_code = 'AWSConfig') as cost
+        from read_parquet(?, union_by_name = true) group by line_item_usage_start_date::date
+        order by line_item_usage_start_date::date""",
+        [str(SHARED / "data/billing/aws/workshop/*.parquet")],
+    ).df()
+    row, first_day = daily.cost.fillna(0).to_numpy(), datetime.date(2018, 10, 1)
+    fell = min(e.started for e in detect(row[None], first_day) if excess(row, e) < 0)
+    assert first_day + datetime.timedelta(fell) == datetime.date(2018, 11, 25)
 
 
 @needs_shared

@@ -72,13 +72,7 @@ def test_bursts_become_a_habit_but_a_larger_or_longer_one_is_raised():
     row[[20, 33, 41, 64, 75, 97, 116]] = 25
     row[130], row[160:] = 200, 25
     episodes = detect(row[None], FIRST_DAY)
-    assert [(e.started, e.detected) for e in episodes] == [
-        (20, 20),
-        (33, 33),
-        (41, 41),
-        (130, 130),
-        (160, 163),
-    ]
+    assert [(e.started, e.detected) for e in episodes] == [(20, 20), (33, 33), (130, 130), (160, 163)]
 
 
 def test_sporadic_spend_seldom_raises_anything():

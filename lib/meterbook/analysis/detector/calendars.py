@@ -7,7 +7,7 @@ import numpy as np
 
 LIKE_DAYS = 4
 CYCLE_DAYS = (*range(1, 29), 30, 35, 42)
-MONTH, QUARTER, YEAR = 31, 92, 366
+MONTH, QUARTER = 31, 92
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Calendars:
 
     like_days: np.ndarray  # [day, nth latest, calendar]: a day index, or -1 where there is none
     period: np.ndarray  # [calendar]: the most days between like days
-    fixed_cycle: np.ndarray  # [calendar]: every N days, as opposed to a place in the month, quarter or year
+    fixed_cycle: np.ndarray  # [calendar]: every N days, as opposed to a place in the month or quarter
     weekend: np.ndarray  # [day]
     month_start: np.ndarray  # [day]
 
@@ -40,7 +40,6 @@ def calendars(first_day: datetime.date, days: int) -> Calendars:
     keys = [(cycle, np.arange(days) % cycle) for cycle in CYCLE_DAYS]
     keys += [(MONTH, place) for place in places]
     keys += [(QUARTER, np.where(place < 0, -1, place * 3 + month % 3)) for place in places]
-    keys += [(YEAR, np.where(places[nth] < 0, -1, places[nth] * 12 + month % 12)) for nth in (0, 4, 5)]
     return Calendars(
         like_days=np.stack([_like_days(key) for _, key in keys], axis=-1),
         period=np.array([period for period, _ in keys]),

@@ -45,6 +45,9 @@ class Levels:
         self.steady_runs[row], self.since[row] = baseline.steady_runs, baseline.since
         self.cumulative_excess[row] = 0
 
+    def forget(self, row: int) -> None:
+        self.runs[row], self._first_runs[row] = 0, np.nan
+
     def uncertainty(self) -> np.ndarray:
         """The noise, widened while it or the level rests on few runs."""
         # A few scattered runs may hide far more scatter; a few close ones seldom do.

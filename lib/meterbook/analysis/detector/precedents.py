@@ -1,26 +1,51 @@
-"""Patterns that follow no calendar: bursts that come and go, and saw-teeth that build and reset."""
+"""Patterns that follow no calendar: bursts that come and go, calm spells, and saw-teeth that build and reset."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-BURST_DAYS, BURST_COUNT = 180, 3  # that many in the last half of those days, or one more in all
+from meterbook.analysis.detector.known import median_of_known
+
+BURST_DAYS, BURST_COUNT = 180, 2
 LONGEST_BURST_RUNS = 6
-RESET_DAYS, RESET_COUNT = 240, 2
 ALIKE = 0.7  # a precedent counts if it was at least this share of the size, in logs
+SAME_WITHIN, SAME_COUNT = 0.05, 3
+CALM_DAYS, CALM_RUNS = 14, 10
+CALM_SIZE, CALM_NOISES = 0.65, 6.0
+RESET_DAYS, RESET_COUNT = 240, 2
 
 
-def burst_runs(departures: np.ndarray, size: float) -> int:
-    """How long a departure of this size may last unraised: 0 unless the recent ones hold several like it."""
+def count_bursts(departures: np.ndarray, size: np.ndarray | float) -> np.ndarray:
+    """How many separate times, along the last axis, the departures came near this size or passed it."""
     alike = departures >= ALIKE * size
-    if np.count_nonzero(alike) < BURST_COUNT:
+    return alike[..., :1].sum(axis=-1) + (alike[..., 1:] & ~alike[..., :-1]).sum(axis=-1)
+
+
+def burst_runs(departures: np.ndarray, size: float, is_rough: bool) -> int:
+    """How long a departure of this size may last unraised: 0 unless earlier ones were like it.
+
+    It takes two to excuse a smooth series, and one to excuse a rough one.
+    """
+    if count_bursts(departures, size) < (1 if is_rough else BURST_COUNT):
         return 0
-    edges = np.flatnonzero(np.diff(alike, prepend=False, append=False))
-    lengths = edges[1::2] - edges[::2]
-    lately = np.count_nonzero(edges[::2] >= len(alike) - BURST_DAYS // 2)
-    if lately < BURST_COUNT and len(lengths) <= BURST_COUNT:
-        return 0
-    return min(2 * int(lengths.max()) + 1, LONGEST_BURST_RUNS)
+    edges = np.flatnonzero(np.diff(departures >= ALIKE * size, prepend=False, append=False))
+    return min(2 * int((edges[1::2] - edges[::2]).max()) + 1, LONGEST_BURST_RUNS)
+
+
+def breaks_calm(logs: np.ndarray, weekday: np.ndarray, departures: np.ndarray, strictness: float) -> np.ndarray:
+    """Whether each row's last day stands far above the fortnight before it, however rough its past.
+
+    Only dear days spoil a calm, since a run that fails early says nothing of how high the others go.
+    A rise that the earlier `departures` have often matched exactly is some routine task.
+    """
+    fortnight = logs[:, :-1]
+    usual = median_of_known(fortnight)[:, None]
+    above = np.maximum(fortnight + np.minimum(weekday[:, :-1], 0) - usual, 0)
+    noise = np.sqrt(2 * np.nansum(above**2, axis=1) / CALM_DAYS)
+    rise = logs[:, -1:] - usual
+    routine = (np.abs(departures - rise) < SAME_WITHIN * rise).sum(axis=1) >= SAME_COUNT
+    known = np.isfinite(fortnight).sum(axis=1) >= CALM_RUNS
+    return known & ~routine & (rise[:, 0] > np.maximum(CALM_SIZE, CALM_NOISES * noise) * strictness)
 
 
 @dataclass(frozen=True)

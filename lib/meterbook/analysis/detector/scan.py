@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from meterbook.analysis.detector.calendars import Calendars, calendars
 from meterbook.analysis.detector.episode import SPIKE_RUNS, Episode, Kind, as_table, readings
 from meterbook.analysis.detector.excursions import Excursion
-from meterbook.analysis.detector.schedule import Stop, find_launch, find_stops, timetables
+from meterbook.analysis.detector.schedule import Stop, find_launches, find_rests, find_stops, timetables
 from meterbook.analysis.detector.tracker import JUMP_NOISES, JUMP_SIZE, Tracker
 
 CHUNK_CELLS = 1_300_000  # bounds memory, while keeping each day's arrays long enough to be cheap
@@ -53,22 +53,32 @@ def _scan(values: np.ndarray, first: int, shared: Calendars, sensitivity: float)
     # Until its first idle day a series has no timetable to speak of, whatever comes later.
     likely &= np.logical_or.accumulate(values == 0, axis=1)
     tracker = Tracker(values, likely, shared, sensitivity)
+    launches = {row: find_launches(values[row]) for row in pausing.tolist()}
+    launched: dict[int, list[tuple[int, int]]] = {}
+    for row, found in launches.items():
+        for started, detected in found:
+            launched.setdefault(detected, []).append((row, started))
     for day in range(values.shape[1]):
+        for row, started in launched.get(day, ()):
+            tracker.forget_trials(row, started, day)
         tracker.judge_day(day)
     place = {row: nth for nth, row in enumerate(pausing.tolist())}
     for row, spend in enumerate(values):
-        stops, began, last_run = [], None, None
+        stops, rests, last_run = [], [], None
         if (nth := place.get(row)) is not None:
-            began = find_launch(spend)
-            stops = find_stops(spend, tables.misses_to_raise[nth], tables.calendar[nth], shared, is_new=bool(began))
-            last_run = _final_run(spend, stops)
-        builder = _EpisodeBuilder(tracker, row, series=first + row, values=spend, stops=stops, last_run=last_run)
-        if began:
-            yield builder.newcomer(*began)
+            misses, is_new = tables.misses_to_raise[nth], any(not (spend[:day] > 0).any() for day, _ in launches[row])
+            stops = find_stops(spend, misses, tables.calendar[nth], shared, is_new=is_new)
+            rests, last_run = find_rests(spend, tables.likely[nth] | (misses > 0)), _final_run(spend, stops)
+        builder = _EpisodeBuilder(tracker, row, first + row, spend, stops, rests=rests, last_run=last_run)
+        excursions = (*tracker.excursions.closed[row], *tracker.excursions.open[row])
+        changes = {one.started: builder.change(one, one.detected) for one in excursions if one.detected is not None}
+        own = launches.get(row, [])
+        for started, detected in own:
+            following = next((day for day, _ in own if day > started), None)
+            jump = changes.pop(started, None)  # the launch may first have been seen as a jump from its trial runs
+            yield builder.newcomer(started, jump.detected if jump else detected, following)
         yield from map(builder.drop, stops)
-        for excursion in (*tracker.excursions.closed[row], *tracker.excursions.open[row]):
-            if excursion.detected is not None:
-                yield builder.change(excursion, excursion.detected)
+        yield from changes.values()
 
 
 def _final_run(values: np.ndarray, stops: list[Stop]) -> int | None:
@@ -88,10 +98,11 @@ class _EpisodeBuilder:
     series: int  # in the whole table
     values: np.ndarray
     stops: list[Stop]
+    rests: list[int]  # the runs after which a series without a timetable went quiet
     last_run: int | None  # set if the series has stopped
 
-    def newcomer(self, started: int, detected: int) -> Episode:
-        ended = self.last_run
+    def newcomer(self, started: int, detected: int, next_launch: int | None) -> Episode:
+        ended = self.last_run if next_launch is None else int(np.flatnonzero(self.values[:next_launch] > 0)[-1])
         expected = np.zeros((len(self.values) if ended is None else ended + 1) - started)
         return Episode(self.series, "new", started, detected, ended, expected, 1.0)
 
@@ -100,7 +111,11 @@ class _EpisodeBuilder:
         level = tracker.level_by_day[stop.started, row]
         if stop.ended is None and self.last_run is not None:
             # The incidents that it ended no longer account for the gap to the healthy level.
-            raised = (e.usual for e in tracker.excursions.open[row] if e.detected is not None)
+            raised = (
+                e.usual + max(e.growth.values(), default=0)
+                for e in tracker.excursions.open[row]
+                if e.detected is not None
+            )
             level = next(raised, level)
         expected = stop.share * np.exp(level + self._weekdays(stop.started, len(stop.share)))
         spread = self._spread(tracker.noise_by_day[stop.started, row])
@@ -108,10 +123,13 @@ class _EpisodeBuilder:
 
     def change(self, excursion: Excursion, detected: int) -> Episode:
         started = excursion.started
-        ended = self.last_run if excursion.ended is None else excursion.ended
+        rest = next((day for day in self.rests if day >= detected), None) if excursion.sign > 0 else None
+        ended = min((day for day in (excursion.ended, rest, self.last_run) if day is not None), default=None)
         days = slice(started, len(self.values) if ended is None else ended + 1)
         actual = self.values[days]
         usual = np.exp(excursion.usual + self._weekdays(started, len(actual)) + self.tracker.habit[days, self.row])
+        if excursion.growth:
+            usual *= np.exp(np.interp(np.arange(days.start, days.stop), *zip(*excursion.growth.items(), strict=True)))
         ran = actual > 0
         share = ran.astype(float)
         for stop in self.stops:

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meterbook.analysis.detector.calendars import MONTH, QUARTER, Calendars
+from meterbook.analysis.detector.calendars import MONTH, Calendars
 
 RECORD_DAYS = 192  # how long a calendar's hits and misses are remembered; the counts fit in a byte
 SETTLING_DAYS = 14  # a newcomer that stops within this time was a one-off
 SURELY_NEW_DAYS = 35  # longer than any monthly job waits
 MAYBE_NEW_DAYS = 7
 CONFIRMING_RUNS = 3
+TRIAL_RUNS = 14
+REST_DAYS = 5  # longer than a long weekend
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def timetables(values: np.ndarray, calendars: Calendars) -> Timetables:
     age = _trailing_count(begun)
     best, best_against = (np.full((days, series), 255, dtype=np.uint8) for _ in range(2))
     chosen, kept, broken = (np.zeros((days, series), dtype=np.uint8) for _ in range(3))
-    for calendar in np.flatnonzero(calendars.period <= QUARTER).tolist():
+    for calendar in range(len(calendars.period)):
         latest, older, oldest = calendars.like_days[:, :3, calendar].T
         predicted = spent[latest] | (spent[older] & ~idle[latest])
         if calendars.period[calendar] == MONTH:
@@ -77,18 +79,35 @@ def _trailing_count(flags: np.ndarray) -> np.ndarray:
     return total
 
 
-def find_launch(row: np.ndarray) -> tuple[int, int] | None:
-    """The days on which a series that began idle first spent, and on which that was sure to be new."""
-    first = int((row > 0).argmax())
-    waited = np.count_nonzero(row[:first] == 0)
-    if waited >= SURELY_NEW_DAYS:
-        return first, first
-    if waited >= MAYBE_NEW_DAYS:
+def find_launches(row: np.ndarray) -> list[tuple[int, int]]:
+    """The days on which an idle series began to spend, and on which that was sure to be new.
+
+    A launch may follow trial runs, if it soon costs twice as much as all of them.
+    """
+    runs = np.flatnonzero(row > 0)[: TRIAL_RUNS + 1]
+    waits = np.diff(np.cumsum(row == 0)[runs], prepend=0)
+    launches = []
+    for first, waited in zip(runs[waits >= MAYBE_NEW_DAYS].tolist(), waits[waits >= MAYBE_NEW_DAYS], strict=True):
+        if first == runs[0] and waited >= SURELY_NEW_DAYS:
+            launches.append((first, first))
+            continue
         # A weekly or monthly job also starts after a wait, but it does not then run daily.
-        days = first + np.flatnonzero(~np.isnan(row[first:]))[:CONFIRMING_RUNS]
-        if len(days) == CONFIRMING_RUNS and (row[days] > 0).all():
-            return first, int(days[-1])
-    return None
+        days = first + np.flatnonzero(~np.isnan(row[first:]))[:SETTLING_DAYS]
+        sure = np.logical_and.accumulate(row[days] > 0) & (row[days].cumsum() > 2 * np.nansum(row[:first]))
+        sure[: CONFIRMING_RUNS - 1] = False
+        if sure.any():
+            launches.append((first, int(days[sure.argmax()])))
+    return launches
+
+
+def find_rests(row: np.ndarray, regular: np.ndarray) -> list[int]:
+    """The last runs before each pause that is long for a series, where it keeps no timetable."""
+    runs = np.flatnonzero(row > 0)
+    idle = np.cumsum(row == 0)
+    pauses = np.diff(idle[runs], append=idle[-1])
+    usual = np.median(pauses[:-1]) if len(runs) > 1 else 0
+    kept = regular[runs] | np.append(regular[runs[1:]], False)
+    return runs[(pauses >= 2 * usual + REST_DAYS) & ~kept].tolist()
 
 
 def find_stops(

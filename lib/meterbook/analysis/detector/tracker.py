@@ -5,20 +5,23 @@ import statistics
 
 import numpy as np
 
+from meterbook.analysis.detector import precedents
 from meterbook.analysis.detector.calendars import Calendars
 from meterbook.analysis.detector.excursions import BRIEF_DAYS, NEVER, RECOVERED_WITHIN, Excursion, Excursions
 from meterbook.analysis.detector.habits import Habits
 from meterbook.analysis.detector.levels import WARM_UP_RUNS, Baseline, Levels
 from meterbook.analysis.detector.onset import WINDOW_DAYS, Onsets, fit_onsets
-from meterbook.analysis.detector.precedents import BURST_DAYS, Reset, burst_runs, is_regrowth, resets_often
+from meterbook.analysis.detector.precedents import BURST_DAYS, CALM_DAYS, Reset, is_regrowth, resets_often
 from meterbook.analysis.detector.weekdays import weekday_effects
 
 # Sizes are logs of ratios. Each test asks for a size that matters and for a multiple of the noise.
 JUMP_SIZE, JUMP_NOISES = 0.38, 3.8
 RISE_SIZE, RISE_CERTAINTY = 0.26, 3.4
-FALL_SIZE, FALL_NOISES = 0.5, 2.5
+FALL_SIZE, FALL_NOISES = 0.35, 3.2
 HABIT_SIZE, HABIT_NOISES = 0.25, 2.0
 COLLAPSE = math.log(10)
+ROUGH_NOISE = 0.12
+WANDER_DAYS = 100  # a rough series wanders, so a slow change must last a day for each 0.01 of further noise
 SAME_MOVE_DAYS = 35  # a slow rise this soon after the last is the same incident going on
 
 
@@ -64,13 +67,14 @@ class Tracker:
         self._habits.departures[:, day] = self.logs[day] - levels.level
 
         departure = logs - levels.level
-        uncertainty = levels.uncertainty() * np.where(habitual, 1.3, 1.0)
+        uncertainty = levels.uncertainty()
+        stark = self._breaks_calm(day, judged & ~habitual & (departure > JUMP_SIZE * self.strictness))
+        recovering &= ~stark
         jump = departure > np.hypot(JUMP_SIZE, JUMP_NOISES * uncertainty) * self.strictness
         fall = departure < -np.maximum(FALL_SIZE, FALL_NOISES * uncertainty) * self.strictness
-        overshot = excursions.sign * (logs - excursions.baseline_level) < -JUMP_SIZE - JUMP_NOISES * uncertainty
-        jumped = judged & (jump | fall) & (~recovering | (jump & overshot))
+        jumped = judged & (stark | jump | fall) & ~recovering
         for row in jumped.nonzero()[0].tolist():
-            self._open_on_jump(row, day, logs[row])
+            self._open_on_jump(row, day, logs[row], stark[row])
 
         usable = judged & ~jumped & ~habitual & ~(recovering & (np.abs(departure) > 3 * uncertainty))
         if any_young:
@@ -81,6 +85,26 @@ class Tracker:
         self._learn_and_find_drift(day, logs, usable, uncertainty)
         for row in (ran & ~recovering & (levels.runs >= excursions.review_run)).nonzero()[0].tolist():
             self._review_unraised(row, day)
+        if day % 7 == 0:
+            excursions.follow_growth(day)
+
+    def forget_trials(self, row: int, launched: int, day: int) -> None:
+        """Learn a series afresh from its launch, since its trial runs say nothing of its level."""
+        if (trials := np.flatnonzero(self._values[row, :launched] > 0)).size:
+            while top := self.excursions.top(row):
+                self.excursions.pop(row, day, int(trials[-1]) if top.started < launched else day - 1)
+            self.levels.forget(row)
+            self._first_run[row] = launched
+            self._healthy[: WINDOW_DAYS + day, row] = np.nan
+
+    def _breaks_calm(self, day: int, risen: np.ndarray) -> np.ndarray:
+        """Which of the series that have risen stand far above a calm fortnight."""
+        stark = np.zeros(len(risen), dtype=bool)
+        if day >= CALM_DAYS and risen.any():
+            days, past = slice(day - CALM_DAYS, day + 1), self._habits.departures[risen, max(day - BURST_DAYS, 0) : day]
+            logs, weekday = self.logs[days, risen].T, self.weekday[days, risen].T
+            stark[risen] = precedents.breaks_calm(logs, weekday, past, self.strictness)
+        return stark
 
     def _apply_habits(self, day: int, judged: np.ndarray) -> np.ndarray:
         """Record how much of today's departures habits explain, and return the series for which they do."""
@@ -99,19 +123,17 @@ class Tracker:
         self.levels.warm_up(rows, self.logs[day, rows])
         ready = rows[self.levels.runs[rows] == WARM_UP_RUNS]
         self._habits.departures[ready, : day + 1] = (self.logs[: day + 1, ready] - self.levels.level[ready]).T
-        for row in ready.tolist():
-            outlying = np.abs(self._habits.departures[row, :day]) > 4 * self.levels.noise[row]
-            self._healthy[WINDOW_DAYS : WINDOW_DAYS + day, row][outlying] = np.nan
 
-    def _open_on_jump(self, row: int, day: int, log: float) -> None:
-        """Open an excursion for a sudden rise or fall, unless it continues the last one."""
+    def _open_on_jump(self, row: int, day: int, log: float, stark: bool) -> None:
+        """Open an excursion for a jump, unless it continues the last one. A `stark` rise broke a calm."""
         levels, top = self.levels, self.excursions.top(row)
         baseline = levels.baseline(row)
         sign, size = (1 if log > baseline.level else -1), abs(log - baseline.level)
         levels.jump(row, log, day)
-        if top and baseline.steady_runs < 3 and top.sign * (log - top.baseline.level) > 0:
+        if top and not stark and baseline.steady_runs < 3 and top.sign * (log - top.baseline.level) > 0:
             # The incident is still finding its level.
             top.size, top.moved = max(top.size, abs(log - top.baseline.level)), day
+            self.excursions.size[row] = top.size
             if top.detected is None and top.sign == sign > 0 and not self._undoes_previous(row, day, log):
                 self._raise(top, day)
                 self.excursions.review_run[row] = top.review_run
@@ -125,10 +147,12 @@ class Tracker:
             excursion.review_run = excursion.first_run + self._runs_to_believe_a_fall(row, day) - 1
             if size > max(COLLAPSE, 6 * excursion.noise) and self._may_collapse(row, day):
                 self._raise(excursion, day)
-        elif top and top.sign < 0 and self._recovers(top, day, log):
+        elif top and top.sign < 0 and not stark and self._recovers(top, day, log):
             excursion.review_run = excursion.first_run + 2
         elif self._may_be_first_fee(row, day):
             excursion.review_run = excursion.first_run + 1
+        elif stark:
+            excursion.detected = day
         else:
             self._raise(excursion, day)
         self.excursions.push(excursion, day)
@@ -142,8 +166,10 @@ class Tracker:
     def _raise(self, excursion: Excursion, day: int) -> None:
         """Raise it now or, if the series often bursts like this, once it outlasts the earlier times."""
         row, days = excursion.row, slice(max(excursion.started - BURST_DAYS, 0), excursion.started)
-        unexplained = self._habits.departures[row, days] - self.habit[days, row]
-        if patience := burst_runs(excursion.sign * unexplained, excursion.size):
+        is_rough = excursion.noise > ROUGH_NOISE
+        # A rough series keeps its habits loosely, so their days are precedents too.
+        earlier = self._habits.departures[row, days] - (0 if is_rough else self.habit[days, row])
+        if patience := precedents.burst_runs(excursion.sign * earlier, excursion.size, is_rough):
             excursion.review_run = excursion.first_run + patience
         else:
             excursion.detected, excursion.review_run = day, NEVER
@@ -158,7 +184,8 @@ class Tracker:
         harmless = self._undoes_previous(row, day, level)
         if top.sign < 0:
             size = top.baseline.level - level
-            harmless |= size < FALL_SIZE * self.strictness or resets_often(self._resets[row], day, size)
+            harmless |= size < max(FALL_SIZE, FALL_NOISES * top.noise) * self.strictness
+            harmless |= resets_often(self._resets[row], day, size)
             if size > RISE_SIZE and (len(stack) == 1 or stack[-2].sign < 0 or stack[-2].gradual):
                 self._resets[row].append(Reset(day, top.baseline.level, size))
         if harmless:
@@ -213,10 +240,7 @@ class Tracker:
         if excursion.gradual and peak - log > RISE_SIZE:
             self._resets[row].append(Reset(day, peak, peak - log))
         if ended - excursion.started < BRIEF_DAYS:
-            self._habits.revise(row, days, self.logs[days, row] - baseline.level)
-        elif abs(log - baseline.level) > 2 * excursion.noise:
-            level = (log + baseline.level) / 2 if abs(log - baseline.level) < RECOVERED_WITHIN else baseline.level
-            baseline = Baseline(level, level, steady_runs=3, since=ended + 1)
+            self._habits.departures[row, days] = self.logs[days, row] - baseline.level
         self._healthy[WINDOW_DAYS + excursion.started : WINDOW_DAYS + ended + 1, row] = np.nan
         self.levels.reset_to(row, baseline)
 
@@ -263,6 +287,8 @@ class Tracker:
                 levels.cumulative_excess[row] = 0
             return
         age = int(onsets.age[nth])
+        if age < WANDER_DAYS * (levels.noise[row] - ROUGH_NOISE):
+            return
         before = window[: -age - 1]
         days = np.flatnonzero(~np.isnan(before))[-21:]
         usual = statistics.median((before[days] + growth * (len(before) - days)).tolist())
