@@ -64,13 +64,14 @@ def _scan(values: np.ndarray, first: int, shared: Calendars, sensitivity: float)
         tracker.judge_day(day)
     place = {row: nth for nth, row in enumerate(pausing.tolist())}
     for row, spend in enumerate(values):
+        excursions = (*tracker.excursions.closed[row], *tracker.excursions.open[row])
         stops, rests, last_run = [], [], None
         if (nth := place.get(row)) is not None:
             misses, is_new = tables.misses_to_raise[nth], any(not (spend[:day] > 0).any() for day, _ in launches[row])
             stops = find_stops(spend, misses, tables.calendar[nth], shared, is_new=is_new)
-            rests, last_run = find_rests(spend, tables.likely[nth] | (misses > 0)), _final_run(spend, stops)
+            rests = find_rests(spend, tables.likely[nth] | (misses > 0)) if excursions else []
+            last_run = _final_run(spend, stops)
         builder = _EpisodeBuilder(tracker, row, first + row, spend, stops, rests=rests, last_run=last_run)
-        excursions = (*tracker.excursions.closed[row], *tracker.excursions.open[row])
         changes = {one.started: builder.change(one, one.detected) for one in excursions if one.detected is not None}
         own = launches.get(row, [])
         for started, detected in own:
@@ -128,8 +129,8 @@ class _EpisodeBuilder:
         days = slice(started, len(self.values) if ended is None else ended + 1)
         actual = self.values[days]
         usual = np.exp(excursion.usual + self._weekdays(started, len(actual)) + self.tracker.habit[days, self.row])
-        if excursion.growth:
-            usual *= np.exp(np.interp(np.arange(days.start, days.stop), *zip(*excursion.growth.items(), strict=True)))
+        if growth := excursion.growth:
+            usual *= np.exp(np.interp(np.arange(days.start, days.stop), list(growth), list(growth.values())))
         ran = actual > 0
         share = ran.astype(float)
         for stop in self.stops:

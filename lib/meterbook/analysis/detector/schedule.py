@@ -85,6 +85,8 @@ def find_launches(row: np.ndarray) -> list[tuple[int, int]]:
     A launch may follow trial runs, if it soon costs twice as much as all of them.
     """
     runs = np.flatnonzero(row > 0)[: TRIAL_RUNS + 1]
+    if runs[-1] + 1 - len(runs) < MAYBE_NEW_DAYS:
+        return []
     waits = np.diff(np.cumsum(row == 0)[runs], prepend=0)
     launches = []
     for first, waited in zip(runs[waits >= MAYBE_NEW_DAYS].tolist(), waits[waits >= MAYBE_NEW_DAYS], strict=True):

@@ -85,7 +85,7 @@ class Tracker:
         self._learn_and_find_drift(day, logs, usable, uncertainty)
         for row in (ran & ~recovering & (levels.runs >= excursions.review_run)).nonzero()[0].tolist():
             self._review_unraised(row, day)
-        if day % 7 == 0:
+        if day % 14 == 0:
             excursions.follow_growth(day)
 
     def forget_trials(self, row: int, launched: int, day: int) -> None:
