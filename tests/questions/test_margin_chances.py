@@ -25,7 +25,7 @@ def test_a_job_that_jumps_about_is_a_finding_without_a_date():
     book = book_of(60, 30, 110, 40, 120, 35, 60)
     (finding,), row = book.margin().findings, book.margin().tables["forecasts"].iloc[0]
     assert row.breach_date is None and 0.25 < row.chance_90_days < row.chance_365_days
-    assert "gold may start to miss its 06:00 deadline within a year: the chance is about" in finding.headline
+    assert finding.headline.startswith("gold may start to miss its 06:00 deadline; the chance that its slack runs out")
     assert "within 90 days" in book.margin().html
 
 

@@ -32,8 +32,8 @@ class Futures:
     """Simulated futures, one in each row. Days count from the day of the forecast."""
 
     days: np.ndarray
-    margins: np.ndarray  # along the trends and their steps, on each of `days`
-    breach_days: np.ndarray  # with wander as well; infinite beyond the horizon
+    margins: np.ndarray  # typical, on each of `days`
+    breach_days: np.ndarray  # infinite beyond the horizon
     slope_per_day: float  # the median drift plus the average pace of recurring steps
     trend_days: float  # until that pace uses up the margin
 
@@ -58,11 +58,12 @@ def simulate(trends: list[tuple[float, Trend]], history: History, window: float 
     spread = max(wander, USUAL_WANDER - yearly_loss / 2, LEAST_WANDER)
     log_growth = spread * np.sqrt(years[-1]) * _unit_walks() + GROWTH_PER_WANDER * wander * years
     future_duration = np.maximum(duration[-1] + likeliest.typical[-1] - margins, 0)
+    margins -= future_duration * np.expm1(np.minimum(log_growth, 50))
     days = days - idle_days
     return Futures(
         days=days,
         margins=margins,
-        breach_days=_first_zero(days, margins - future_duration * np.expm1(np.minimum(log_growth, 50))),
+        breach_days=_first_zero(days, margins),
         slope_per_day=float(np.median(slope)),
         trend_days=float(np.median(_first_zero(days, start + trust * even_change))),
     )

@@ -104,13 +104,13 @@ def trouble_of(margin: Margin, as_of: date) -> Trouble | None:
         return Trouble("breaching")
     if margin.breach_date:
         return Trouble("eroding", is_urgent=(margin.breach_date - as_of).days <= URGENT_DAYS)
-    if margin.breach_chance >= LIKELY_CHANCE:
-        return Trouble("unsteady", is_urgent=(margin.outlook.chance_90_days or 0) >= LIKELY_CHANCE)
-    if margin.is_tight or margin.met < margin.due:
-        return Trouble("tight" if margin.is_tight else "missed", needs_decision=False, is_urgent=False)
-    if margin.breach_chance >= NOTABLE_CHANCE:
-        return Trouble("unsteady", needs_decision=False, is_urgent=False)
-    return None
+    is_likely = margin.breach_chance >= LIKELY_CHANCE
+    is_urgent = (margin.outlook.chance_90_days or 0) >= LIKELY_CHANCE
+    if margin.is_tight:
+        return Trouble("tight", is_likely, is_urgent)
+    if margin.met < margin.due:
+        return Trouble("missed", is_likely, is_urgent)
+    return Trouble("unsteady", is_likely, is_urgent) if is_at_risk(margin) else None
 
 
 def is_at_risk(margin: Margin) -> bool:

@@ -33,9 +33,9 @@ LACKS = {
 }
 METHOD = (
     "Slack is the deadline minus the finish of a typical successful run. A failed or absent run is a miss. "
-    "It has run out when the typical run is late. The chance of that allows for a trend, and for the way in which "
-    "run times wander and jump. A date is given only where a trend supports one, and its range is meant to hold "
-    "four times in five."
+    "A breach is when the slack runs out, so that the typical run is late. The percentages are chances, which allow "
+    "for a trend and for the way in which run times wander and jump. A date is given only where a trend supports "
+    "one, and its range is meant to hold four times in five."
 )
 
 
@@ -53,7 +53,7 @@ def verdict(margin: Margin) -> str:
     if margin.down_since:
         return "Not running"
     if is_at_risk(margin) and not margin.breach_date:
-        return "At risk, no date"
+        return "At risk"
     return words.runs_out(margin.outlook.status, margin.breach_date)
 
 
@@ -62,16 +62,17 @@ def finding(margin: Margin, scope: Scope) -> Finding | None:
         return None
     name, outlook, deadline = margin.pipeline, margin.outlook, f"its {margin.deadline} deadline"
     slack = outlook.margin_minutes if outlook else 0
-    chance = words.chance(margin.breach_chance)
     headline = {
         "no success": f"{name} had no successful run in {scope.period.name}",
         "down": f"{name} has had no successful run from {words.day(margin.down_since)} on",
         "breaching": f"{name} already misses {deadline}, typically by {words.minutes(-slack)}",
         "eroding": f"{name} is on course to miss {deadline} around {words.day(margin.breach_date, year=True)}",
-        "unsteady": f"{name} may start to miss {deadline} within a year: the chance is {chance}",
+        "unsteady": f"{name} may start to miss {deadline}",
         "tight": f"{name} has only {words.minutes(slack)} of slack before {deadline}",
         "missed": f"{name} missed {deadline} on {margin.due - margin.met} of {words.count(margin.due, 'day')}",
     }[trouble.kind]
+    if trouble.kind in ("unsteady", "tight", "missed") and is_at_risk(margin):
+        headline += f"; the chance that its slack runs out within a year is {words.chance(margin.breach_chance)}"
     if not trouble.needs_decision:
         return Finding("margin", name, headline, margin.owner)
     action = f"Shorten {name} or move its deadline"
@@ -158,8 +159,8 @@ def overview(margins: list[Margin], with_chance: bool = False) -> Table:
         Column("Trend a month", minor=True),
     ]
     if with_chance:
-        columns.append(Column("Chance of a late run next month", minor=True))
-    columns += [Column("Chance it runs out in a year"), words_column("Runs out")]
+        columns.append(Column("Late run next month", minor=True))
+    columns += [Column("Breach in a year"), words_column("Runs out")]
     rows = []
     for m in margins[:SHOWN_PIPELINES]:
         slack = words.minutes(m.outlook.margin_minutes if m.outlook else None)
