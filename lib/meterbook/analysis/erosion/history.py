@@ -28,13 +28,11 @@ class History:
     scale: float  # the size of a large change, so that no prior needs a unit
 
 
-def clean_history(day: np.ndarray, margin: np.ndarray, window: float | None) -> History:
+def clean_history(day: np.ndarray, margin: np.ndarray) -> History:
     """The history of these margins, without its calendar effects and with a weight for each run."""
     level = _running_median(margin, reach=5)
     extent = float(max(np.abs(level).max(), np.ptp(level))) or 1.0
-    duration = np.ones(len(day))  # Noise and calendar effects grow in proportion to it.
-    if window is not None and window > level.max():
-        duration = np.maximum((window - level) / (window - level).mean(), 0.1)
+    duration = _relative_duration(margin, level)
 
     effect = duration * _calendar_effect(day, (margin - _running_median(margin, reach=10)) / duration)
     margin = margin - effect
@@ -51,6 +49,17 @@ def _running_median(values: np.ndarray, reach: int) -> np.ndarray:
     medians = scipy.ndimage.median_filter(values, size=2 * reach + 1)
     # Runs near either end take the nearest full window.
     return medians[np.arange(len(values)).clip(reach, len(values) - reach - 1)]
+
+
+def _relative_duration(margin: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """How noise and calendar effects grow as the margin shrinks, around 1. It is 1 unless they clearly do."""
+    scatter, lost = np.abs(np.diff(margin)), level.mean() - level
+    scatter = np.minimum(scatter, 5 * np.median(scatter))
+    if not scatter.any() or not lost[1:].any():
+        return np.ones(len(level))
+    growth = (scatter / scatter.mean() - 1) @ lost[1:] / (lost[1:] @ lost[1:])
+    is_clear = growth * np.linalg.norm(lost) >= 2  # standard errors
+    return np.maximum(1 + growth * lost, 0.3) if is_clear else np.ones(len(level))
 
 
 def _calendar_effect(day: np.ndarray, residual: np.ndarray) -> np.ndarray:

@@ -105,7 +105,7 @@ def _too_little_history(margin: np.ndarray, days: int) -> Outlook:
 
 
 def _fitted_outlook(day: np.ndarray, margin: np.ndarray, as_of: dt.date, window: float | None) -> Outlook:
-    history = clean_history(day[-STRETCH_RUNS:], margin[-STRETCH_RUNS:], window)
+    history = clean_history(day[-STRETCH_RUNS:], margin[-STRETCH_RUNS:])
     trends = weigh_trends(history, window)
     likeliest = trends[0][1]
     typical, steps = _whole_history(day, margin, window, likeliest)
@@ -155,7 +155,7 @@ def _whole_history(
             return typical, tuple(sorted(steps, key=lambda step: step.day))
         end, keep_until = start + OVERLAP_RUNS, keep_from
         start = max(end - STRETCH_RUNS, 0)
-        trend = weigh_trends(clean_history(day[start:end], margin[start:end], window), window)[0][1]
+        trend = weigh_trends(clean_history(day[start:end], margin[start:end]), window)[0][1]
 
 
 def _date(days_since_1970: float) -> dt.date:
