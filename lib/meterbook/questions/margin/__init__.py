@@ -20,7 +20,11 @@ def overview(data: Dataset) -> Section:
     """The first screen of `margin`."""
     if not can_judge(data):
         return show_report.unknown(_lack(data), data.scope)
-    return show_report.opening(_margins(data), gaps(data), _scope(data))
+    opening = show_report.opening(_margins(data), gaps(data), _scope(data))
+    if data.parameters.month or data.trust.is_complete:
+        return opening
+    # Without a month, the report is about the latest runs, and its mail need not wait for the month to end.
+    return replace(opening, summary={**opening.summary, "as_of": data.runs_as_of})
 
 
 def erosion(data: Dataset) -> Section:
