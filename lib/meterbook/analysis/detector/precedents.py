@@ -26,9 +26,10 @@ def burst_runs(departures: np.ndarray, size: float, is_rough: bool) -> int:
 
     It takes two to excuse a smooth series, and one to excuse a rough one.
     """
-    if count_bursts(departures, size) < (1 if is_rough else BURST_COUNT):
+    alike = departures >= ALIKE * size
+    if not alike.any() or (not is_rough and count_bursts(departures, size) < BURST_COUNT):
         return 0
-    edges = np.flatnonzero(np.diff(departures >= ALIKE * size, prepend=False, append=False))
+    edges = np.flatnonzero(np.diff(alike, prepend=False, append=False))
     return min(2 * int((edges[1::2] - edges[::2]).max()) + 1, LONGEST_BURST_RUNS)
 
 

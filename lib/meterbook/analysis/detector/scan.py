@@ -64,15 +64,15 @@ def _scan(values: np.ndarray, first: int, shared: Calendars, sensitivity: float)
         tracker.judge_day(day)
     place = {row: nth for nth, row in enumerate(pausing.tolist())}
     for row, spend in enumerate(values):
-        excursions = (*tracker.excursions.closed[row], *tracker.excursions.open[row])
+        raised = [one for one in (*tracker.excursions.closed[row], *tracker.excursions.open[row]) if one.detected]
         stops, rests, last_run = [], [], None
         if (nth := place.get(row)) is not None:
             misses, is_new = tables.misses_to_raise[nth], any(not (spend[:day] > 0).any() for day, _ in launches[row])
             stops = find_stops(spend, misses, tables.calendar[nth], shared, is_new=is_new)
-            rests = find_rests(spend, tables.likely[nth] | (misses > 0)) if excursions else []
+            rests = find_rests(spend, tables.likely[nth] | (misses > 0)) if any(one.sign > 0 for one in raised) else []
             last_run = _final_run(spend, stops)
         builder = _EpisodeBuilder(tracker, row, first + row, spend, stops, rests=rests, last_run=last_run)
-        changes = {one.started: builder.change(one, one.detected) for one in excursions if one.detected is not None}
+        changes = {one.started: builder.change(one, one.detected) for one in raised if one.detected}
         own = launches.get(row, [])
         for started, detected in own:
             following = next((day for day, _ in own if day > started), None)

@@ -1,6 +1,8 @@
 """The days on which a series spends at all: its launch, its timetable, and the stops that break it."""
 
 from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
 
 import numpy as np
 
@@ -84,14 +86,13 @@ def find_launches(row: np.ndarray) -> list[tuple[int, int]]:
 
     A launch may follow trial runs, if it soon costs twice as much as all of them.
     """
-    runs = np.flatnonzero(row > 0)[: TRIAL_RUNS + 1]
-    if runs[-1] + 1 - len(runs) < MAYBE_NEW_DAYS:
-        return []
-    waits = np.diff(np.cumsum(row == 0)[runs], prepend=0)
     launches = []
-    for first, waited in zip(runs[waits >= MAYBE_NEW_DAYS].tolist(), waits[waits >= MAYBE_NEW_DAYS], strict=True):
-        if first == runs[0] and waited >= SURELY_NEW_DAYS:
+    for last, first in pairwise([-1, *np.flatnonzero(row > 0)[: TRIAL_RUNS + 1].tolist()]):
+        waited = np.count_nonzero(row[last + 1 : first] == 0) if first - last > MAYBE_NEW_DAYS else 0
+        if last < 0 and waited >= SURELY_NEW_DAYS:
             launches.append((first, first))
+            continue
+        if waited < MAYBE_NEW_DAYS or 0 in row[first : first + CONFIRMING_RUNS].tolist():
             continue
         # A weekly or monthly job also starts after a wait, but it does not then run daily.
         days = first + np.flatnonzero(~np.isnan(row[first:]))[:SETTLING_DAYS]
@@ -105,9 +106,8 @@ def find_launches(row: np.ndarray) -> list[tuple[int, int]]:
 def find_rests(row: np.ndarray, regular: np.ndarray) -> list[int]:
     """The last runs before each pause that is long for a series, where it keeps no timetable."""
     runs = np.flatnonzero(row > 0)
-    idle = np.cumsum(row == 0)
-    pauses = np.diff(idle[runs], append=idle[-1])
-    usual = np.median(pauses[:-1]) if len(runs) > 1 else 0
+    pauses = np.add.reduceat(row == 0, runs)
+    usual = median(pauses[:-1].tolist() or [0])
     kept = regular[runs] | np.append(regular[runs[1:]], False)
     return runs[(pauses >= 2 * usual + REST_DAYS) & ~kept].tolist()
 
