@@ -45,6 +45,8 @@ CASES = {
     "four are a step": (100 + 900 * (AGO < 4), 30000),
     "a fall is a step": (100 - 35 * (AGO < 10), 1950),
     "a burst that ended is out": (100 + 300 * ((AGO >= 5) & (AGO < 17)), 3000),
+    "from the first day after it": (100 + 300 * ((AGO >= 1) & (AGO < 11)), 3000),
+    "and so is a dip": (100 - 70 * ((AGO >= 3) & (AGO < 13)), 3000),
     "two steps are no growth": (100 + 100 * (AGO < 42) + 100 * (AGO < 11), 9000),
     "a launch counts in full": (100 * (AGO < 5), 3000),
     "three idle days are a stop": (100 * (AGO >= 3), 0),
@@ -73,6 +75,23 @@ def test_a_spike_in_a_short_bill_is_no_weekly_habit(days):
 
 def test_a_small_service_that_stopped_is_gone_and_its_growth_with_it():
     assert november(np.full(len(DAYS), 5000), (400 - AGO) * (AGO >= 4)) == pytest.approx(150_000)
+
+
+@pytest.mark.parametrize(
+    ("dear_days", "is_in_doubt"),
+    [(range(1), True), (range(3), True), (range(2, 12), True), (range(3, 13), False), ([0, 40], False)],
+)
+def test_the_range_reaches_a_level_that_the_last_runs_leave_open(dear_days, is_in_doubt):
+    series = 300 + 1200 * np.isin(AGO, dear_days)
+    said = history(DAYS[0].date(), series).estimate(date(2026, 11, 1), date(2026, 11, 30))
+    assert said.amount == pytest.approx(9000)
+    assert said.high == pytest.approx(45_000 if is_in_doubt else 9000, rel=0.15)
+
+
+@pytest.mark.parametrize(("day", "amount", "expected"), [(5, 5000, 5000), (7, 5000, 5000), (20, 5000, 0), (5, 900, 0)])
+def test_a_monthly_fee_recurs_under_a_new_name_that_keeps_its_date_and_amount(day, amount, expected):
+    old, new = 5000 * (DAYS.day == 5) * (DAYS.month < 10), amount * on(f"10-{day:02}")
+    assert november(old, new) == pytest.approx(expected)
 
 
 def test_a_decline_ends_at_nothing():

@@ -108,6 +108,8 @@ class History:
         amount = float(cost[:, inside].sum()) + to_come
         width = self._width(today, horizon=max(int(days[-1]) - today, len(open_days), 1)) if with_range else 0
         low, high = sorted([to_come / (1 + width), to_come * (1 + width)])
+        doubt = self._projection(today).doubt * int(np.sum(open_days > today)) if with_range else 0
+        low, high = max(low + min(doubt, 0), min(low, 0)), high + max(doubt, 0)
         return Estimate(first, last, amount, amount - to_come + low, amount - to_come + high)
 
     def _index(self, day: date) -> int:

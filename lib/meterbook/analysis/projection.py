@@ -15,6 +15,7 @@ RECENT_DAYS = 126  # whole weeks that hold this month and the three before it
 RHYTHM_WEEKS = 8
 LEVEL_DAYS = 28
 LATEST_RUNS = 7  # their median is today's cost, so a change is a step from its fourth run, as in the detector
+RETURN_RUNS = 3  # a return to the earlier level counts at once, but is in doubt until then
 HALF_LIFE_DAYS = 10
 ALIKE_SHARE = 0.2
 ALIKE_NOISES = 4
@@ -35,6 +36,7 @@ class Projection:
     growth: float  # a day, as a share of today's level
     monthly: np.ndarray  # the charges that recur, by day of the month
     still_due: np.ndarray  # what this month has yet to see of them
+    doubt: float  # what a day costs more, or less, if the last runs have been misread
 
     def cost(self, days: np.ndarray) -> np.ndarray:
         """Each series' total over the days, which are counted from today."""
@@ -54,7 +56,7 @@ class Projection:
 
 def project(cost: np.ndarray, is_fee: np.ndarray, today: date) -> Projection:
     """The projection of series that end on `today`. One that `is_fee` has no daily level, however it is spread."""
-    recent = cost[:, -RECENT_DAYS:]
+    recent = _follow_renames(cost[:, -RECENT_DAYS:])
     recent = np.pad(recent, [(0, 0), (RECENT_DAYS - recent.shape[1], 0)], constant_values=np.nan)
     sign = np.where(np.nansum(recent, axis=1, keepdims=True) < 0, -1, 1)  # a credit is a cost upside down
     is_running = ~_has_stopped(recent)
@@ -66,8 +68,28 @@ def project(cost: np.ndarray, is_fee: np.ndarray, today: date) -> Projection:
     year = cost[:, -7 * GROWTH_WEEKS :]
     # What has stopped grows no more, but neither is it growth when another series takes over its work.
     growth = float(np.median([0, _growth(year[~is_fee]), _growth(year[~is_fee & is_running])]))
-    level = _level(_evened(recent - recurring, shape), growth) * ~is_fee
-    return Projection(today, sign * level[:, None] * rhythm, growth, sign * monthly, sign[:, 0] * still_due)
+    evened = _evened(recent - recurring, shape) / np.maximum(1 + growth * np.arange(1 - RECENT_DAYS, 1), 0.5)
+    usual, rival = _readings(evened)
+    weekly = sign * (_level(evened, usual) * ~is_fee)[:, None] * rhythm
+    doubt = float(np.sum(sign * (rival - usual), where=~is_fee[:, None]))  # net, since work moves between series
+    return Projection(today, weekly, growth, sign * monthly, sign[:, 0] * still_due, doubt)
+
+
+def _follow_renames(cost: np.ndarray) -> np.ndarray:
+    """Costs in which a monthly charge's past has moved to the new series that took over its date and amount."""
+    cost, rows, has_cost = cost.copy(), np.arange(len(cost)), np.abs(cost) > 0
+    first, last = has_cost.argmax(axis=1), cost.shape[1] - 1 - has_cost[:, ::-1].argmax(axis=1)
+    is_sparse = has_cost.any(axis=1) & (has_cost.sum(axis=1) <= 1 + (last - first) // (28 - SHIFT_DAYS))
+    for new in sorted(rows[is_sparse], key=lambda row: first[row]):
+        is_due = np.abs(first[new] - last - 30) <= SHIFT_DAYS + 1
+        misfit = np.abs(cost[rows, last] / cost[new, first[new]] - 1)
+        is_match = is_sparse & is_due & (first < last) & (misfit <= ALIKE_SHARE)
+        if is_match.any():
+            old = np.where(is_match, misfit, np.inf).argmin()
+            cost[new] += cost[old]
+            cost[old] *= 0
+            first[new] = first[old]
+    return cost
 
 
 def _median(values: np.ndarray) -> np.ndarray:
@@ -119,10 +141,26 @@ def _latest(values: np.ndarray, count: int) -> np.ndarray:
     return np.take_along_axis(values, np.argsort(np.isfinite(values), kind="stable")[:, -count:], axis=1)
 
 
-def _level(evened: np.ndarray, growth: float) -> np.ndarray:
-    """A weighted mean of the recent days that are like the latest, and so of no spike, nor what preceded a step."""
-    evened = evened / np.maximum(1 + growth * np.arange(1 - evened.shape[1], 1), 0.5)
-    usual, days = _median(_latest(evened, LATEST_RUNS))[:, None], evened[:, -LEVEL_DAYS:]
+def _readings(evened: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What a run costs now, and the rival answer where the last runs leave that in doubt. Both are columns."""
+    runs = _latest(evened, LATEST_RUNS)
+    usual, earlier, last = _median(runs)[:, None], _median(evened)[:, None], runs[:, -1:]
+    tolerance = _tolerance(evened, usual)
+    is_odd = np.abs(runs - usual) > tolerance
+    is_back = is_odd & (earlier > 0) & (np.abs(runs - earlier) <= _tolerance(evened, earlier))
+    is_back &= np.abs(usual - earlier) > tolerance
+    has_returned, is_sure = is_back[:, -1:], is_back[:, -RETURN_RUNS:].all(axis=1, keepdims=True)
+    # One odd run casts no doubt on a series that has had such runs before, or that has no level.
+    is_first = (np.abs(evened - usual) > np.abs(last - usual) / 2).sum(axis=1, keepdims=True) == 1
+    may_have_moved = is_odd[:, -1:] & (is_odd[:, -2:-1] | (is_first & (usual > 0)))
+    rival = np.where(may_have_moved, _median(np.where(is_odd, runs, np.nan)[:, -RETURN_RUNS:])[:, None], usual)
+    rival = np.where(has_returned, np.where(is_sure, earlier, usual), rival)
+    return np.where(has_returned, earlier, usual), rival
+
+
+def _level(evened: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """A weighted mean of the recent days that are like `usual`, and so of no spike, nor what preceded a step."""
+    days = evened[:, -LEVEL_DAYS:]
     is_alike = np.abs(days - usual) <= _tolerance(evened, usual)
     weights = is_alike * 0.5 ** (np.arange(LEVEL_DAYS)[::-1] / HALF_LIFE_DAYS)
     return _ratio(np.nansum(days * weights, axis=1), weights.sum(axis=1), 0)
