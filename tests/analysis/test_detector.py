@@ -299,3 +299,42 @@ def test_real_daily_costs_raise_few_incidents_and_the_december_spike():
     assert 100 * len(episodes) / (len(costs) / 30.44) <= 30
     raised = {(table.columns[e.series], e.kind, str(table.index[e.detected].date())) for e in episodes}
     assert ("compute-engine", "spike", "2018-12-04") in raised
+
+
+DAY = np.arange(200)
+QUIET_WEEKENDS = np.where(DAY % 7 > 4, 80.0, 800.0)
+
+
+@pytest.mark.parametrize(("started", "cost"), [(173, 5760), (174, 5040), (152, 10_080), (75, 25_920)])
+def test_weekends_that_are_no_longer_quiet_are_one_open_step(started, cost):
+    row = np.where(started <= DAY, 800, QUIET_WEEKENDS)
+    [step] = found(row)
+    assert outline([step]) == [("step", started, started, None)]
+    assert excess(row, step) == pytest.approx(cost)
+
+
+def test_a_weekly_rise_ends_when_the_weekends_are_quiet_again():
+    row = noisy(np.where((DAY >= 75) & (DAY < 150), 800, QUIET_WEEKENDS), seed=1, noise=0.04)
+    [step] = found(row)
+    assert outline([step]) == [("step", 75, 75, 146)]
+    assert excess(row, step) == pytest.approx(22 * 720, rel=0.02)
+
+
+def test_a_spike_during_a_weekly_rise_is_its_own_incident():
+    row = np.where(DAY >= 152, 800, QUIET_WEEKENDS) + 4000 * (DAY == 184)
+    step, spike = found(row)
+    assert outline([step, spike]) == [("step", 152, 152, None), ("spike", 184, 184, 184)]
+    assert step.expected[184 - 152] == pytest.approx(spike.expected[0])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rise_of_a_quarter_far_beyond_the_noise_is_a_step(seed):
+    row = noisy(series((3000, 174), (3750, 26)), seed, noise=0.04)
+    [step] = found(row)
+    assert (step.kind, step.started, step.ended) == ("step", 174, None)
+    assert step.expected == pytest.approx(np.full(26, 3000), rel=0.015)
+
+
+@pytest.mark.parametrize(("level", "days", "noise"), [(3750, 5, 0.02), (3300, 26, 0.02), (3600, 26, 0.1)])
+def test_a_modest_rise_is_not_raised_if_brief_or_slight_or_within_the_noise(level, days, noise):
+    assert not found(noisy(series((3000, 174), (level, days), (3000, 26 - days)), seed=0, noise=noise))

@@ -3,7 +3,7 @@
 import datetime
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 import numpy as np
@@ -14,6 +14,7 @@ from meterbook.analysis.detector.episode import SPIKE_RUNS, Episode, Kind, as_ta
 from meterbook.analysis.detector.excursions import Excursion
 from meterbook.analysis.detector.schedule import Stop, find_launches, find_rests, find_stops, timetables
 from meterbook.analysis.detector.tracker import JUMP_NOISES, JUMP_SIZE, Tracker
+from meterbook.analysis.detector.weekly import WeeklyRise, weekly_rise
 
 CHUNK_CELLS = 1_300_000  # bounds memory, while keeping each day's arrays long enough to be cheap
 STOPPED_DAYS = 3  # a stop this long, and still going, ends whatever else was open
@@ -72,7 +73,7 @@ def _scan(values: np.ndarray, first: int, shared: Calendars, sensitivity: float)
             rests = find_rests(spend, tables.likely[nth] | (misses > 0)) if any(one.sign > 0 for one in raised) else []
             last_run = _final_run(spend, stops)
         builder = _EpisodeBuilder(tracker, row, first + row, spend, stops, rests=rests, last_run=last_run)
-        changes = {one.started: builder.change(one, one.detected) for one in raised if one.detected}
+        changes = builder.changes(raised)
         own = launches.get(row, [])
         for started, detected in own:
             following = next((day for day, _ in own if day > started), None)
@@ -122,7 +123,33 @@ class _EpisodeBuilder:
         spread = self._spread(tracker.noise_by_day[stop.started, row])
         return Episode(self.series, "drop", stop.started, stop.detected, stop.ended, expected, spread)
 
-    def change(self, excursion: Excursion, detected: int) -> Episode:
+    def changes(self, raised: list[Excursion]) -> dict[int, Episode]:
+        """The episodes by first day. A jump that comes back each week is one episode."""
+        episodes = {one.started: self._change(one, one.detected) for one in raised if one.detected}
+        for one in sorted(raised, key=lambda one: one.started):
+            if one.sign < 0 or one.ended is None or one.started not in episodes:
+                continue
+            usual = one.usual + self.tracker.weekday[self._week_of(one.started, np.arange(len(self.values))), self.row]
+            excess = np.log(np.where(self.values > 0, self.values, np.nan)) - usual
+            if rise := weekly_rise(excess, one.started, one.ended):
+                first = episodes[one.started]
+                episodes = {day: other for day, other in episodes.items() if not _is_part_of(rise, other, excess)}
+                episodes[one.started] = self._weekly(first, rise, np.exp(usual), list(episodes.values()))
+        return episodes
+
+    def _weekly(self, first: Episode, rise: WeeklyRise, usual: np.ndarray, others: list[Episode]) -> Episode:
+        """The episode of a weekly rise, which has no excess on the week's other days."""
+        ended = self.last_run if rise.ended is None else rise.ended
+        days = np.arange(rise.started, len(self.values) if ended is None else ended + 1)
+        healthy = np.nan_to_num(self.values)
+        for other in sorted([*others, *map(self.drop, self.stops)], key=lambda other: -other.started):
+            if other.started > rise.started:
+                healthy[other.started :][: len(other.expected)] = other.expected
+        is_risen = rise.falls_on(days) & (healthy[days] > 0)
+        kind: Kind = "step" if is_risen.sum() > SPIKE_RUNS else "spike"
+        return replace(first, kind=kind, ended=ended, expected=np.where(is_risen, usual[days], healthy[days]))
+
+    def _change(self, excursion: Excursion, detected: int) -> Episode:
         started = excursion.started
         rest = next((day for day in self.rests if day >= detected), None) if excursion.sign > 0 else None
         ended = min((day for day in (excursion.ended, rest, self.last_run) if day is not None), default=None)
@@ -142,12 +169,24 @@ class _EpisodeBuilder:
 
     def _weekdays(self, started: int, days: int) -> np.ndarray:
         """The weekly rhythm as it was known at the start, since an incident may bend it."""
-        ahead = np.arange(started, started + days)
-        week = started - started % 7 + ahead % 7
-        return self.tracker.weekday[week, self.row]
+        return self.tracker.weekday[self._week_of(started, np.arange(started, started + days)), self.row]
+
+    @staticmethod
+    def _week_of(started: int, days: np.ndarray) -> np.ndarray:
+        return started - started % 7 + days % 7
 
     def _spread(self, noise: float) -> float:
         return math.exp(min(math.hypot(JUMP_SIZE, JUMP_NOISES * noise) * self.tracker.strictness, 20))
+
+
+def _is_part_of(rise: WeeklyRise, episode: Episode, excess: np.ndarray) -> bool:
+    """Whether an episode is only a weekly rise coming round again, or going away."""
+    days = episode.started + np.arange(len(episode.expected))
+    if episode.started < rise.started or not rise.falls_on(days).all():
+        return False
+    if rise.ended is None or episode.started <= rise.ended:
+        return bool(excess[episode.started] < np.nanmax(excess[rise.started :][: rise.length]) + JUMP_SIZE)
+    return bool(episode.started <= rise.ended + 28 and abs(excess[episode.started]) < JUMP_SIZE)
 
 
 def _kind(excursion: Excursion, excess: np.ndarray, days: int) -> Kind:

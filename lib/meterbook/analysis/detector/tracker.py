@@ -9,6 +9,7 @@ from meterbook.analysis.detector import precedents
 from meterbook.analysis.detector.calendars import Calendars
 from meterbook.analysis.detector.excursions import BRIEF_DAYS, NEVER, RECOVERED_WITHIN, Excursion, Excursions
 from meterbook.analysis.detector.habits import Habits
+from meterbook.analysis.detector.known import mean_of_known
 from meterbook.analysis.detector.levels import WARM_UP_RUNS, Baseline, Levels
 from meterbook.analysis.detector.onset import WINDOW_DAYS, Onsets, fit_onsets
 from meterbook.analysis.detector.precedents import BURST_DAYS, CALM_DAYS, Reset, is_regrowth, resets_often
@@ -17,6 +18,7 @@ from meterbook.analysis.detector.weekdays import weekday_effects
 # Sizes are logs of ratios. Each test asks for a size that matters and for a multiple of the noise.
 JUMP_SIZE, JUMP_NOISES = 0.38, 3.8
 RISE_SIZE, RISE_CERTAINTY = 0.26, 3.4
+CLEAR_SIZE, CLEAR_NOISES, CLEAR_DAYS = 0.14, 3.5, 7  # a smaller step counts on a series that was this smooth
 FALL_SIZE, FALL_NOISES = 0.35, 3.2
 HABIT_SIZE, HABIT_NOISES = 0.25, 2.0
 COLLAPSE = math.log(10)
@@ -254,6 +256,7 @@ class Tracker:
         seldom = np.isnan(self.logs[max(day - 4, 0) : day]).all(axis=0)
         levels.learn(logs, usable, seldom | (self.excursions.climbing_until >= day))
         rising = (push > 0) & (levels.cumulative_excess > (0.1 + 3.5 * uncertainty) * self.strictness)
+        rising |= usable & self._has_stepped(day)
         sinking = usable & (levels.slow_level - levels.level > np.maximum(FALL_SIZE, 2 * uncertainty) * self.strictness)
         if not len(rows := (rising | sinking).nonzero()[0]):
             return
@@ -263,6 +266,20 @@ class Tracker:
         onsets = fit_onsets(window * signs[:, None], levels.noise[rows])
         for nth, row in enumerate(rows.tolist()):
             self._open_on_drift(row, day, int(signs[nth]), window[nth], onsets, nth)
+
+    def _clear_size(self, day: int) -> np.ndarray:
+        """The least step that is far beyond each series' noise, as that was before the step could swell it."""
+        noise = self.noise_by_day[max(day - 2 * CLEAR_DAYS, 0)]
+        return np.maximum(CLEAR_SIZE, CLEAR_NOISES * noise) * self.strictness
+
+    def _has_stepped(self, day: int) -> np.ndarray:
+        """Which smooth series have stood clear of their earlier level for a week, with no incident to explain it."""
+        if (before := day - 2 * CLEAR_DAYS) < 0:
+            return np.zeros(len(self._values), dtype=bool)
+        size = self._clear_size(day)
+        week = self._healthy[WINDOW_DAYS + day + 1 - CLEAR_DAYS : WINDOW_DAYS + day + 1] - self.level_by_day[before]
+        is_clear = (np.fmin.reduce(week) > size / 2) & (mean_of_known(week.T) > size)
+        return is_clear & (size < RISE_SIZE * self.strictness) & (self.levels.since < before)
 
     def _open_on_drift(self, row: int, day: int, sign: int, window: np.ndarray, onsets: Onsets, nth: int) -> None:
         """Raise a slow change, unless an open excursion, regrowth or the series' own growth explains it."""
@@ -280,6 +297,8 @@ class Tracker:
             levels.reset_to(row, Baseline(level, level, steady_runs=7, since=levels.since[row]))
             return
         size = (RISE_SIZE if sign > 0 else FALL_SIZE) * self.strictness
+        if sign > 0 and not onsets.is_ramp[nth] and onsets.age[nth] + 1 >= CLEAR_DAYS:
+            size = min(size, self._clear_size(day)[row])
         if onsets.excess[nth] < size or onsets.certainty[nth] < RISE_CERTAINTY * self.strictness:
             if sign * growth > 0:
                 # Its own long-standing growth explains it, so the slow level catches up.
@@ -290,7 +309,8 @@ class Tracker:
         if age < WANDER_DAYS * (levels.noise[row] - ROUGH_NOISE):
             return
         before = window[: -age - 1]
-        days = np.flatnonzero(~np.isnan(before))[-21:]
+        runs = 56 if onsets.excess[nth] < RISE_SIZE else 21  # a small excess needs a surer baseline
+        days = np.flatnonzero(~np.isnan(before))[-runs:]
         usual = statistics.median((before[days] + growth * (len(before) - days)).tolist())
         reached = sign * (onsets.line[nth] + onsets.excess[nth])
         baseline = Baseline(usual, usual, levels.steady_runs[row], levels.since[row])
