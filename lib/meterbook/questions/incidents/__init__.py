@@ -8,7 +8,8 @@ from meterbook.dataset.watching import company_usage, paid_shares, watched_usage
 from meterbook.display.blocks import Section, absent
 from meterbook.questions.incidents import compute, fetch, show, show_report
 from meterbook.questions.incidents.incident import Incident, as_paid
-from meterbook.questions.incidents.moves import net_of_moves
+from meterbook.questions.incidents.moves import net_of_moves, with_renames
+from meterbook.questions.incidents.renames import through_renames
 from meterbook.questions.incidents.series import LEAST_DAYS, Series, cost_series, run_series
 
 
@@ -59,7 +60,8 @@ def _bill(data: Dataset, rows: Table) -> list[Series]:
     assert data.ledger
     if (first := data.ledger.span[0]) > data.scope.as_of:
         return []
-    return cost_series(fetch.daily_costs(data, rows), fetch.priced_days(data), first, data.scope.as_of)
+    found = cost_series(fetch.daily_costs(data, rows), fetch.priced_days(data), first, data.scope.as_of)
+    return [through_renames(bill, fetch.homes(data)) for bill in found]
 
 
 def _net(data: Dataset, incidents: list[Incident]) -> list[Incident]:
@@ -67,18 +69,20 @@ def _net(data: Dataset, incidents: list[Incident]) -> list[Incident]:
         return incidents
     watched = _series(data)[0]
     whole = watched if watched_usage(data) == company_usage(data) else _bill(data, company_usage(data))[0]
-    return net_of_moves(incidents, whole, fetch.main_services(data), named=set(watched.names))
+    return net_of_moves(incidents, whole, fetch.homes(data), named=set(watched.names))
 
 
 @once
 def _history(data: Dataset) -> list[Incident]:
     """Every incident on record, with who paid for it and its verdict."""
     teams = fetch.pipeline_teams(data)
-    found = compute.detected(_series(data), data.parameters.anomalies, fetch.series_owners(data), teams)
+    owners = fetch.series_owners(data)
+    found = compute.detected(_series(data), data.parameters.anomalies, owners, teams)
     merged = compute.merge_signals(found, fetch.series_of_pipelines(data, teams))
     paid = paid_shares(data, [incident.cost_name for incident in merged if incident.cost_name])
     own = [as_paid(incident, paid.get(incident.cost_name)) for incident in _net(data, merged)]
-    return compute.judged(filter(None, own), fetch.verdicts(data), data.scope.as_of)
+    told = with_renames(list(filter(None, own)), _series(data), owners)
+    return compute.judged(told, fetch.verdicts(data), data.scope.as_of)
 
 
 @once

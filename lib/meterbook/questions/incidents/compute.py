@@ -73,7 +73,7 @@ class Listing:
         by_name: dict[str, list[Incident]] = {}
         for incident in self.having("lasting"):
             if (incident.yearly_cost or 0) > 0:
-                by_name.setdefault(incident.name, []).append(incident)
+                by_name.setdefault(incident.latest_name, []).append(incident)
         rises = []
         for name, own in by_name.items():
             since, yearly_cost = min(i.started_on for i in own), _rises(i.yearly_cost for i in own)
@@ -178,7 +178,7 @@ def matches(verdict: Verdict, incident: Incident) -> bool:
     if verdict.id:
         return verdict.id.lower() in [one.id for one in incident.sightings]
     is_then = not verdict.started_on or abs((verdict.started_on - incident.started_on).days) <= SAME_START_DAYS
-    return is_then and (verdict.name or "").lower() == incident.name.lower()
+    return is_then and (verdict.name or "").lower() in (incident.name.lower(), incident.latest_name.lower())
 
 
 def judged(incidents: Iterable[Incident], verdicts: Sequence[Verdict], as_of: date) -> list[Incident]:

@@ -14,6 +14,7 @@ from meterbook.model.loading import read_yaml, validate
 from meterbook.model.verdicts import Verdict, Verdicts
 from meterbook.questions.incidents.causes import BillItem, Evidence, Peak
 from meterbook.questions.incidents.incident import Incident
+from meterbook.questions.incidents.renames import Home
 
 BEFORE, DURING = "day >= w.before AND day < w.started", "day BETWEEN w.first AND w.last"
 
@@ -50,10 +51,14 @@ def series_of_pipelines(data: Dataset, teams: Mapping[str, str]) -> dict[str, st
     return {pipeline: series for pipeline, owner, series in rows if owner and teams.get(pipeline) == owner}
 
 
-def main_services(data: Dataset) -> dict[str, str | None]:
-    """The service on which each series spends most."""
-    spent = f"SELECT series, service, sum(effective) AS cost FROM {company_usage(data)} GROUP BY 1, 2"
-    return dict(data.db.rows(f"SELECT series, first(service ORDER BY cost DESC, service) FROM ({spent}) GROUP BY 1"))
+@once
+def homes(data: Dataset) -> dict[str, Home]:
+    """The service on which each series spends most, and who has paid for it."""
+    rows = data.db.rows(f"""
+        SELECT series, first(service ORDER BY cost DESC, service), list_sort(list(DISTINCT team))
+        FROM (SELECT series, service, unnest(list(DISTINCT team)) AS team, sum(effective) AS cost
+              FROM {company_usage(data)} GROUP BY 1, 2) GROUP BY 1""")
+    return {series: Home(service, tuple(teams)) for series, service, teams in rows}
 
 
 @once

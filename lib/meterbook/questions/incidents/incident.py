@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -26,19 +27,25 @@ BASELINE_DAYS = 28
 SAMPLE_DAYS = 14
 # A rise that has held for this long is the new level. A ramp has held unless it grew by the ratio in that time.
 LASTING_DAYS, CLIMBING_RATIO = 90, 1.25
+# A step has reached another level once that has held for some runs, this far off in ratio and in standard errors.
+LEVEL_RUNS, LEVEL_RATIO, LEVEL_ERRORS = 5, 1.15, 6
 # A share of the spend that no reader would miss.
 NEGLIGIBLE_SHARE = 0.0001
 
 
 @dataclass(frozen=True)
 class Trace:
-    """A series around an incident. `own` leaves out what later incidents added on top."""
+    """A series around an incident. `own` leaves out what later incidents added on top.
+
+    `cycle_days` is the time between its charges, where they come regularly and a week or more apart.
+    """
 
     first_day: date
     actual: np.ndarray
     own: np.ndarray
     expected: np.ndarray
     spread: float
+    cycle_days: float | None = None
 
     @property
     def excess(self) -> np.ndarray:
@@ -48,6 +55,15 @@ class Trace:
         """The median of actual over expected, on some of the days on which anything was expected."""
         judged = np.flatnonzero(self.expected > 0)[days]
         return float(np.median(self.actual[judged] / self.expected[judged])) if len(judged) else None
+
+    @cached_property
+    def last_level(self) -> np.ndarray | None:
+        """The days of its latest level, if it has changed level since it began."""
+        days = np.flatnonzero((self.expected > 0) & (self.own > 0))
+        logs, first = np.log(self.own[days] / self.expected[days]), 0
+        while shift := _shift(logs[first:]):
+            first += shift
+        return days[first:] if first else None
 
     def part(self, shares: pd.Series) -> "Trace":
         """One payer's part, by its share of each day. Days that it did not pay for are unknown."""
@@ -60,6 +76,19 @@ class Trace:
 
     def excess_since(self, day: date) -> float:
         return float(self.excess[max((day - self.first_day).days, 0) :].sum())
+
+
+def _shift(logs: np.ndarray) -> int:
+    """The position of the clearest change of level, or 0 if there is none."""
+    cuts = np.arange(LEVEL_RUNS, len(logs) - LEVEL_RUNS + 1)
+    if not len(cuts):
+        return 0
+    weights = np.sqrt(len(logs) / (cuts * (len(logs) - cuts)))
+    best = np.argmax(np.abs(np.cumsum(logs - logs.mean())[cuts - 1]) * weights)
+    before, after = np.split(logs, [cuts[best]])
+    error = np.hstack([before - before.mean(), after - after.mean()]).std() * weights[best]
+    is_clear = abs(np.median(after) - np.median(before)) > max(np.log(LEVEL_RATIO), LEVEL_ERRORS * error)
+    return int(cuts[best]) if is_clear else 0
 
 
 @dataclass(frozen=True)
@@ -75,7 +104,7 @@ class Incident:
     """`expected` and `actual` are sums over the incident's days. It is open while `ended_on` is None.
 
     `also` holds the same cause as other signals showed it. It `is_part` if its amounts are one team's share.
-    `cost_trace`, and so every amount of money, is net of its `move`.
+    `cost_trace`, and so every amount of money, is net of its `move`. `name` is the one it began under.
     """
 
     name: str
@@ -93,6 +122,11 @@ class Incident:
     is_part: bool = False
     sharing_teams: int = 0
     move: Move | None = None
+    renamed_to: str | None = None
+
+    @property
+    def latest_name(self) -> str:
+        return self.renamed_to or self.name
 
     @property
     def sightings(self) -> tuple["Incident", ...]:
@@ -126,9 +160,17 @@ class Incident:
         return self.trace.ratio(slice(-7, None))
 
     @property
+    def stepped_ratio(self) -> float | None:
+        """The size of an open step that has since risen further."""
+        if self.kind != "step" or self.ended_on or (days := self.trace.last_level) is None:
+            return None
+        ratio = float(np.median(self.trace.own[days] / self.trace.expected[days]))
+        return ratio if ratio > LEVEL_RATIO * max(self.opening_ratio or 1, 1) else None
+
+    @property
     def stated_ratio(self) -> float | None:
-        """Its size as a page gives it: a ramp's at the top, and any other's at the start."""
-        return (self.latest_ratio if self.kind == "ramp" else None) or self.opening_ratio
+        """Its size as a page gives it: at the top if it climbed, and else at the start."""
+        return (self.latest_ratio if self.kind == "ramp" else self.stepped_ratio) or self.opening_ratio
 
     @property
     def is_fall(self) -> bool:
@@ -178,11 +220,16 @@ class Incident:
 
     @property
     def daily_excess_cost(self) -> float | None:
-        """The pace of an open incident, over whole weeks where it is old enough."""
+        """The pace of an open incident, at its latest level, over whole weeks or cycles where it is old enough."""
         if self.ended_on or not self.cost_trace:
             return None
         trace = self.cost_trace
         days = (trace.first_day - self.started_on).days + len(trace.actual)
+        if self.kind == "step" and trace.last_level is not None:
+            days = len(trace.actual) - trace.last_level[0]
+        due = np.flatnonzero(trace.expected[-days:] > 0)
+        if trace.cycle_days and len(due) and not np.delete(trace.excess[-days:], due).any():
+            return float(trace.excess[-days:][due[due > due[-1] - PACE_DAYS]].mean()) / trace.cycle_days
         days = min(PACE_DAYS, days if days < 7 else days - days % 7)
         known = int(np.isfinite(trace.actual[-days:]).sum())
         return float(trace.excess[-days:].sum()) / known if known else None
@@ -218,8 +265,8 @@ def incidents_of(series: Series, episodes: list[Episode], owners: Mapping[str, s
         by_series.setdefault(episode.series, []).append(episode)
     found = []
     for row, own in by_series.items():
-        name = series.names[row]
         for position, episode in enumerate(own):
+            name = series.name_on(series.names[row], series.day(episode.started))
             trace = _trace(series, episode, own[position + 1 :])
             detected = episode.detected
             is_fall = trace.excess[(series.day(episode.started) - trace.first_day).days] < 0
@@ -279,4 +326,14 @@ def _trace(series: Series, episode: Episode, later: list[Episode]) -> Trace:
         covered = own[other.started - first :][: len(other.expected)]
         covered[:] = other.expected[: len(covered)]
     expected[~(actual >= 0)] = np.nan  # A net credit hides the day's usage.
-    return Trace(series.day(first), actual, own, expected, episode.spread)
+    cycle_days = _cycle_days(series.values[episode.series, : episode.started]) if series.signal == "cost" else None
+    return Trace(series.day(first), actual, own, expected, episode.spread, cycle_days)
+
+
+def _cycle_days(values: np.ndarray) -> float | None:
+    gaps = np.diff(np.flatnonzero(values > 0)[-4:])
+    if not len(gaps) or gaps.min() < max(7, 0.75 * gaps.max()):
+        return None
+    gap, month = float(np.median(gaps)), 365 / 12
+    whole_months = round(gap / month) * month
+    return whole_months if abs(gap - whole_months) < 2 else gap

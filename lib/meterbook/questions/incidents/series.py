@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,11 +21,17 @@ PARTIAL_RATIO = 0.7
 PARTIAL_SHARE = 0.6
 
 
+class Rename(NamedTuple):
+    old: str
+    new: str
+    day: date
+
+
 @dataclass(frozen=True)
 class Series:
     """`values` has a row for each name and a column for each day. NaN is unknown.
 
-    For a per-run signal, `runs` counts the runs behind each value.
+    For a per-run signal, `runs` counts the runs behind each value. `renames` are in order of time.
     """
 
     signal: str
@@ -32,9 +39,23 @@ class Series:
     first_day: date
     values: np.ndarray
     runs: np.ndarray | None = None
+    renames: tuple[Rename, ...] = ()
 
     def day(self, index: int) -> date:
         return self.first_day + timedelta(int(index))
+
+    def name_on(self, name: str, day: date) -> str:
+        """What a series was called on a day, given its latest name."""
+        for rename in reversed(self.renames):
+            if rename.new == name and day < rename.day:
+                name = rename.old
+        return name
+
+    def latest_name(self, name: str) -> str:
+        for rename in self.renames:
+            if rename.old == name:
+                name = rename.new
+        return name
 
 
 def scan_together(every: Sequence[Series], scan: Callable[[np.ndarray, date], list[Episode]]) -> list[list[Episode]]:

@@ -41,9 +41,9 @@ def finding(incident: Incident, listing: Listing) -> Finding:
         headline += f". Likely cause: {cause}"
     if incident.sharing_teams > 1:
         headline += f". {incident.sharing_teams} teams share it"
-    action = f"Fix or accept the rise in {incident.name}"
+    action = f"Fix or accept the rise in {incident.latest_name}"
     if incident.kind == "new":
-        action = f"Confirm that {incident.name} is meant to run"
+        action = f"Confirm that {incident.latest_name} is meant to run"
     return Finding(
         kind="incident",
         subject=incident.name,
@@ -171,6 +171,8 @@ def counts_table(counts: pd.DataFrame, scope: Scope) -> Table:
 
 def what_happened(incident: Incident, scope: Scope) -> str:
     name, ratio = incident.name, incident.opening_ratio
+    if incident.renamed_to:
+        name += f" (now {incident.renamed_to})"
     measure = MEASURES[incident.signal]
     subject = name if incident.signal == "cost" else f"The {measure} of {name}"
     usual = "its usual cost" if incident.signal == "cost" else "the usual"
@@ -184,6 +186,8 @@ def what_happened(incident: Incident, scope: Scope) -> str:
         return f"{subject} dropped to nothing on {when}"
     if incident.kind == "ramp" and (latest := incident.latest_ratio):
         return f"{subject} {'climbed' if latest > 1 else 'sank'} to {words.times(latest)} {usual}, starting on {when}"
+    if stepped := incident.stepped_ratio:
+        return f"{subject} rose in steps to {words.times(stepped)} {usual}, starting on {when}"
     if not ratio:
         return f"{subject} rose from nothing on {when}"
     if ratio < 1:
