@@ -105,3 +105,34 @@ def test_a_schedule_that_moved_missed_nothing(before, after):
 def test_a_weekly_run_that_came_a_day_late_once_missed_its_day():
     weekly, once = ("W-SUN", "2026-01-01", "2026-06-30"), ("D", "2026-06-08", "2026-06-08")
     assert missed(weekly, once, without=["2026-06-07"]) == ["2026-06-07"]
+
+
+@pytest.mark.parametrize(
+    ("planned", "extras", "due"),
+    [
+        (every("D", last="2026-09-15"), ["09-15 19:12"], "09-16"),
+        (every("D", last="2026-09-15"), ["09-13 19:30", "09-15 18:00", "09-15 19:12"], "09-16"),
+        (every("B", last="2026-09-11"), ["09-13 20:00"], "09-14"),
+        (every("W-TUE", last="2026-09-08"), ["09-10 15:12"], "09-15"),
+        (every("W-TUE", last="2026-09-08"), ["09-10 03:00"], "09-15"),
+        (monthly("MS", 14)[:-3], ["09-03 03:00"], "09-15"),
+        (every("SMS", last="2026-09-01"), [], "09-15"),
+        (every("SMS", last="2026-09-01"), ["09-08 03:00"], "09-15"),
+        (every("SME", last="2026-09-15"), [], "09-30"),
+    ],
+)
+def test_the_next_run_is_due_on_its_day_whatever_else_ran(planned, extras, due):
+    moments = planned.union(pd.DatetimeIndex([f"2026-{extra}" for extra in extras]))
+    assert next_due(moments.to_numpy(), "UTC").at == pd.Timestamp(f"2026-{due} 03:00")
+
+
+@pytest.mark.parametrize("dates", [range(1, 32, 2), range(1, 32, 3), range(1, 32, 5), (1, 15), (5, 15, 25)])
+def test_a_job_that_keeps_dates_misses_only_those(dates):
+    stretches = [("D", day, day) for day in pd.date_range("2026-01-01", "2026-06-30") if day.day in dates]
+    skipped = [f"2026-06-{dates[1]:02}"]
+    assert (missed(*stretches), missed(*stretches, without=skipped)) == ([], skipped)
+
+
+@pytest.mark.parametrize("frequency", ["2D", "3D"])
+def test_a_job_that_comes_every_few_days_missed_none_of_its_first(frequency):
+    assert missed((frequency, "2026-05-04", "2026-06-30")) == []

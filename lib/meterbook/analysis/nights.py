@@ -6,7 +6,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from meterbook.analysis.timetable import DAY, HOUR, MINUTE, is_frequent, missed_days, usual_clock, weekday
+from meterbook.analysis.timetable import (
+    DAY,
+    HOUR,
+    MINUTE,
+    OFF_THE_CLOCK,
+    is_frequent,
+    missed_days,
+    strays,
+    usual_clock,
+    weekday,
+)
 from meterbook.model.deadlines import Deadline
 from meterbook.model.parameters import Parameters
 from meterbook.model.periods import Period
@@ -151,7 +161,13 @@ def _slots(
             serves = is_recent
         return np.where(is_recent, due - MINUTE, slot), serves
     if np.isnat(scheduled).any() and (np.isnat(slot).any() or not is_frequent(arrivals)):
-        slot = np.where(np.isnat(scheduled), _usual_slot(started, finished, deadline, timezone), scheduled)
+        usual, is_stray = _usual_slot(started, finished, deadline, timezone)
+        slot = np.where(np.isnat(scheduled), usual, scheduled)
+        if (is_stray := is_stray & np.isnat(scheduled)).any():
+            # A run off the clock is another try at a day that was due. On any other day it is an extra.
+            day = _deadline_day(slot, deadline, timezone)
+            came = np.unique(day[~is_stray])
+            serves = np.isin(day, np.append(came, missed_days(came, day.min(), day.max())))
     return slot, serves
 
 
@@ -174,16 +190,22 @@ def _deadline_day(slot: np.ndarray, deadline: Deadline, timezone: str) -> np.nda
     return (to_local(slot, timezone) - deadline.minutes * MINUTE).astype("datetime64[D]") + DAY
 
 
-def _usual_slot(started: np.ndarray, finished: np.ndarray, deadline: Deadline, timezone: str) -> np.ndarray:
-    """For runs that state no schedule: the occurrence of the pipeline's usual time that each belongs to."""
+def _usual_slot(
+    started: np.ndarray, finished: np.ndarray, deadline: Deadline, timezone: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """For runs that state no schedule: the occurrence of the usual time that each belongs to, and which are strays."""
     by_finish = np.isnat(started).all()
     moment = to_local(np.where(np.isnat(started), finished, started), timezone)
     is_known = ~np.isnat(moment)
+    is_stray = np.zeros(len(moment), bool)
     if not is_known.any():
-        return moment
+        return moment, is_stray
+    is_stray[is_known] = strays(moment[is_known])
     usual = usual_clock(moment[is_known])
     day = (moment - usual + EARLIEST_BEFORE_SLOT).astype("datetime64[D]")
     slot = (day + usual).astype("datetime64[us]")
+    # An evening's rerun repeats the last night, and does not serve the next.
+    slot[is_stray & (slot - moment > OFF_THE_CLOCK)] -= DAY
     past_deadline = (usual - deadline.minutes * MINUTE) % DAY
     if deadline.relative and not by_finish:
         # A duration counts from the time of day of the runs around, which follows a move or a change of the clocks.
@@ -191,4 +213,4 @@ def _usual_slot(started: np.ndarray, finished: np.ndarray, deadline: Deadline, t
         slot[is_known] += np.sort(np.lib.stride_tricks.sliding_window_view(shifts, 7))[:, 3]
     elif not deadline.relative and past_deadline <= (LATE_FINISH if by_finish else LATE_START):
         slot -= past_deadline + MINUTE
-    return to_utc(slot, timezone)
+    return to_utc(slot, timezone), is_stray

@@ -13,12 +13,16 @@ HOUR = np.timedelta64(1, "h")
 MINUTE = np.timedelta64(1, "m")
 WEEK = 7 * DAY
 LEAST_TIMES = 3
+# Until it has come this often, every second or third day can look like some weekdays.
+YOUNG_TIMES = 14
 REMEMBERED_TIMES = 30
 REMEMBERED_WEEKS = 8
 GRACE = 30 * MINUTE
 # Times of day that move by more than this from one day to the next follow no clock.
 LOOSEST_CLOCK = 2 * HOUR
 PUNCTUAL_SHARE = 0.8
+# A run this far from the time of day of those around it was not started by their clock.
+OFF_THE_CLOCK = 3 * HOUR
 # A scheduler may keep another clock than the report does. These change on the dates that most others do.
 CHANGING_ZONES = ("Europe/London", "America/New_York", "Australia/Sydney")
 
@@ -38,6 +42,35 @@ def next_due(moments: np.ndarray, timezone: str) -> Due | None:
     if len(moments) < LEAST_TIMES:
         return None
     moments = moments[min(np.searchsorted(moments, moments[-1] - 4 * WEEK), max(len(moments) - 60, 0)) :]
+    is_stray = strays(moments)
+    if is_stray.any() and (due := _next_after(moments[~is_stray], timezone)):
+        # An extra run leaves the timetable as it was. One that comes after a missed run may be the new timetable.
+        stand_ins = moments >= np.datetime64(due.at)
+        return _next_after(moments[~is_stray | stand_ins], timezone) if stand_ins.any() else due
+    return _next_after(moments, timezone)
+
+
+def strays(moments: np.ndarray) -> np.ndarray:
+    """Which came far from the time of day that those around them keep, such as reruns."""
+    if len(moments) <= LEAST_TIMES + 1 or is_frequent(moments):
+        return np.zeros(len(moments), bool)
+    edge = np.full(7, "NaT", moments.dtype)
+    padded = np.concatenate([edge, moments, edge])
+    apart = np.delete(np.lib.stride_tricks.sliding_window_view(padded, 15), 7, axis=1) - moments[:, None]
+    is_alike = clock_distance(apart) <= OFF_THE_CLOCK
+    # Two days running at a new time are a schedule that moved.
+    has_moved = (is_alike & (abs(apart) > 16 * HOUR))[:, 6:8].any(1)
+    is_stray = (is_alike.sum(1) < 0.3 * (~np.isnat(apart)).sum(1)) & ~has_moved
+    return is_stray & (is_alike.sum() > 0.5 * (~np.isnat(apart)).sum())
+
+
+def clock_distance(apart: np.ndarray) -> np.ndarray:
+    """How far apart the times of day are of moments that lie so far apart."""
+    with np.errstate(invalid="ignore"):
+        return abs((apart + 12 * HOUR) % DAY - 12 * HOUR)
+
+
+def _next_after(moments: np.ndarray, timezone: str) -> Due | None:
     local = moments + _offset(moments[-1], timezone)
     found = _next_within_days(local, timezone) if is_frequent(local) else _next_by_calendar(local)
     if not found and len(moments) == LEAST_TIMES:
@@ -76,7 +109,10 @@ def missed_days(came: np.ndarray, first: np.datetime64, last: np.datetime64) -> 
     ends = np.append(came[1:], last + DAY)[: len(came)]
     for n in np.flatnonzero((ends - came > DAY) & (ends > first)):
         before, after = came[: n + 1], came[n + 1 :]
-        due = list(takewhile(ends[n].__gt__, _coming_days(before if n >= LEAST_TIMES else came, came[n])))
+        known = before if n >= LEAST_TIMES else came
+        if n < YOUNG_TIMES and _step(came[:YOUNG_TIMES]):
+            known = came[:YOUNG_TIMES]
+        due = list(takewhile(ends[n].__gt__, _coming_days(known, came[n])))
         missed += [day for day in due if not _has_moved(day, before, after)]
     days = np.array(missed, "datetime64[D]")
     return days[(days >= first) & (days <= last)]
@@ -87,7 +123,10 @@ def _has_moved(day: np.datetime64, before: np.ndarray, after: np.ndarray) -> boo
         return False
     if _is_monthly(before):
         return bool(after[0] - day < 27 * DAY and abs(_day_of_month(after[1]) - _day_of_month(day)) > 3 * DAY)
-    if step := _step(before):
+    step = _step(before)
+    if _dated_days(before, day - DAY, step or WEEK) is not None:
+        return bool(after[-1] - day > 8 * WEEK and _day_of_month(day) not in _day_of_month(after))
+    if step:
         return bool(after[0] - day < step and (after[1] - day) % step)
     soon = after[after <= after[0] + 3 * WEEK]
     return bool(soon[-1] - soon[0] >= WEEK and weekday(np.array(day)) not in weekday(soon))
@@ -98,13 +137,46 @@ def _coming_days(came: np.ndarray, last: np.datetime64) -> Iterator[np.datetime6
     if len(came) < LEAST_TIMES:
         return iter(())
     if _is_monthly(came):
-        return _monthly_days(came[-6:], last)
-    if step := _step(came):
-        return (last + n * step for n in count(1))
+        regular = came[np.append(True, np.diff(came) > 20 * DAY) | _repeats_date(came)]
+        return filter(last.__lt__, _monthly_days(regular[-6:], min(last, regular[-1])))
+    step = _step(came)
+    if (dated := _dated_days(came, last, step or WEEK)) is not None:
+        return iter(dated)
+    if step:
+        # An extra run does not restart the count.
+        in_step = came[(np.isin(came - step, came) | np.isin(came - 2 * step, came)) & (came <= last)]
+        start = in_step[-1] if len(in_step) and last - in_step[-1] < step else last
+        return (start + n * step for n in count(1))
     is_due = _due_weekdays(came)
     if not is_due.any():
         return iter(())
     return (np.busday_offset(last + DAY, n, "forward", is_due) for n in count())
+
+
+def _repeats_date(days: np.ndarray) -> np.ndarray:
+    """Which days have the date of one in the month before."""
+    return np.isin((days.astype("datetime64[M]") - 1).astype("datetime64[D]") + _day_of_month(days), days)
+
+
+def _dated_days(came: np.ndarray, last: np.datetime64, period: np.timedelta64) -> np.ndarray | None:
+    """The next year's days of a job that keeps dates, such as the 1st and 15th, better than it keeps the period."""
+    span = np.arange(max(came[0], came[-1] - 26 * WEEK), came[-1] + DAY)
+    has_come = np.isin(span, came)
+    if len(span) < 8 * 7 or has_come.mean() > 0.6:
+        return None
+    days = np.append(span, last + np.arange(1, 367) * DAY)
+    dates, is_end = _day_of_month(days).astype(int), _day_of_month(days + DAY).astype(int) == 0
+    known = slice(len(span))
+    is_due = (np.bincount(dates[known], has_come, 31) > np.bincount(dates[known], minlength=31) * 0.6)[dates]
+    short_ends = has_come[(is_end & (dates < 30))[known]]
+    if len(short_ends) and short_ends.mean() > 0.6:
+        is_due |= is_end
+    lag = period // DAY
+    # One odd day breaks a period twice: when it comes, and a period later.
+    errors, period_errors = (is_due[known] != has_come).sum(), (has_come[lag:] != has_come[:-lag]).sum() / 2
+    if errors >= period_errors or errors > (1 - PUNCTUAL_SHARE) * has_come.sum():
+        return None
+    return days[len(span) :][is_due[len(span) :]]
 
 
 def _step(days: np.ndarray) -> np.timedelta64 | None:
@@ -112,7 +184,7 @@ def _step(days: np.ndarray) -> np.timedelta64 | None:
     gaps = np.diff(days[-8:])
     step = np.sort(gaps)[(len(gaps) - 1) // 2] if len(gaps) else DAY
     # Monday, Wednesday and Friday are mostly two days apart too, but every second day visits all weekdays.
-    is_weekly_pattern = step < WEEK and len(set(weekday(days[-8:]))) < 6
+    is_weekly_pattern = step < WEEK and len(set(weekday(days[-YOUNG_TIMES:]))) < 6
     return step if step > DAY and not is_weekly_pattern and (gaps == step).mean() > 0.6 else None
 
 
@@ -140,8 +212,8 @@ def _is_monthly(days: np.ndarray) -> bool:
     return len(gaps) > 1 and ((gaps >= 26) & (gaps <= 35)).mean() > 0.6 and not (gaps == 28).all()
 
 
-def _day_of_month(day: np.datetime64) -> np.timedelta64:
-    return day - day.astype("datetime64[M]")
+def _day_of_month(day: np.ndarray | np.datetime64) -> np.ndarray:
+    return np.asarray(day - day.astype("datetime64[M]"))
 
 
 def _monthly_days(came: np.ndarray, last: np.datetime64) -> Iterator[np.datetime64]:

@@ -11,13 +11,14 @@ import pandas as pd
 
 from meterbook.analysis.erosion import forecast
 from meterbook.analysis.nights import deadline_of, is_regular, lacks_times, nights, slack_limit, to_utc
-from meterbook.analysis.timetable import Due, next_due
+from meterbook.analysis.timetable import Due, clock_distance, next_due
 from meterbook.model.parameters import Parameters
 from meterbook.model.periods import DAYS_PER_MONTH, Period
 from meterbook.model.watching import SIGNALS_WORST_FIRST, Mute, Signal, TableFacts
 
 USUAL_RUNS = 14
 LEAST_RUNS = 3
+LEAST_SNAPSHOTS = 7
 TREND_RUNS = 30
 RETIRED_DAYS = 35
 DISTRIBUTION_SPREADS = 6
@@ -45,6 +46,8 @@ class Check:
     detail: str = ""
     owner: str | None = None
     runbook: str | None = None
+    # The table was well when last seen, and its next snapshot has not come.
+    is_unseen: bool = False
 
     @property
     def ratio(self) -> float | None:
@@ -299,6 +302,8 @@ def table_checks(
     freshness = _freshness(name, seen, facts, parameters.timezone, moment if is_unseen else seen.index[-1])
     if is_unseen:
         readings = _outdated(readings)
+        was_stale = _freshness(name, seen, facts, parameters.timezone, seen.index[-1]).status == "alert"
+        freshness = replace(freshness, is_unseen=not was_stale)
         if freshness.status != "alert":
             # A limit that someone stated may allow for a missed day.
             is_stated = freshness.usual is not None and not freshness.detail
@@ -318,10 +323,25 @@ def _freshness(name: str, seen: pd.DataFrame, facts: TableFacts, zone: str, mome
     detail = ""
     if not limit and (due := next_due(updates.to_numpy(), zone)):
         limit, detail = (due.overdue_at - updates.iloc[-1]) / HOUR, f"due {_local(due.at, zone):%Y-%m-%d %H:%M}"
+    if (detail or not limit) and (most := _most_age(updates)) and (updates.index[-1] - updates.iloc[-1]) / HOUR > most:
+        limit, detail = most, "older than at earlier snapshots"
     ages = ((updates.index - updates) / HOUR).to_numpy()[-TREND_RUNS:]
     age = (moment - updates.iloc[-1]) / HOUR
     status = _status(is_alert=limit is not None and age > limit, is_known=limit is not None)
     return Check(name, "freshness", status, age, limit, (*ages[:-1], age), detail=detail)
+
+
+def _most_age(updates: pd.Series) -> float | None:
+    """The hours of age that are too many at this time of day, for a table that is new at nearly every snapshot.
+
+    It may be loaded more often than it is observed, so its timetable is hidden and only its ages tell.
+    """
+    earlier = updates.iloc[-TREND_RUNS - 1 : -1]
+    is_alike = clock_distance((earlier.index - updates.index[-1]).to_numpy()) <= HOUR.to_timedelta64()
+    if is_alike.sum() < LEAST_SNAPSHOTS or earlier.nunique() < 0.9 * len(earlier):
+        return None
+    ages = np.sort(((earlier.index - earlier) / HOUR).to_numpy()[is_alike])
+    return 2 * max(ages[-2 if len(ages) > USUAL_RUNS else -1], 0) + 1
 
 
 def _distributions(name: str, snapshots: pd.DataFrame) -> Iterator[Check]:

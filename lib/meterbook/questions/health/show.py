@@ -38,6 +38,8 @@ RESPONSES = {
     "The margin report dates each loss.")),
     "freshness": ("Check the job that loads it", ("Find the last load and its source. "
     "Tell the table's readers how old it is.")),
+    "snapshot": ("Check the job that takes its snapshots", ("The table may have loaded unseen. "
+    "Take a snapshot now, and look at the load only if that shows it to be old.")),
     "memory": ("Raise the limit or cut the working set", ("Raise the limit before the date shown, "
     "then look for the step that holds everything in memory.")),
     "schema": ("Confirm the change with its readers", ("Check that it was planned, "
@@ -55,14 +57,20 @@ RESPONSES = {
 }  # fmt: skip
 
 
+def _response(check: Check) -> str:
+    return "snapshot" if check.is_unseen else check.signal
+
+
 def link(check: Check, default: str | None) -> str:
-    return (check.runbook or default or "#runbook-{signal}").replace("{signal}", check.signal)
+    return (check.runbook or default or f"#runbook-{_response(check)}").replace("{signal}", check.signal)
 
 
 def section(state: State, runbook: str | None, scope: Scope) -> Section:
     checks, alerts, mutes, moment = state.checks, state.alerts, state.mutes, state.moment
     findings = [
-        Finding(c.signal, c.subject, headline(c, scope), c.owner, action=RESPONSES[c.signal][0], link=link(c, runbook))
+        Finding(
+            c.signal, c.subject, headline(c, scope), c.owner, action=RESPONSES[_response(c)][0], link=link(c, runbook)
+        )
         for c in alerts
     ]
     judged = sum(check.status != "unknown" for check in checks)
@@ -79,11 +87,11 @@ def section(state: State, runbook: str | None, scope: Scope) -> Section:
         Columns(
             [_side(findings, mutes, moment.date()), [*_boards(checks, scope, moment.date()), Text(legend, "method")]]
         ),
-        Runbooks({signal: RESPONSES[signal] for signal in sorted({check.signal for check in alerts})}),
+        Runbooks({signal: RESPONSES[signal] for signal in sorted(set(map(_response, alerts)))}),
     ]
     rows = [
         (c.subject, c.signal, c.status, c.value, c.usual, c.when, c.detail, c.owner)
-        + ((RESPONSES[c.signal][0], link(c, runbook)) if c.status == "alert" else (None, None))
+        + ((RESPONSES[_response(c)][0], link(c, runbook)) if c.status == "alert" else (None, None))
         for c in checks
     ]
     columns = ["subject", "signal", "status", "value", "usual", "date", "detail", "owner", "action", "runbook"]
@@ -187,6 +195,8 @@ def headline(check: Check, scope: Scope) -> str:
     )
     if check.value is None:
         stale = f"{name} has had no snapshot since {words.day(check.when)}"
+    elif check.is_unseen:
+        stale = f"{name}'s snapshot is overdue; its last known update was {today} ago"
     return {
         "stale": f"No data since {words.day(check.when, year=True)}",
         "absent": f"{name} has {last_run}",
