@@ -6,6 +6,7 @@ import shutil
 from datetime import date
 from pathlib import Path
 
+import duckdb
 import pytest
 import xlsxwriter
 from support import ROOT, command, costs, cur, days, focus, totals, write
@@ -249,6 +250,18 @@ def test_a_history_of_version_1_takes_new_deliveries_and_can_be_undone_to():
     assert total("history") == 3060
     collecting.undo("history"), collecting.undo("history")
     assert total("history") == 30
+
+
+def test_a_day_that_version_1_summed_is_replaced_by_the_same_hours():
+    collect(write("hours.csv", hourly([1, 5, 9])))
+    index = json.loads(Path("history/meterbook-history.json").read_text())
+    part = Path("history", index["parts"][0]["file"])
+    old_columns = "* EXCLUDE (delivery, hours, variant) REPLACE ('AWS' AS feed)"
+    duckdb.execute(f"COPY (SELECT {old_columns} FROM read_parquet('{part}')) TO 'old.parquet'")
+    index["parts"][0]["size"] = Path("old.parquet").replace(part).stat().st_size
+    write("history/meterbook-history.json", json.dumps({"format_version": 1, "parts": index["parts"], "retired": []}))
+    collect(write("hours.csv", hourly([1, 5, 9], cost=2)))
+    assert total("history") == 6
 
 
 def test_each_accounts_export_must_reach_the_months_end():

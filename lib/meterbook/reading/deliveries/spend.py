@@ -18,7 +18,10 @@ from meterbook.sources.source import Source
 LABELS = ("provider", "account", "service", *DETAILS.split())
 # The hours of its first day that a line spans, a bit for each.
 _END_HOUR = "coalesce(ceil(epoch(ends - date_trunc('day', starts)) / 3600), 24)"
-HOURS = f"((1 << least(greatest({_END_HOUR}, hour(starts) + 1), 24)::INT) - (1 << hour(starts)::INT))"
+_FIRST_BIT, _END_BIT = "(1 << hour(starts)::INT)", f"(1 << least(greatest({_END_HOUR}, hour(starts) + 1), 24)::INT)"
+HOURS = f"({_END_BIT} - {_FIRST_BIT})"
+# Version 1 of the history kept only a day's first and last hour, and may have had no cost between them.
+STORED_HOURS = f"coalesce(hours, {HOURS})", f"coalesce(hours, {_FIRST_BIT} | ({_END_BIT} >> 1))"
 WHOLE_DAY = 2**24 - 1
 
 # A spreadsheet drops an id's leading zeros, or rounds it to 1.23E+11. FOCUS writes Azure's as a path.
@@ -134,13 +137,14 @@ class Spend:
         def lines(side: Sequence[Delivery]) -> str:
             rows = " OR ".join(f"number = {self.numbers[each]} AND {each.kept}" for each in side)
             return f"""(SELECT day, {_line(names)} AS line, min(starts) AS starts, bit_or(hours) AS hours,
-                sum(line_count) AS line_count, sum(billed) AS billed, sum(effective) AS effective,
+                bit_or(sure_hours) AS sure_hours, sum(line_count) AS line_count,
+                sum(billed) AS billed, sum(effective) AS effective,
                 sum(quantity) AS quantity, bool_or(has_money) AS has_money,
                 list(DISTINCT {_line(frozenset(BILL_NAMES) - {"variant"})}) AS full
                 FROM {self.lines} WHERE {rows} GROUP BY 1, 2)"""
 
         def side(own: str, other: str) -> str:
-            is_covered = f"coalesce({own}.hours & ~{other}.hours = 0 AND {own}.starts = {other}.starts, false)"
+            is_covered = f"coalesce({own}.sure_hours & ~{other}.hours = 0 AND {own}.starts = {other}.starts, false)"
             return f"""count({own}.hours), count(*) FILTER ({own}.has_money AND NOT {is_covered}),
                 count(*) FILTER ({own}.line_count > {other}.line_count),
                 coalesce(sum(greatest(abs({own}.billed), abs({own}.effective))), 0)::DOUBLE,
@@ -172,19 +176,19 @@ def spend_of(db: Database, deliveries: Sequence[Delivery]) -> Iterator[Spend]:
 
 
 def _lines(delivery: Delivery, number: int) -> str:
-    hours = f"coalesce(hours, {HOURS})" if delivery.is_stored else HOURS
+    hours, sure_hours = STORED_HOURS if delivery.is_stored else (HOURS, HOURS)
     days = f"""SELECT starts::DATE AS starts, {", ".join(LABELS)}, tags, resource, variant,
             CASE WHEN ends - starts > INTERVAL 25 HOUR
                 THEN least((ends - INTERVAL 1 SECOND)::DATE, last_day(starts)) END AS last_day,
-            bit_or({hours}) AS hours, count(*) AS line_count, sum(quantity) AS quantity,
-            sum(billed) AS billed, sum(effective) AS effective
+            bit_or({hours}) AS hours, bit_or({sure_hours}) AS sure_hours, count(*) AS line_count,
+            sum(quantity) AS quantity, sum(billed) AS billed, sum(effective) AS effective
         FROM ({delivery.lines()}) GROUP BY ALL"""
     names = names_in(delivery.source)
     hashed = ", ".join(f"CASE WHEN ({sql}) IS NOT NULL THEN hash({sql}) END AS {name}" for name, sql in names.items())
     return f"""SELECT {number} AS number, starts, {_each_day("starts")} AS day, {hashed},
             split_part(variant, ':', 1) AS variant_columns,
             hash(coalesce(lower(category), 'usage'), (discounting LIKE '%row' OR billed < 0) IS true) AS category,
-            CASE WHEN last_day IS NULL THEN hours ELSE {WHOLE_DAY} END AS hours, line_count, quantity,
+            CASE WHEN last_day IS NULL THEN hours ELSE {WHOLE_DAY} END AS hours, sure_hours, line_count, quantity,
             billed, effective, coalesce(billed <> 0 OR effective <> 0, false) AS has_money
         FROM ({cleaned(days, delivery.source, LABELS)})"""
 

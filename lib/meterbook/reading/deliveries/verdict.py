@@ -86,12 +86,17 @@ def _share_only_split_lines(days: Sequence[Day]) -> bool:
     return shared <= SPLIT_SHARE * fewest_lines and sum(day.other_usage for day in days) >= (1 - SPLIT_SHARE) * shared
 
 
+def _ends(side: Side) -> tuple[int, int]:
+    """Its first and its last hour, counted from 1."""
+    return (side.hours & -side.hours).bit_length(), side.hours.bit_length()
+
+
 def _cut_days(which: Which, days: Sequence[Day]) -> set[date]:
     """An extract can begin or end within a day. These are such days of one side, which the other has in full."""
     found = set()
     for day in (days[0], days[-1]):
         own, other = _side(which, day), _side(OTHER[which], day)
-        if own.hours and not own.uncovered and own.hours != other.hours and own.hours & ~other.hours == 0:
+        if own.hours and not own.uncovered and _ends(own) != _ends(other) and own.hours & ~other.hours == 0:
             found.add(day.day)
     return found
 
