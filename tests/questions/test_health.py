@@ -195,3 +195,7 @@ def test_a_record_that_cannot_be_written_does_not_fail_the_job():
         "record", "--pipeline", "a", "--to", write("file", "") / "runs.jsonl", "--", sys.executable, "-c", ""
     )
     assert (done.returncode, "was not recorded" in done.stderr) == (0, True)
+
+
+def test_a_moment_after_the_books_month_makes_no_job_absent():
+    assert checks(nightly(last="2026-07-16"), as_of="2026-07-16 12:00") == []

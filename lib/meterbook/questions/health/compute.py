@@ -95,7 +95,9 @@ def state_of(
     zone = parameters.timezone
     period_end = _utc(datetime.combine(period.next_day, time()), zone) - timedelta(seconds=1)
     latest = last_observed or period_end
-    moment = _utc(parameters.as_of, zone) if parameters.as_of else min(latest, period_end)
+    moment = _utc(parameters.as_of, zone) if parameters.as_of else latest
+    if latest > period_end:  # The runs after the period are not at hand, and would seem absent.
+        moment = min(moment, period_end)
     checks = []
     for name, own in _runs_by_pipeline(runs, parameters, moment).items():
         checks += pipeline_checks(name, own, parameters, moment)
