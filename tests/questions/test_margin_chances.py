@@ -39,3 +39,9 @@ def test_a_steady_job_with_hours_of_slack_gets_the_all_clear():
     section = book_of(180, 180, 180).margin()
     assert not section.findings
     assert "No pipeline is on course to miss" in section.html
+
+
+def test_a_conclusion_gives_the_yearly_chance_once():
+    opening = book_of(60, 30, 110, 40, 120, 35, 60).margin_overview()
+    assert opening.summary["title"] == "gold may start to miss its 06:00 deadline"
+    assert "within 90 days" in opening.html

@@ -165,3 +165,32 @@ def test_any_name_is_an_origin_and_the_history_keeps_it():
     assert set(meterbook.load(write("q.csv", rows)).queries().tables["query_groups"].origin) == expected
     assert command("collect", "q.csv", "-p", "history=kept").returncode == 0
     assert set(meterbook.load(history="kept").queries().tables["query_groups"].origin) == expected
+
+
+@pytest.mark.parametrize(
+    ("written_at", "age", "saves"),
+    [(0, 6, False), (0, HOUR // 2, False), (0, 7 * HOUR, True), (7 * HOUR - 16, 6, True)],
+    ids=["streamed", "loaded hourly", "loaded nightly", "snapshot follows the load"],
+)
+def test_snapshots_that_find_a_table_just_updated_outweigh_its_daily_write(written_at, age, saves):
+    rows = [job("r", n, "SELECT a FROM shop.stock") for n in range(0, SPAN, 900)]
+    rows += [job("w", n, "DELETE FROM shop.stock WHERE old") for n in range(written_at, SPAN, DAY)]
+    snapshots = [
+        {"table": "shop.stock", "observed_at": at(n), "updated_at": at(n - age), "rows": n}
+        for n in range(7 * HOUR, SPAN, DAY)
+    ]
+    savings, reason = advice(write("jobs.csv", rows), write("snapshots.csv", snapshots))
+    assert (bool(savings), "just updated" in reason) == (saves, not saves)
+
+
+@pytest.mark.parametrize(("on_days", "recurs"), [([2], False), ([2, 3], False), ([2, 9], True), ([2, 3, 4], True)])
+def test_only_what_recurs_has_a_yearly_value(on_days, recurs):
+    rows = [job("r", n * DAY, "SELECT a FROM shop.stock") for n in range(30)]
+    rows += [job("big", n * DAY, "SELECT b FROM shop.sales", total_bytes_billed=16 * 2**40) for n in on_days]
+    section = meterbook.load(write("jobs.csv", rows)).queries()
+    (saving,), cost = section.tables["savings"].itertuples(), 100 * len(on_days)
+    if recurs:
+        assert (saving.monthly_value, saving.one_off_value) == (cost, None)
+    else:
+        assert (saving.monthly_value, saving.yearly_value, saving.one_off_value) == (None, None, cost)
+        assert f"${cost} once" in section.html

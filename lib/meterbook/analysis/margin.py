@@ -1,8 +1,10 @@
 """How much room each pipeline has before its deadline, and when that runs out."""
 
-from dataclasses import dataclass
+import calendar
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 
+import numpy as np
 import pandas as pd
 
 from meterbook.analysis.erosion import Outlook, forecast
@@ -13,11 +15,18 @@ from meterbook.model.periods import Period
 
 DOWN_NIGHTS = 2
 RECENT_DAYS = 7
+COMPARED_WEEKS = 8
+CLEAR_GAP = 3  # times the usual scatter of a night
+LEAST_GAP = 0.1  # of the slack; a smaller gap is not worth forecasting from a seventh of the runs
 
 
 @dataclass(frozen=True)
 class Margin:
-    """One pipeline's margin. `outlook` is None where no run has succeeded lately, so nothing is known of today."""
+    """One pipeline's margin. `outlook` is None where no run has succeeded lately, so nothing is known of today.
+
+    Where one `weekday` is clearly the tightest, `nights` and `outlook` are that weekday's alone.
+    `down_since` is the first of the latest nights, where several in a row have had no successful run.
+    """
 
     pipeline: str
     owner: str | None
@@ -28,6 +37,8 @@ class Margin:
     due: int
     met: int
     tight_minutes: float = LOW_SLACK_MINUTES
+    down_since: date | None = None
+    weekday: str | None = None
 
     @property
     def breach_date(self) -> date | None:
@@ -41,13 +52,6 @@ class Margin:
     @property
     def is_tight(self) -> bool:
         return self.outlook is not None and self.outlook.margin_minutes < self.tight_minutes
-
-    @property
-    def down_since(self) -> date | None:
-        """The first of the latest nights, where several in a row have had no successful run."""
-        is_down = self.nights.margin_minutes.isna().to_numpy()
-        streak = int(is_down[::-1].cumprod().sum())
-        return self.nights.day.iloc[-streak].date() if streak >= DOWN_NIGHTS else None
 
     @property
     def urgency(self) -> tuple[date, float, float]:
@@ -91,10 +95,51 @@ def margins(
         owner = teams.iloc[-1] if len(teams) else None
         met = int((recent.outcome == "met").sum())
         tight = slack_limit(own, deadline, LOW_SLACK_MINUTES)
-        found.append(
-            Margin(str(name), owner, deadline, pipeline.consequence, history, outlook, len(recent), met, tight)
-        )
+        whole = Margin(str(name), owner, deadline, pipeline.consequence, history, outlook, len(recent), met, tight)
+        found.append(_at_its_tightest(replace(whole, down_since=_down_since(history)), as_of))
     return sorted(found, key=lambda margin: margin.urgency)
+
+
+def _down_since(history: pd.DataFrame) -> date | None:
+    is_down = history.margin_minutes.isna().to_numpy()
+    streak = int(is_down[::-1].cumprod().sum())
+    return history.day.iloc[-streak].date() if streak >= DOWN_NIGHTS else None
+
+
+def _at_its_tightest(whole: Margin, as_of: date) -> Margin:
+    """The margin of the tightest weekday, unless that of all nights is more urgent: they show a change sooner."""
+    if not whole.outlook or whole.down_since or (weekday := _tightest_weekday(whole.nights)) is None:
+        return whole
+    history = whole.nights[whole.nights.day.dt.day_of_week == weekday]
+    outlook = outlook_of(history, as_of)
+    if outlook.status == "too little history":
+        return whole
+    late = max(outlook.late_night_chance or 0, whole.outlook.late_night_chance or 0)
+    outlook = replace(outlook, late_night_chance=late)
+    own = replace(whole, nights=history, outlook=outlook, weekday=calendar.day_name[weekday])
+    is_late_every_day = whole.outlook.status == "already breaching"
+    return whole if is_late_every_day or whole.urgency < own.urgency else own
+
+
+def _tightest_weekday(history: pd.DataFrame) -> int | None:
+    """The weekday with the least slack, if it lay clearly below its week's median in three recent weeks of four."""
+    days = history.day.to_numpy("datetime64[D]")
+    weeks_ago = (days[-1] - days).astype(int) // 7
+    is_recent = weeks_ago < COMPARED_WEEKS
+    slack = np.full((COMPARED_WEEKS, 7), np.nan)
+    slack[weeks_ago[is_recent], history.day.dt.day_of_week[is_recent]] = history.margin_minutes[is_recent]
+    slack = slack[np.isfinite(slack).sum(axis=1) > 1]
+    if 2 * len(slack) < COMPARED_WEEKS:
+        return None
+    gap = np.nanmedian(slack, axis=1, keepdims=True) - slack
+    weekdays = np.flatnonzero(2 * np.isfinite(gap).sum(axis=0) >= COMPARED_WEEKS)
+    if not len(weekdays):
+        return None
+    gap = gap[:, weekdays]
+    habit = np.nanmedian(gap, axis=0)
+    own = gap[:, habit.argmax()]
+    least = max(CLEAR_GAP * np.nanmedian(np.abs(gap - habit)), LEAST_GAP * np.nanmedian(np.abs(slack)))
+    return int(weekdays[habit.argmax()]) if np.nanquantile(own, 0.25) > least else None
 
 
 def outlook_of(history: pd.DataFrame, as_of: date) -> Outlook:

@@ -105,7 +105,7 @@ def _accesses(data: Dataset) -> Table:
 
 
 def _changes(data: Dataset, executions: Table, kinds: Table, texts: Table, accesses: Table) -> Table:
-    """When each table changed, by each `source`: the history's writes, and snapshots."""
+    """When each table changed, by each `source`: the history's writes, and snapshots, taken at `seen`."""
     from meterbook.analysis.sql_shapes import written_table  # SQLGlot loads only where there are queries.
 
     rows = f"""SELECT kind, project, unnest(coalesce(k.written, a.written, [NULL])) AS table_name,
@@ -118,12 +118,12 @@ def _changes(data: Dataset, executions: Table, kinds: Table, texts: Table, acces
             GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {PARSED_WRITES})""")
     targets = [f"({kind}::UBIGINT, {literal(written_table(text, provider))})" for kind, text, provider in untold]
     # A statement that names no project or database writes in its own. An older history lists no project at all.
-    rows = f"""SELECT 'writes' AS source, second, CASE
+    rows = f"""SELECT 'writes' AS source, second, NULL::BIGINT AS seen, CASE
             WHEN table_name IS NOT NULL THEN if(ends_with(target, '.' || table_name), target, table_name)
             WHEN len(string_split(target, '.')) = 2 THEN concat_ws('.', lower(nullif(project, '')), target)
             ELSE target END AS table_name
         FROM {writes} LEFT JOIN (VALUES {", ".join(targets) or "(NULL, NULL)"}) targets(kind, target) USING (kind)"""
     if data.company_snapshots:
-        rows += f""" UNION ALL SELECT 'snapshots', epoch(updated_at)::BIGINT, {plain_names("table_name")}[1]
-            FROM {data.company_snapshots} WHERE updated_at IS NOT NULL"""
+        rows += f""" UNION ALL SELECT 'snapshots', epoch(updated_at)::BIGINT, epoch(observed_at)::BIGINT,
+            {plain_names("table_name")}[1] FROM {data.company_snapshots} WHERE updated_at IS NOT NULL"""
     return data.db.view("table_changes", rows)

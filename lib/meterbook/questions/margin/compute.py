@@ -170,8 +170,9 @@ def _task_behind(step: Step, tasks: pd.DataFrame, before: pd.DataFrame, after: p
     """The task whose typical time moved most, if that is a fair part of the step. It may be new."""
     typical = []
     for nights in (before, after):
-        first, last = nights.finished_at.min(), nights.finished_at.max()
-        rows = tasks[tasks.finished_at.between(first - pd.Timedelta(hours=20), last + pd.Timedelta(minutes=1))]
+        until_finish = nights.finished_at.to_numpy() - tasks.finished_at.to_numpy()[:, None]
+        is_that_night = (until_finish >= pd.Timedelta(minutes=-1)) & (until_finish <= pd.Timedelta(hours=20))
+        rows = tasks[is_that_night.any(axis=1)]
         if rows.empty:
             return None
         times = rows.groupby("task").minutes.agg(["median", "size"])

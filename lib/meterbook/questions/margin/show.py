@@ -15,6 +15,7 @@ from meterbook.model.scope import Scope
 from meterbook.questions.margin.compute import (
     SMALL_CHANCE,
     Lack,
+    Trouble,
     has_moved,
     is_at_risk,
     short_of_all_clear,
@@ -57,20 +58,30 @@ def verdict(margin: Margin) -> str:
     return words.runs_out(margin.outlook.status, margin.breach_date)
 
 
+def on_weekday(margin: Margin) -> str:
+    """The words to add to a slack that is one weekday's."""
+    return f" on {margin.weekday}s" if margin.weekday else ""
+
+
+def _headline(margin: Margin, trouble: Trouble, scope: Scope) -> str:
+    name, outlook, deadline = margin.pipeline, margin.outlook, f"its {margin.deadline} deadline"
+    slack = outlook.margin_minutes if outlook else 0
+    on, breach = on_weekday(margin), words.day(margin.breach_date, year=True)
+    return {
+        "no success": f"{name} had no successful run in {scope.period.name}",
+        "down": f"{name} has had no successful run from {words.day(margin.down_since)} on",
+        "breaching": f"{name} already misses {deadline}{on}, typically by {words.minutes(-slack)}",
+        "eroding": f"{name} is on course to miss {deadline}{f'{on} from' if on else ''} around {breach}",
+        "unsteady": f"{name} may start to miss {deadline}{on}",
+        "tight": f"{name} has only {words.minutes(slack)} of slack before {deadline}{on}",
+        "missed": f"{name} missed {deadline} on {margin.due - margin.met} of {words.count(margin.due, 'day')}",
+    }[trouble.kind]
+
+
 def finding(margin: Margin, scope: Scope) -> Finding | None:
     if not (trouble := trouble_of(margin, scope.as_of)):
         return None
-    name, outlook, deadline = margin.pipeline, margin.outlook, f"its {margin.deadline} deadline"
-    slack = outlook.margin_minutes if outlook else 0
-    headline = {
-        "no success": f"{name} had no successful run in {scope.period.name}",
-        "down": f"{name} has had no successful run from {words.day(margin.down_since)} on",
-        "breaching": f"{name} already misses {deadline}, typically by {words.minutes(-slack)}",
-        "eroding": f"{name} is on course to miss {deadline} around {words.day(margin.breach_date, year=True)}",
-        "unsteady": f"{name} may start to miss {deadline}",
-        "tight": f"{name} has only {words.minutes(slack)} of slack before {deadline}",
-        "missed": f"{name} missed {deadline} on {margin.due - margin.met} of {words.count(margin.due, 'day')}",
-    }[trouble.kind]
+    name, outlook, headline = margin.pipeline, margin.outlook, _headline(margin, trouble, scope)
     if trouble.kind in ("unsteady", "tight", "missed") and is_at_risk(margin):
         headline += f"; the chance that its slack runs out within a year is {words.chance(margin.breach_chance)}"
     if not trouble.needs_decision:
@@ -94,11 +105,14 @@ def detail(margin: Margin) -> str:
     if outlook and outlook.status == "eroding" and outlook.breach_date:
         loss = words.minutes(-(outlook.slope_minutes_per_month or 0))
         latest = words.short_day(outlook.latest) if outlook.latest else "over a year away"
-        parts.append(f"{words.minutes(outlook.margin_minutes)} of slack left, losing {loss} a month")
+        parts.append(
+            f"{words.minutes(outlook.margin_minutes)} of slack left{on_weekday(margin)}, losing {loss} a month"
+        )
         parts.append(f"Likely range: {words.short_day(outlook.earliest)} to {latest}")
     if outlook and outlook.status in ("eroding", "no trend") and not margin.down_since:
         soon, in_a_year = words.chance(outlook.chance_90_days), words.chance(outlook.chance_365_days)
         slack = "slack" if outlook.breach_date else f"its {words.minutes(outlook.margin_minutes)} of slack"
+        slack += on_weekday(margin)
         parts.append(f"The chance of running out of {slack} is {soon} within 90 days and {in_a_year} within a year")
     if margin.consequence:
         parts.append(f"When it is late: {margin.consequence}")
@@ -114,20 +128,22 @@ def tables(margins: list[Margin]) -> dict[str, pd.DataFrame]:
     for m in margins:
         status = m.outlook.status if m.outlook else "no successful run"
         values = {name: getattr(m.outlook, name, None) for name in figures + chances}
+        values["weekday"] = m.weekday
         forecasts.append(
             {"pipeline": m.pipeline, **values, "status": status, "due": m.due, "met": m.met, "owner": m.owner}
         )
     steps = [(m.pipeline, step.day, step.minutes) for m in margins if m.outlook for step in m.outlook.steps]
+    columns = ["pipeline", *figures, "status", "due", "met", "owner", *chances, "weekday"]
     return {
-        "forecasts": pd.DataFrame(forecasts, columns=["pipeline", *figures, "status", "due", "met", "owner", *chances]),
+        "forecasts": pd.DataFrame(forecasts, columns=columns),
         "steps": pd.DataFrame(steps, columns=["pipeline", "date", "minutes"]),
     }
 
 
 def conclusions(margins: list[Margin], scope: Scope) -> list[tuple[str, str]]:
     """Headlines with their details, the most pressing first. There is always one."""
-    if troubles := [(found.headline, detail(margin)) for margin in margins if (found := finding(margin, scope))]:
-        return troubles
+    if troubles := [(margin, trouble) for margin in margins if (trouble := trouble_of(margin, scope.as_of))]:
+        return [(_headline(margin, trouble, scope), detail(margin)) for margin, trouble in troubles]
     young = sum(m.outlook is None or m.outlook.status == "too little history" for m in margins)
     if young == len(margins):
         return [("There are too few runs to forecast a breach", "")]
@@ -163,7 +179,7 @@ def overview(margins: list[Margin], with_chance: bool = False) -> Table:
     columns += [Column("Breach in a year"), words_column("Runs out")]
     rows = []
     for m in margins[:SHOWN_PIPELINES]:
-        slack = words.minutes(m.outlook.margin_minutes if m.outlook else None)
+        slack = words.minutes(m.outlook.margin_minutes if m.outlook else None) + on_weekday(m)
         is_eroding = m.outlook and m.outlook.status in ("eroding", "already breaching")
         trend = words.minutes(m.outlook.slope_minutes_per_month if m.outlook and is_eroding else None)
         row = [m.pipeline, m.owner or "", str(m.deadline), f"{m.met} of {m.due}", slack, trend]
@@ -185,12 +201,13 @@ def chart(margin: Margin, scope: Scope) -> Chart:
     history = margin.nights.dropna(subset="margin_minutes").assign(typical=outlook.typical).tail(CHARTED_NIGHTS)
     then, now = history.typical.iloc[0], outlook.margin_minutes
     since = f"{history.day.iloc[0]:%B %Y}"
-    title = f"Slack in {margin.pipeline} is steady at about {words.minutes(now)}"
+    slack = f"Slack in {margin.pipeline}{on_weekday(margin)}"
+    title = f"{slack} is steady at about {words.minutes(now)}"
     if has_moved(then, now):
         verb = "fallen" if now < then else "risen"
-        title = f"Slack in {margin.pipeline} has {verb} from {round(then):,} to {words.minutes(now)} since {since}"
+        title = f"{slack} has {verb} from {round(then):,} to {words.minutes(now)} since {since}"
     if margin.down_since:
-        title = f"Slack in {margin.pipeline} was about {words.minutes(now)} until its runs stopped succeeding"
+        title = f"{slack} was about {words.minutes(now)} until its runs stopped succeeding"
     alt_text = f"Each run's slack and its typical level. {title}. Runs out: {verdict(margin)}."
     return Chart(title, alt_text, lambda width: _draw(margin, history, scope, width))
 

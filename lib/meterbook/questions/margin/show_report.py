@@ -40,7 +40,7 @@ def opening(margins: list[Margin], gaps: list[str], scope: Scope) -> Section:
         Stat("Deadlines met", words.percent(met / due if due else None), f"{met:,} of {due:,} in {scope.period.name}"),
         Stat("At risk", f"{sum(map(is_at_risk, margins)):,} of {len(margins):,}", "pipelines, within a year"),
     ]
-    if slacks := [(m.outlook.margin_minutes, m.pipeline) for m in margins if m.outlook]:
+    if slacks := [(m.outlook.margin_minutes, m.pipeline + show.on_weekday(m)) for m in margins if m.outlook]:
         stats.append(Stat("Least slack", words.minutes(min(slacks)[0]), words.shortened(min(slacks)[1], 40)))
     blocks += [Stats(stats), show.overview(margins, with_chance=True), Text(show.METHOD, "method")]
     return Section(blocks, {"title": title}, show.tables(margins), show.findings(margins, scope))

@@ -43,7 +43,7 @@ def _daily(data: Dataset) -> pd.DataFrame:
 def _studied(data: Dataset) -> list[QueryGroup]:
     changes = fetch.changes(data)
     projects = fetch.projects(data, compute.needing_projects(_ranking(data))) if len(changes) else {}
-    intervals = compute.change_intervals(_ranking(data), changes, projects)
+    intervals = compute.change_intervals(_ranking(data), changes, fetch.snapshots(data), projects)
     return compute.study(_ranking(data), _daily(data), intervals, fetch.handovers(data), data.scope)
 
 

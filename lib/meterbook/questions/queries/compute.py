@@ -12,8 +12,18 @@ from meterbook.analysis.nights import to_local
 from meterbook.model.money import apportion, cents, in_cents
 from meterbook.model.scope import Scope
 from meterbook.questions.queries.cadence import cadences
-from meterbook.questions.queries.savings import LEAST_SHARE, QueryGroup, Shape, change_interval, fall_in, least_week
-from meterbook.questions.queries.tables import completed, intervals_of, short, shown_names
+from meterbook.questions.queries.savings import (
+    LEAST_SHARE,
+    TOO_OFTEN_TO_TELL,
+    QueryGroup,
+    Shape,
+    change_interval,
+    fall_in,
+    least_week,
+    outpaces_snapshots,
+    recurs,
+)
+from meterbook.questions.queries.tables import completed, intervals_of, may_be, short, shown_names
 
 # Parsing is slow, so only the dearest groups are studied.
 STUDIED_GROUPS = 300
@@ -97,12 +107,21 @@ def needing_projects(ranking: Ranking) -> list[int]:
     return [r.group_id for r in top.itertuples() if not r.is_listed and any(t.count(".") == 1 for t in r.full_tables)]
 
 
-def change_intervals(ranking: Ranking, changes: pd.DataFrame, projects: dict[int, list[str]]) -> dict[int, float]:
+def change_intervals(
+    ranking: Ranking, changes: pd.DataFrame, snapshots: pd.DataFrame, projects: dict[int, list[str]]
+) -> dict[int, float]:
     """Seconds between changes of each studied group's tables, if all are known. The most frequent holds."""
     written: dict[str, float] = {}
     for table, seconds in zip(changes.table_name, changes.seconds, strict=True):
         if interval := change_interval(seconds):
             written[table] = min(interval, written.get(table, interval))
+    writes = changes[changes.source == "writes"]
+    for table, taken, updated in snapshots.itertuples(index=False):
+        own = (
+            row.seconds for row in writes.itertuples() if may_be(table, row.table_name) or may_be(row.table_name, table)
+        )
+        if outpaces_snapshots(taken, updated, own):
+            written[table] = TOO_OFTEN_TO_TELL
     top, read = ranking.groups.head(STUDIED_GROUPS), {}
     for key, tables in zip(top.group_id, top.full_tables, strict=True):
         homes = [f"{project}." for project in projects.get(key, [])] or [""]
@@ -118,6 +137,7 @@ def study(
     """The dearest groups as they are today: their owner, their pace, and how often their tables change."""
     days, daily = ranking.days, daily.set_index(["group_id", "day"])
     costs, scanned = _by_day(daily.cost, days, absent=0), _by_day(daily.mean_bytes, days, absent=np.nan)
+    oversized = _by_day(daily.oversized_cost, days, absent=0)
     handed, found = {row.pipeline: row for row in handovers.itertuples()}, []
     for row in ranking.groups.head(STUDIED_GROUPS).dropna(subset="exact_cost").itertuples():
         team, span_days = row.team, ranking.span_days
@@ -129,6 +149,8 @@ def study(
         if scope.team and team != scope.team:
             continue
         fall = fall_in(costs[row.group_id], days.to_numpy(), 1e-9)
+        cadence = None if pd.isna(row.cadence_seconds) else row.cadence_seconds
+        is_habit = recurs(oversized[row.group_id] > 0, is_scheduled=bool(cadence))
         group = QueryGroup(
             group_id=row.group_id,
             fingerprint=row.fingerprint,
@@ -139,9 +161,10 @@ def study(
             is_write=row.is_write,
             is_on_demand=row.is_on_demand,
             daily_cost=fall.after if fall else row.exact_cost / span_days,
-            cadence_seconds=None if pd.isna(row.cadence_seconds) else row.cadence_seconds,
+            cadence_seconds=cadence,
             change_seconds=intervals.get(row.group_id),
-            oversized_share=row.oversized_cost / row.exact_cost if row.exact_cost else 0,
+            oversized_share=row.oversized_cost / row.exact_cost if row.exact_cost and is_habit else 0,
+            oversized_once=0 if is_habit else row.oversized_cost,
             shape=ranking.shapes.get(row.group_id, Shape()),
             mean_bytes=None if pd.isna(row.mean_bytes) else row.mean_bytes,
             least_bytes=least_week(scanned[row.group_id][days < pd.Timestamp(scope.since)]),

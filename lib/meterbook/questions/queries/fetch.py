@@ -82,7 +82,8 @@ def arrivals(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
 
 def daily(data: Dataset, most: int) -> pd.DataFrame:
     """Each day's cost and mean bytes, before the period too, of the `most` dearest groups now and over all days."""
-    return data.db.frame(f"""SELECT group_id, day, sum(cost) AS cost, sum(bytes) / nullif(sum(scans), 0) AS mean_bytes
+    return data.db.frame(f"""SELECT group_id, day, sum(cost) AS cost, sum(bytes) / nullif(sum(scans), 0) AS mean_bytes,
+            sum(oversized_cost) AS oversized_cost
         FROM {_days(data)} WHERE group_id IN (
             SELECT unnest({groups(data).group_id.head(most).tolist()}::INT[])
             UNION (SELECT group_id FROM {_days(data)} GROUP BY 1 ORDER BY sum(cost) DESC NULLS LAST LIMIT {most}))
@@ -150,6 +151,13 @@ def changes(data: Dataset) -> pd.DataFrame:
     """The seconds at which each table changed, in a row for each source that tells."""
     return data.db.frame(f"""SELECT source, table_name, list_sort(list(DISTINCT second)) AS seconds
         FROM {history(data).changes} WHERE table_name IS NOT NULL GROUP BY ALL""")
+
+
+def snapshots(data: Dataset) -> pd.DataFrame:
+    """For each table, the seconds at which its snapshots were `taken`, and at which each found it last `updated`."""
+    return data.db.frame(f"""SELECT table_name, list(seen ORDER BY seen) AS taken, list(second ORDER BY seen) AS updated
+        FROM (SELECT table_name, seen, max(second) AS second FROM {history(data).changes}
+              WHERE seen IS NOT NULL AND table_name IS NOT NULL GROUP BY ALL) GROUP BY table_name""")
 
 
 def handovers(data: Dataset) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """What could be saved on queries, with overlapping savings counted once, and what already was."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
@@ -16,6 +16,10 @@ from meterbook.questions.queries.freed import Freed
 NEEDLESS_RATIO = 4
 SAME_LOAD_SECONDS = 120
 WEEK = 7
+RECURRING_DAYS = 3
+JUST_UPDATED = 0.1  # of the time between snapshots
+# The interval of a table that changes more often than its snapshots can show.
+TOO_OFTEN_TO_TELL = 0.0
 # Shares of query cost: the least that is worth a saving, and the least at which one asks for a decision.
 LEAST_SHARE, DECISION_SHARE = 0.002, 0.02
 # A replay is not exact enough to promise a smaller share of a query's cost than this.
@@ -34,7 +38,10 @@ class Shape:
 
 @dataclass(frozen=True)
 class QueryGroup:
-    """Executions of one fingerprint. `daily_cost` is today's pace; `oversized_share` is of cost, past the limit."""
+    """Executions of one fingerprint. `daily_cost` is today's pace.
+
+    Executions past the byte limit are `oversized_share` of the cost if they recur, and else cost `oversized_once`.
+    """
 
     group_id: int
     fingerprint: str
@@ -48,6 +55,7 @@ class QueryGroup:
     cadence_seconds: float | None
     change_seconds: float | None
     oversized_share: float
+    oversized_once: float
     shape: Shape
     mean_bytes: float | None
     least_bytes: float | None
@@ -55,7 +63,10 @@ class QueryGroup:
 
 @dataclass(frozen=True)
 class Saving:
-    """A change to a group of queries, and what it saves beyond the savings before it. None is not priced."""
+    """A change to a group of queries, and what it saves beyond the savings before it. None is not priced.
+
+    `once` is the cost of what it would have stopped but does not recur, and so has no monthly or yearly value.
+    """
 
     kind: Literal["refresh", "pruning", "limit"]
     group: QueryGroup
@@ -63,6 +74,7 @@ class Saving:
     slower_seconds: float | None = None
     is_urgent: bool = False
     freed: Freed | None = None
+    once: float = 0
 
     def over(self, days: int) -> Decimal | None:
         return cents(self.daily * days) if self.daily else None
@@ -76,6 +88,33 @@ def change_interval(seconds: np.ndarray) -> float | None:
     if len(gaps) and between_loads.sum() > 0.9 * gaps.sum():
         return float(min(np.median(between_loads), between_loads.mean()))
     return float(max(gaps.mean(), 1)) if len(gaps) else None
+
+
+def outpaces_snapshots(taken: np.ndarray, updated: np.ndarray, writes: Iterable[np.ndarray]) -> bool:
+    """Whether snapshot after snapshot finds a table just updated, and by something other than its known writes."""
+    updates, first_seen = np.unique(updated, return_index=True)
+    if len(updates) < 2:
+        return False
+    ages = taken[first_seen] - updates
+    if np.median(np.diff(first_seen)) > 1 or np.median(ages) > JUST_UPDATED * np.median(np.diff(taken)):
+        return False
+    # A snapshot may be taken right after each load.
+    for seconds in writes:
+        covered = updates[(updates >= seconds[0] - SAME_LOAD_SECONDS) & (updates <= seconds[-1] + SAME_LOAD_SECONDS)]
+        nearest = seconds[np.searchsorted(seconds, covered - SAME_LOAD_SECONDS)]
+        if len(covered) > 1 and np.median(nearest - covered) <= SAME_LOAD_SECONDS:
+            return False
+    return True
+
+
+def recurs(happened: np.ndarray, *, is_scheduled: bool) -> bool:
+    """Whether something will happen again, from the days of the history on which it did.
+
+    A second try on the next day is no habit, but a monthly job is. So is a schedule that fills a short history.
+    """
+    days = np.flatnonzero(happened)
+    is_spread = len(days) > 1 and days[-1] - days[0] >= WEEK
+    return bool(len(days) >= RECURRING_DAYS or is_spread or (is_scheduled and happened.all()))
 
 
 def slower_interval(cadence: float, change: float) -> float:
@@ -134,12 +173,13 @@ def find_savings(
                 continue
             found.append(Saving("pruning", group, None))
         # What a limit would add is unknown while the refresh before it is.
-        if group.oversized_share and not group.is_write and not is_open:
+        if (group.oversized_share or group.oversized_once) and not group.is_write and not is_open:
             # A limit is set on an account, so it is one saving for all of that account's queries.
             first = limits.get(group.account) or Saving("limit", group, 0)
-            limits[group.account] = replace(first, daily=(first.daily or 0) + left * group.oversized_share)
+            daily = (first.daily or 0) + left * group.oversized_share
+            limits[group.account] = replace(first, daily=daily, once=first.once + group.oversized_once)
     found += limits.values()
-    found.sort(key=lambda saving: (saving.daily is None, -(saving.daily or saving.group.daily_cost)))
+    found.sort(key=lambda saving: (-(saving.daily or 0), -saving.once, -saving.group.daily_cost))
     return found, withheld
 
 

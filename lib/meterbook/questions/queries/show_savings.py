@@ -8,17 +8,21 @@ from meterbook.display import words
 from meterbook.display.blocks import Block, Item, Items, Section, Stat, Stats, Text, absent, masthead
 from meterbook.display.words import Money, size
 from meterbook.model.findings import Finding
-from meterbook.model.money import ZERO
+from meterbook.model.money import ZERO, cents
 from meterbook.model.querying import Queries
 from meterbook.model.scope import Scope
 from meterbook.questions.queries.compute import Ranking
 from meterbook.questions.queries.freed import Freed
-from meterbook.questions.queries.savings import Saving, Shape
+from meterbook.questions.queries.savings import TOO_OFTEN_TO_TELL, Saving, Shape
 from meterbook.questions.queries.show import SHOWN, every
 
 UNKNOWN_CHANGES = (
     "The exports do not show how often all of its tables change. The query history of the project or database that "
     "writes them would settle it, as would table snapshots with updated_at."
+)
+FREQUENT_CHANGES = (
+    "Snapshots keep finding one of its tables just updated, so that table seems to change more often than they are "
+    "taken. Snapshots taken as often as the query runs would settle it."
 )
 NOT_FREED = {
     "metered": "Running it less often would save next to nothing, since its warehouse would stay awake anyway.",
@@ -58,7 +62,8 @@ def _pace(saving: Saving, scope: Scope) -> str:
 
 
 def _why_not(saving: Saving, scope: Scope) -> str:
-    return f"{_pace(saving, scope)}. {NOT_FREED[saving.freed.basis] if saving.freed else UNKNOWN_CHANGES}"
+    unknown = FREQUENT_CHANGES if saving.group.change_seconds == TOO_OFTEN_TO_TELL else UNKNOWN_CHANGES
+    return f"{_pace(saving, scope)}. {NOT_FREED[saving.freed.basis] if saving.freed else unknown}"
 
 
 def _withheld(withheld: list[Saving], scope: Scope, most: int) -> list[Block]:
@@ -99,6 +104,11 @@ def _finding(saving: Saving, scope: Scope, settings: Queries) -> Finding:
     else:
         subject, limit = group.account.strip("()"), size(settings.limit_bytes)
         headline = f"Some of the costliest reads scan over {limit}"
+        once = Money.of(scope).rough(saving.once)
+        if saving.once and saving.daily:
+            headline += f". Others, which do not recur, cost a further {once} once"
+        elif saving.once:
+            headline = f"Reads of over {limit} cost {once} once. They do not recur, so there is no yearly saving"
         action, tradeoff = f"Limit queries by {subject} to {limit}", "These fail until they are narrowed"
     if saving.freed:
         tradeoff += _rests_on(saving.freed)
@@ -121,12 +131,14 @@ def _monthly(findings: list[Finding]) -> Decimal:
     return sum((finding.monthly_cost or ZERO for finding in findings), ZERO)
 
 
-def _listed(findings: list[Finding], money: Money, most: int) -> Items:
+def _listed(savings: list[Saving], findings: list[Finding], money: Money, most: int) -> Items:
     items = []
-    for finding in findings[:most]:
+    for saving, finding in zip(savings, findings[:most], strict=False):
         yearly = f"{money.rough(finding.yearly_cost)} a year" if finding.yearly_cost else None
         parts = [finding.headline, yearly, finding.tradeoff, f"Owner: {finding.owner}" if finding.owner else "No owner"]
-        value = f"{money.rough(finding.monthly_cost)}/month" if finding.monthly_cost else "Not priced"
+        value = f"{money.rough(saving.once)} once" if saving.once else "Not priced"
+        if finding.monthly_cost:
+            value = f"{money.rough(finding.monthly_cost)}/month"
         items.append(Item(finding.action or "", " ".join(words.sentence(part) for part in parts if part), value))
     if rest := findings[most:]:
         value = f"{money.rough(_monthly(rest))}/month" if _monthly(rest) else ""
@@ -154,7 +166,7 @@ def summary(
     findings, money = [_finding(saving, scope, settings) for saving in savings], Money.of(scope)
     blocks: list[Block] = [
         Text(f"{_conclusion(ranking, money)}, the most of any query.", "lead"),
-        _listed(findings, money, 3),
+        _listed(savings, findings, money, 3),
         Text("Savings that overlap count once. Query costs are part of the bill, not an addition to it.", "method"),
     ]
     rows = [
@@ -165,6 +177,7 @@ def summary(
     groups = ranking.groups[["fingerprint", "origin", "executions", "cost", "cadence_seconds", "account"]]
     groups = groups.join([ranking.groups.tables.map(" ".join), ranking.groups[["mean_bytes", "unpriced"]]])
     tables = {"query_groups": groups, "savings": pd.DataFrame(rows, columns=columns), "refreshes": refreshes}
+    tables["savings"]["one_off_value"] = [cents(saving.once) if saving.once else None for saving in savings]
     reasons = [(saving.group.fingerprint, saving.group.label, _why_not(saving, scope)) for saving in withheld]
     tables["unclaimed_savings"] = pd.DataFrame(reasons, columns=["fingerprint", "query", "reason"])
     return Section(blocks, tables=tables, findings=[finding for finding in findings if finding.urgent])
@@ -196,7 +209,12 @@ def opening(
         Stat("Tagged", words.percent(tagged), "of cost names its origin"),
     ]
     blocks = masthead("Queries report", title, scope, warning)
-    blocks += [Stats(stats), Text("Savings", "label"), _listed(findings, money, 6), *_withheld(withheld, scope, 3)]
+    blocks += [
+        Stats(stats),
+        Text("Savings", "label"),
+        _listed(savings, findings, money, 6),
+        *_withheld(withheld, scope, 3),
+    ]
     blocks += [
         Text("Whether to trust it", "label"),
         Text(" ".join([*notes, "Savings that overlap count once."]), "absent"),
@@ -206,8 +224,9 @@ def opening(
 
 def suspects(savings: list[Saving], scope: Scope, settings: Queries) -> list[Block]:
     """The savings from narrower scans, under a heading, if there are any."""
-    if findings := [_finding(saving, scope, settings) for saving in savings if saving.kind == "pruning"]:
-        return [Text("Scans that may be wider than they need be", "heading"), _listed(findings, Money.of(scope), 5)]
+    if wide := [saving for saving in savings if saving.kind == "pruning"]:
+        listed = _listed(wide, [_finding(saving, scope, settings) for saving in wide], Money.of(scope), 5)
+        return [Text("Scans that may be wider than they need be", "heading"), listed]
     return []
 
 
