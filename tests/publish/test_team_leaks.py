@@ -16,6 +16,8 @@ from support import command, days, write
 from meterbook import Book
 from meterbook.database import Database
 from meterbook.dataset.inputs import scan_inputs
+from meterbook.dataset.loading import load_dataset
+from meterbook.model.loading import gather, validate
 from meterbook.model.parameters import Parameters
 from meterbook.sources import DOCUMENTS, SOURCES
 
@@ -179,7 +181,7 @@ def texts_in(content, name):
             yield from map(archive.read, archive.namelist())
 
 
-def test_no_word_of_another_teams_inputs_is_in_any_file_of_a_teams_report_or_mail():
+def write_both_teams():
     for team in (OURS, THEIRS):
         for source in SOURCES.values():
             write(f"exports/{team}/{team}_{source.name}.csv", list(rows_of(source, team)))
@@ -187,6 +189,21 @@ def test_no_word_of_another_teams_inputs_is_in_any_file_of_a_teams_report_or_mai
             write(f"exports/{team}/{team}_{names[0]}.json", json.dumps(document))
     parameters = together(parameters_of(OURS), parameters_of(THEIRS))
     write("params.yaml", yaml.safe_dump(parameters | {"inputs": ["exports"], "month": "2026-06"}))
+
+
+def test_no_table_that_a_question_may_read_holds_another_teams_word():
+    write_both_teams()
+    data = load_dataset(validate(Parameters, gather([], "params.yaml", {"team": OURS})))
+    tables = {name: value for name, value in vars(data).items() if isinstance(value, str)}
+    tables = {name: table for name, table in tables.items() if not name.startswith(("company_", "pipeline_owners"))}
+    del tables["models"]  # Others' models are its nameless readers.
+    texts = {name: str(data.db.rows(f"FROM {table}")).lower() for name, table in tables.items()}
+    assert [name for name, text in texts.items() if THEIRS in text or OURS not in text] == []
+    assert "metering" in texts
+
+
+def test_no_word_of_another_teams_inputs_is_in_any_file_of_a_teams_report_or_mail():
+    write_both_teams()
     questions = [name for name, member in vars(Book).items() if hasattr(member, "__wrapped__")]
     cells = [
         "team = None",

@@ -139,3 +139,13 @@ def test_a_row_for_each_month_gives_no_daily_figures():
     ).overview()
     assert overview.summary["title"] == "June: $200, up $100; a explains it"
     assert "a day" not in overview.html.lower()
+
+
+def test_a_pipelines_units_under_two_teams_divide_its_cost_once():
+    units = [
+        {"date": day, "unit": "order", "quantity": 5, "pipeline": "etl", "team": "a" if day.day <= 15 else "b"}
+        for day in days("2026-06-01", "2026-06-30")
+    ]
+    book = meterbook.load(write("costs.csv", costs("2026-06-01", "2026-06-30")), write("units.csv", units))
+    found = book.unit_costs().tables["unit_costs"]
+    assert found[found.subject == "etl"][["cost", "quantity", "unit_cost"]].values.tolist() == [[300, 150, 2]]

@@ -68,6 +68,7 @@ DECIDED = {
         97,
     ),
     "plain windows": (costs("2026-06-01", "2026-06-07"), costs("2026-06-05", "2026-06-11", cost=12), 124),
+    "plain teams": (*(costs("2026-06-01", "2026-06-07", "", 9 + n, team=f"t{n}") for n in (1, 2)), 147),
     "plain regions": (*(costs("2026-06-01", "2026-06-07", region=name) for name in ("us", "eu")), 140),
     "Google's late row": ([google(1, 2), google(15, 16)], [google(15, 18), google(16, 17)], 40),
     "a copy with a column less": (june(RegionId="eu", AvailabilityZone="eu-1"), june(RegionId="eu"), 3000),
@@ -102,6 +103,12 @@ OPEN = {
     ),
     "other tags on the same amounts": (june(last=20, tags={"team": "a"}), june(tags={"team": "b"})),
     "another team on the same amounts": tuple(costs("2026-06-01", "2026-06-07", team=name) for name in "ab"),
+    "other tags on restated amounts": (june(last=20, tags={"team": "a"}), june(cost=91, tags={"team": "b"})),
+    "a further tag on other amounts": (june(tags={"team": "a"}), june(cost=40, tags={"team": "a", "env": "prod"})),
+    "another team on a restated pipeline": (
+        costs("2026-06-01", "2026-06-07", team="a"),
+        costs("2026-06-01", "2026-06-07", cost=11, team="b"),
+    ),
     "a renamed service": (june(last=20, ResourceId="x"), june(service="Machines", ResourceId="x")),
     "another format": (june(account="001"), [cur(100)]),
 }

@@ -33,8 +33,6 @@ class Dataset:
     parameters: Parameters
     scope: Scope
     trust: Trust
-    names: Names
-    priced: Priced
     ledger: Ledger | None
     # Every run, with its `cost` and `cost_basis`.
     run_rows: Table | None
@@ -43,12 +41,15 @@ class Dataset:
     snapshots: Table | None
     alerts: Table | None
     models: Table | None
+    metering: Table | None
     # The period's last day with runs. They are exported on their own, and may stop before the bill does.
     runs_as_of: date
     # When the exports of runs and snapshots end. Another team's row shows that they went on after this team's.
     last_observed: datetime | None
     # These hold every team's rows, and so are for this package alone.
     inputs: Inputs
+    names: Names
+    priced: Priced
     pipeline_owners: Table
     company_tasks: Table | None
     company_snapshots: Table | None
@@ -67,9 +68,17 @@ class Dataset:
         return self.trust.unpriced
 
     @property
-    def metering(self) -> Table | None:
-        """Every Snowflake warehouse's credits by the hour."""
-        return self.priced.metering
+    def unpriced_days(self) -> set[date]:
+        """The days, in any period, on which some usage has no price."""
+        return {usage.day for usage in self.priced.unpriced}
+
+    def estimated_days(self, vendor: str) -> frozenset[date]:
+        """The days on which no bill holds a vendor's usage, so that its cost is an estimate."""
+        return self.priced.estimated_days.get(vendor, frozenset())
+
+    def pipeline_named(self, name: str) -> str:
+        """A pipeline's name as the tables spell it."""
+        return self.names.spelt("pipeline", name) or name
 
     @property
     def has_runs(self) -> bool:

@@ -84,6 +84,7 @@ def load_dataset(
         snapshots=own_snapshots,
         alerts=alerts and narrowing.own_alerts(db, alerts, team),
         models=models and narrowing.own_models(db, models, team),
+        metering=priced.metering and narrowing.own_metering(db, priced.metering, ledger and ledger.company_rows, team),
         runs_as_of=min([*run_days[-1:], period.last_day]),
         last_observed=activity.last_observed(db, runs, snapshots),
         inputs=inputs,

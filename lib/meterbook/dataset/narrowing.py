@@ -71,6 +71,18 @@ def own_models(db: Database, models: Table, team: str | None) -> Table:
     return db.view("own_models", graph)
 
 
+def own_metering(db: Database, metering: Table, company_ledger: Table | None, team: str | None) -> Table | None:
+    """Each warehouse's hours on the days when the team paid for all of it."""
+    if not team:
+        return metering
+    if not company_ledger:
+        return None
+    paid = f"""SELECT service, day FROM {company_ledger} WHERE provider = 'Snowflake'
+        GROUP BY ALL HAVING bool_and(({of_team(team)}) IS true)"""
+    hours = f"FROM {metering} SEMI JOIN ({paid}) ON service = 'Snowflake ' || warehouse AND day = starts::DATE"
+    return db.view("own_metering", hours)
+
+
 def own_parameters(db: Database, names: Names, owners: Table, snapshots: Table | None, team: str) -> Parameters:
     """The parameters about the team's pipelines, and about the tables in its own `snapshots`."""
     subjects = db.values(f"SELECT pipeline FROM {owners} WHERE {of_team(team)}")

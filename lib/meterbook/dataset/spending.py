@@ -60,7 +60,7 @@ def grouped(data: Dataset, by: str) -> Attribution | None:
     if movement.empty:
         return None
     # Usage that lost its price would read as a saving.
-    is_priced = not any(usage.day in period or usage.day in against for usage in data.priced.unpriced)
+    is_priced = not any(day in period or day in against for day in data.unpriced_days)
     result = attribute(
         movement,
         by=by,

@@ -71,7 +71,10 @@ def section(data: Dataset) -> Section:
 
 
 def fetch(data: Dataset, ledger: Ledger, counts: Table, period: Period) -> Totals:
-    """Cost and count over the same days, unless a month has a single count, which stands for all of it."""
+    """Cost and count over the same days, unless a month has a single count, which stands for all of it.
+
+    A pipeline's counts are one, whichever teams they name, since its cost is not split by team here.
+    """
     months = Month.between(Month.of(period.first_day), period.last_month)
     whole = [m.last_day for m in months if set(m.days) <= set(period.days) and ledger.coverage.is_complete(m)]
     rows = data.db.rows(f"""
@@ -80,7 +83,8 @@ def fetch(data: Dataset, ledger: Ledger, counts: Table, period: Period) -> Total
                 sum(quantity) FILTER ({within(period)} AND (since IS NULL OR day >= since)) AS quantity,
                 count(DISTINCT day) = 1 AND unit <> 'run' AS is_monthly,
                 max(max(day)) OVER (PARTITION BY unit, month) AS counted_through
-            FROM {counts} GROUP BY unit, team, pipeline, month),
+            FROM (SELECT * REPLACE (CASE WHEN pipeline IS NULL THEN team END AS team) FROM {counts})
+            GROUP BY unit, team, pipeline, month),
         costs AS (
             SELECT day, team, pipeline, sum(effective) AS cost FROM {ledger.rows} WHERE {within(period)}
             GROUP BY GROUPING SETS ((day), (day, team), (day, pipeline))
@@ -88,7 +92,7 @@ def fetch(data: Dataset, ledger: Ledger, counts: Table, period: Period) -> Total
         months AS (
             SELECT unit, coalesce(c.pipeline, c.team) AS subject, month, sum(cost) AS cost, any_value(quantity) AS n
             FROM counts c JOIN costs s ON last_day(day) = month AND s.pipeline IS NOT DISTINCT FROM c.pipeline
-                AND s.team IS NOT DISTINCT FROM (CASE WHEN c.pipeline IS NULL THEN c.team END)
+                AND s.team IS NOT DISTINCT FROM c.team
             WHERE quantity > 0 AND CASE WHEN is_monthly
                 THEN month IN ({literals(whole)}) AND (since IS NULL OR since <= date_trunc('month', month))
                 ELSE day <= counted_through AND (since IS NULL OR day >= since) END

@@ -119,11 +119,11 @@ def _warehouse_hours(data: Dataset, executions: Table) -> Table:
                 WHERE sku <> 'Cloud services' AND effective IS NOT NULL
                     AND upper(resource) IN (SELECT upper(warehouse) FROM {executions}) GROUP BY ALL""")
     busy = "SELECT '' AS warehouse, now()::TIMESTAMP AS hour, 1 AS busy_share, 0 AS credits WHERE false"
-    if data.metering:
+    if data.priced.metering:
         busy = f"""SELECT upper(warehouse) AS warehouse, date_trunc('hour', starts) AS hour,
             least(sum(attributed_credits)
                 / nullif(sum(compute_credits) FILTER (attributed_credits IS NOT NULL), 0), 1) AS busy_share,
-            sum(compute_credits)::DOUBLE AS credits FROM {data.metering} GROUP BY ALL"""
+            sum(compute_credits)::DOUBLE AS credits FROM {data.priced.metering} GROUP BY ALL"""
     rows = f"""SELECT *, hour::DATE AS day FROM ({" UNION ALL ".join(hours)})
         LEFT JOIN ({busy}) USING (warehouse, hour)"""
     return data.db.table("warehouse_hours", rows)

@@ -12,7 +12,7 @@ from meterbook.questions.impact.compute import TYPICAL_RUNS
 
 
 def successes(data: Dataset, pipeline: str) -> pd.DataFrame:
-    name = data.names.spelt("pipeline", pipeline) or pipeline
+    name = data.pipeline_named(pipeline)
     runs = dict(list(data.runs[data.runs.status == "success"].groupby("pipeline"))) if data.has_runs else {}
     for spelling, own in runs.items():
         if spelling.lower() == name.lower():

@@ -30,7 +30,7 @@ def daily_costs(data: Dataset, rows: Table) -> pd.DataFrame:
 def priced_days(data: Dataset) -> Coverage:
     """The days that each feed covers. A day with unpriced usage has an unknown cost, not a lower one."""
     assert data.ledger
-    unpriced = {usage.day for usage in data.priced.unpriced}
+    unpriced = data.unpriced_days
     feeds = data.ledger.coverage.days.items()
     return Coverage({feed: days - unpriced if feed.startswith("Databricks") else days for feed, days in feeds})
 

@@ -178,7 +178,7 @@ def against_bills(data: Dataset) -> pd.DataFrame:
     lines = []
     for model in models(data):
         bill = history(data).bills.get(model, "(SELECT NULL::DATE AS day, 0 AS cost WHERE false)")
-        estimated = literals(sorted(data.priced.estimated_days.get(model, ())))
+        estimated = literals(sorted(data.estimated_days(model)))
         used = f"""SELECT day, sum(cost) AS queries, sum(unpriced) AS unpriced FROM {_days(data)}
             WHERE model = '{model}' AND {is_counted(data.scope)} GROUP BY day"""
         sql = f"""SELECT '{model}' AS model, coalesce(sum(queries), 0) AS queries, sum(cost) AS billed,

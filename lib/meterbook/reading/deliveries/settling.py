@@ -14,7 +14,8 @@ from meterbook.model.errors import InputError
 from meterbook.model.periods import days_between
 from meterbook.reading.accounting import PassedOver
 from meterbook.reading.deliveries.delivery import IS_USAGE, MONTH, Delivery, Facts, Loss, fresh_deliveries
-from meterbook.reading.deliveries.spend import Spend, names_in, reductions_of, renamed, spend_of, suspects
+from meterbook.reading.deliveries.screening import reductions_of, renamed, suspects
+from meterbook.reading.deliveries.spend import Spend, names_in, spend_of
 from meterbook.reading.deliveries.verdict import Undecided, common_days, decide, reaches_further, stated_later
 from meterbook.reading.scan import Export
 
@@ -97,7 +98,7 @@ def _by_lines(db: Database, deliveries: Sequence[Delivery]) -> None:
         sharers = spend.sharers() if spend else {}
         for old, new, day in twins:
             if not new.is_stored and old.is_rival_of(new) and old not in sharers.get(new, ()):
-                _refuse(old, new.facts, day, "only the amounts agree, and the tags or ids differ")
+                _refuse(old, new.facts, day, "their tags or ids differ, so one may be the other with new names")
         if spend:
             _contest_all(spend, sharers)
 

@@ -46,8 +46,6 @@ PLAIN_NAMES = BILL_NAMES | {
     "account": "coalesce(lower(trim(tags ->> 'pipeline')), '')",
     "tags": "nullif(lower(trim(tags ->> 'team')), '')",
 }
-# With this many expected matches, the chance that a repeated delivery shows none is two in a billion.
-CONVINCING_MATCHES = 20
 
 
 @dataclass(frozen=True)
@@ -185,7 +183,7 @@ def _lines(delivery: Delivery, number: int) -> str:
         FROM ({delivery.lines()}) GROUP BY ALL"""
     names = names_in(delivery.source)
     hashed = ", ".join(f"CASE WHEN ({sql}) IS NOT NULL THEN hash({sql}) END AS {name}" for name, sql in names.items())
-    return f"""SELECT {number} AS number, starts, {_each_day("starts")} AS day, {hashed},
+    return f"""SELECT {number} AS number, starts, {each_day("starts")} AS day, {hashed},
             split_part(variant, ':', 1) AS variant_columns,
             hash(coalesce(lower(category), 'usage'), (discounting LIKE '%row' OR billed < 0) IS true) AS category,
             CASE WHEN last_day IS NULL THEN hours ELSE {WHOLE_DAY} END AS hours, sure_hours, line_count, quantity,
@@ -193,76 +191,7 @@ def _lines(delivery: Delivery, number: int) -> str:
         FROM ({cleaned(days, delivery.source, LABELS)})"""
 
 
-def _each_day(day: str) -> str:
+def each_day(day: str) -> str:
     """Usage that is summed over many days meets a daily export on each of them."""
     last = f"CASE WHEN {IS_USAGE} THEN coalesce(last_day, {day}) ELSE {day} END"
     return f"unnest(generate_series({day}, {last}, INTERVAL 1 DAY))::DATE"
-
-
-def reductions_of(deliveries: Sequence[Delivery]) -> str:
-    """SQL for the deliveries' reductions, each under its position as `number`."""
-    names = names_in(deliveries[0].source)
-    return " UNION ALL ".join(
-        f"""SELECT {number} AS number, day, last_day, category, {names["account"]} AS account,
-            lower(service) AS service, hash(account, service, sku, category, tags) AS labels,
-            hash(service, sku, category) AS item, resource_sample, line_sample, line_count, billed
-            FROM (SELECT day, last_day, {", ".join(LABELS)}, tags, min(resource_sample) AS resource_sample,
-                      min(line_sample) AS line_sample, sum(line_count) AS line_count, sum(billed) AS billed
-                  FROM {delivery.summed} line
-                  GROUP BY day, last_day, {", ".join(LABELS)}, tags, matches, line.billed < 0)"""
-        for number, delivery in enumerate(deliveries)
-    )
-
-
-def renamed(db: Database, reductions: Table, deliveries: Sequence[Delivery]) -> list[tuple[Delivery, Delivery, date]]:
-    """Pairs in which most of one's money on their common days is the other's, to the cent, under other names:
-    a resource's under another account or service, or a service's, where no resource is named, under other tags."""
-    pairs = db.rows(f"""
-        WITH sums AS (
-            SELECT number, day, resource_sample, CASE WHEN resource_sample IS NULL THEN (account, item) END AS whose,
-                sum(billed) AS billed, bit_xor(DISTINCT labels) AS labels FROM {reductions} GROUP BY ALL),
-        days AS (SELECT number, day, sum(abs(billed)) AS money FROM sums GROUP BY ALL),
-        twins AS (
-            SELECT first, second, day, sum(abs(billed)) AS money FROM (
-                SELECT min(number) AS first, max(number) AS second, day, billed FROM sums WHERE billed <> 0
-                GROUP BY day, resource_sample, whose, billed HAVING min(labels) <> max(labels)) GROUP BY ALL)
-        SELECT first, second, min(day) FROM (SELECT DISTINCT first, second FROM twins) JOIN days a ON a.number = first
-            JOIN (SELECT number AS second, day, money AS other FROM days) USING (second, day)
-            LEFT JOIN twins USING (first, second, day)
-        GROUP BY first, second HAVING 2 * sum(twins.money) > least(sum(a.money), sum(other))""")
-    return [(deliveries[first], deliveries[second], day) for first, second, day in pairs]
-
-
-def suspects(db: Database, reductions: Table, deliveries: Sequence[Delivery]) -> list[Delivery]:
-    """The deliveries that their reductions do not clear of sharing spend."""
-    counts = "count(account) > 0 AS account, count(service) > 0 AS service, count(resource_sample) > 0 AS resource"
-    [(by_account, by_service, name_resources_alike)] = db.rows(f"""
-        SELECT bool_and(account), bool_and(service), bool_and(resource) = bool_or(resource)
-        FROM (SELECT {counts} FROM {reductions} GROUP BY number)""")
-    cell = f"{'account' if by_account else 'NULL'}, {'service' if by_service else 'NULL'}"
-    numbers = db.values(f"""SELECT DISTINCT unnest(numbers) FROM (
-        SELECT list(DISTINCT number) AS numbers
-        FROM (SELECT number, hash({cell}) AS cell, {_each_day("day")} AS day FROM {reductions})
-        GROUP BY cell, day HAVING len(numbers) > 1) ORDER BY 1""")
-    found = [deliveries[number] for number in numbers]
-    can_be_sampled = found and name_resources_alike and not any(each.is_stored for each in found)
-    return [] if can_be_sampled and _are_parts(db, reductions, numbers) else found
-
-
-def _are_parts(db: Database, reductions: Table, numbers: Sequence[int]) -> bool:
-    """Whether large files clearly hold different lines, which spares reading them again.
-
-    Each row of a reduction samples one of its lines: that with the least hash. Were a file's lines in another too,
-    the two samples would match as often as its share of the other's lines.
-    """
-    [(least_expected, matches)] = db.rows(f"""
-        SELECT min(expected), sum(matches) FROM (
-            SELECT coalesce(sum(line_count / most) FILTER (is_shared), 0) AS expected,
-                count(*) FILTER (matches) AS matches
-            FROM (SELECT *, max(line_count) OVER cell AS most,
-                      min(number) OVER cell < max(number) OVER cell AS is_shared,
-                      min(number) OVER line < max(number) OVER line OR line_sample IS NULL AS matches
-                  FROM {reductions} WHERE number IN {list(numbers)}
-                  WINDOW cell AS (PARTITION BY day, labels), line AS (PARTITION BY day, labels, line_sample))
-            GROUP BY number)""")
-    return least_expected >= CONVINCING_MATCHES and not matches
