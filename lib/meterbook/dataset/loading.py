@@ -66,6 +66,7 @@ def load_dataset(
     # Narrow everything to that team.
     ledger = ledger.narrowed(team) if ledger else None
     billed = ledger if priced.all_bills else None
+    company_rows = ledger.company_rows if ledger else None
     owners = find_pipeline_owners(db, names, period, runs, billed)
     own_runs = runs and narrowing.own_runs(db, run_costs.priced_runs(runs, billed, parameters, currency), owners, team)
     own_snapshots = snapshots and narrowing.own_snapshots(db, snapshots, parameters, scope)
@@ -84,7 +85,7 @@ def load_dataset(
         snapshots=own_snapshots,
         alerts=alerts and narrowing.own_alerts(db, alerts, team),
         models=models and narrowing.own_models(db, models, team),
-        metering=priced.metering and narrowing.own_metering(db, priced.metering, ledger and ledger.company_rows, team),
+        metering=priced.metering and narrowing.own_metering(db, priced.metering, company_rows, team),
         runs_as_of=min([*run_days[-1:], period.last_day]),
         last_observed=activity.last_observed(db, runs, snapshots),
         inputs=inputs,
