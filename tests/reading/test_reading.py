@@ -105,6 +105,50 @@ def test_a_truncated_file_is_refused(name):
         meterbook.load(name)
 
 
+@pytest.mark.parametrize("name", ["cut.csv.zst", "cut.csv.gz"])
+def test_a_large_packed_file_that_is_cut_short_loses_no_rows_in_silence(name):
+    rows = "SELECT '2026-06-01' AS date, 'etl' AS pipeline, 1 AS cost, sha256(n::VARCHAR) AS id FROM range(100000) t(n)"
+    duckdb.execute(f"COPY ({rows}) TO '{name}'")
+    assert totals(name)[0] == 100_000
+    os.truncate(name, 2_000_000)
+    with pytest.raises(meterbook.InputError, match=f"{name} is damaged or cut short"):
+        meterbook.load(name)
+
+
+@pytest.mark.parametrize("ending", ["gz", "zst", "bz2", "xz", "zip"])
+def test_a_file_that_is_not_packed_as_its_name_says_is_refused(ending):
+    with pytest.raises(meterbook.InputError, match=f"a.csv.{ending} is damaged or cut short"):
+        meterbook.load(write(f"a.csv.{ending}", CLEAN))
+
+
+def test_a_zip_of_a_method_that_python_lacks_is_refused():
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.writestr("a.csv", CLEAN)
+        archive.getinfo("a.csv").compress_type = 9  # Windows packs large files so.
+    with pytest.raises(meterbook.InputError, match=r"a\.csv is packed by a rare method"):
+        meterbook.load("a.zip")
+
+
+def test_a_zipped_folder_that_is_named_like_a_file_is_no_export():
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.mkdir("costs.csv")
+        archive.writestr("costs.csv/part-0.csv", CLEAN)
+    assert current(meterbook.load("a.zip")) == EXPECTED
+
+
+def test_json_keys_that_differ_only_in_case_are_refused():
+    row = {"date": "2026-06-01", "pipeline": "etl", "cost": 1, "note": "a", "Note": "b"}
+    with pytest.raises(meterbook.InputError, match="'note' is spelt in two cases"):
+        meterbook.load(write("a.jsonl", json.dumps(row)))
+
+
+def test_a_manifest_that_cannot_be_opened_is_named():
+    folder = write("bills/a.csv", CLEAN).parent
+    (folder / "a-Manifest.json").symlink_to("gone")
+    with pytest.raises(meterbook.InputError, match=r"a-Manifest\.json is not a readable manifest"):
+        meterbook.load(folder)
+
+
 def test_options_settle_what_a_file_leaves_open():
     path = write("costs.csv", "date;pipeline;cost\n01/02/2026;Müller;1.234\n".encode("cp1252"))
     book = meterbook.load(path, reading={"date_order": "day-first", "decimal_mark": "comma", "encoding": "cp1252"})

@@ -142,6 +142,12 @@ def test_a_sheet_of_figures_that_cannot_be_read_is_refused(rows):
         meterbook.load(workbook(Data=SHEET, ML=rows))
 
 
+def test_sheets_that_each_pass_for_a_summary_of_the_others_are_refused():
+    sheets = {f"Totals {day}": [["date", "pipeline", "cost"], [f"2026-05-0{day}", "load", 10]] for day in (1, 2, 3)}
+    with pytest.raises(meterbook.InputError, match="each sheet looks like a summary of the others"):
+        meterbook.load(workbook(**sheets))
+
+
 def test_data_above_the_header_is_not_taken_for_a_title():
     with pytest.raises(meterbook.InputError, match="rows above the header in row 4 hold data"):
         total(write("costs.csv", PARTS + HEADER + PARTS))

@@ -16,6 +16,7 @@ from meterbook.reading.paths import is_data, is_manifest
 MAX_EXPANSION = 500
 SMALL_BYTES = 200_000_000
 DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile)
+ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 
 
 def _open_zstd(file: Any) -> Any:
@@ -45,33 +46,53 @@ def unpack(path: Path, label: str, scratch: Path) -> Iterator[tuple[Path, str]]:
     if ending == ".zip":
         check_archive(path, label)
         with zipfile.ZipFile(path) as archive:
-            names = [
-                n for n in archive.namelist() if is_data(Path(n).name) and not is_manifest(zipfile.Path(archive, n))
-            ]
-            if not names:
+            members = {member.filename: member for member in archive.infolist() if _is_export(archive, member)}
+            if not members:
                 raise InputError(f"{label}: the archive holds no export. Check what was zipped.")
-            for name in names:
-                if name.lower().endswith(".zip") or archive.getinfo(name).flag_bits & 1:
+            for name, member in members.items():
+                if name.lower().endswith(".zip") or member.flag_bits & 1:
                     raise InputError(f"{label}: {name} is zipped again or encrypted. Unpack it first.")
-                with archive.open(name) as member:
-                    copy = _extract(member, Path(name).name, path, label, scratch)
-                yield from unpack(copy, label if len(names) == 1 else f"{label} ({name})", scratch)
+                if member.compress_type not in ZIP_METHODS:
+                    raise InputError(f"{label}: {name} is packed by a rare method, such as Deflate64. Unpack it first.")
+                with archive.open(member) as stream:
+                    copy = _extract(stream, Path(name).name, path, label, scratch)
+                yield from unpack(copy, label if len(members) == 1 else f"{label} ({name})", scratch)
     elif ending in OPENERS and ending not in DUCKDB_COMPRESSION:
         with open_bytes(path) as stream:
             yield _extract(stream, path.stem, path, label, scratch), label
     else:
         if ending in OPENERS:
-            _check_start(path, label)
+            _check_stream(path, label)
         yield path, label
 
 
-def _check_start(path: Path, label: str) -> None:
-    """DuckDB unpacks these itself, so only their start is tried. For a real export that is a few megabytes."""
-    with path.open("rb") as packed, OPENERS[path.suffix.lower()](packed) as stream:
-        size_bytes = 0
-        while packed.tell() * MAX_EXPANSION <= SMALL_BYTES and (block := stream.read(1 << 20)):
+def _is_export(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
+    entry = zipfile.Path(archive, member.filename)
+    return not member.is_dir() and is_data(entry.name) and not is_manifest(entry)
+
+
+def _check_stream(path: Path, label: str) -> None:
+    """Tries a file that DuckDB will unpack itself.
+
+    DuckDB refuses a gzip that is cut short, so its start is enough. But it reads such a zstd without a word.
+    """
+    ending, size_bytes = path.suffix.lower(), 0
+    with path.open("rb") as packed, OPENERS[ending](packed) as stream:
+        for block in _blocks(stream):
             size_bytes += len(block)
             _check_expansion(size_bytes, packed.tell(), label)
+            if ending == ".gz" and packed.tell() * MAX_EXPANSION > SMALL_BYTES:
+                return
+
+
+def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    try:
+        while block := stream.read(1 << 20):
+            yield block
+    except OSError as error:
+        if error.errno:
+            raise
+        raise EOFError(error) from None  # For bzip2 and zstd, damage is an OSError without a number.
 
 
 def check_archive(path: Path, label: str) -> None:
@@ -82,7 +103,7 @@ def check_archive(path: Path, label: str) -> None:
 def _extract(stream: IO[bytes], name: str, packed: Path, label: str, scratch: Path) -> Path:
     target = Path(tempfile.mkdtemp(dir=scratch)) / name
     with target.open("wb") as copy:
-        while block := stream.read(1 << 22):
+        for block in _blocks(stream):
             copy.write(block)
             _check_expansion(copy.tell(), packed.stat().st_size, label)
     return target

@@ -94,6 +94,9 @@ def _json(db: Database, path: Path, label: str, layout: str, parameters: Paramet
         raise InputError(f"{label} holds no JSON objects. Export it again, or leave it out.")
     header = header_of(names, parameters.columns)
     header.recognise(label)
+    [(commonest, spellings)] = Counter(map(str.lower, names)).most_common(1)
+    if spellings > 1:  # DuckDB's names have no case.
+        raise InputError(f"{label}: the key {quoted(commonest)} is spelt in two cases. Rename or remove one.")
     # A JSON number has a point whatever mark is stated for text, so it is respelt to match.
     respelt = [names[column] for column in header.number_columns() if parameters.reading.decimal_mark == "comma"]
     columns = ", ".join(f"{literal(name)}: '{'JSON' if name in respelt else 'VARCHAR'}'" for name in names)
@@ -241,6 +244,8 @@ def _workbook(db: Database, path: Path, label: str, parameters: Parameters) -> l
                 f"{where} holds figures, but not in a format that Meterbook reads. {sheet.header.nearest()} "
                 "If the sheet is not meant to count, remove it, or name it Notes if it has no dated costs."
             )
+    if not sheets:
+        raise InputError(f"{label}: each sheet looks like a summary of the others. Rename those that should count.")
     first = sheets[0].counted
     assert first
     counted = RowCount(first.read + sum(entry.rows for entry in notes), first.passed_over + occurring(notes))

@@ -144,7 +144,7 @@ def _read(path: Path) -> Manifest:
         starts = period[1] if period else (document.get("billingPeriod") or {}).get("start")
         series = _series(document.get("exportArn") or document.get("reportId"), starts)
         origin = Origin(str(path), series, document.get("executionId") or document.get("assemblyId"), _digits(run))
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path} is not a readable manifest ({error}). Copy it again.") from None
     # AWS keeps the current manifest in the month's folder, above those of each version.
     return Manifest(path, keys, (period, path.name) if period else path, (-len(path.absolute().parts), run), origin)
