@@ -1,5 +1,6 @@
 """Verbs that build reports. Each imports its work when called, so that --help is instant."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -30,9 +31,11 @@ def run(
     """
     from meterbook.model.findings import gates_from
     from meterbook.model.loading import parse_overrides
+    from meterbook.publish.kernel import DEFAULT_ENVIRONMENT
     from meterbook.publish.plan import Request
     from meterbook.publish.report import build
 
+    os.environ.update(DEFAULT_ENVIRONMENT | os.environ)  # Papermill loads the same libraries here.
     gates = gates_from(fail_on or [])
     formats = [name for option in also or [] for name in option.lower().split(",")]
     if heartbeat:

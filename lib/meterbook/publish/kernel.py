@@ -21,8 +21,8 @@ COMMAND = [
     "--HistoryManager.enabled=False",
     "--IPKernelApp.exec_lines=import meterbook.opening",
 ]
-# Arrow's own pool keeps the memory that it has freed.
-DEFAULT_ENVIRONMENT = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
+# Arrow's own pool keeps the memory that it has freed. Our matrices are small, and idle BLAS threads take a core.
+DEFAULT_ENVIRONMENT = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class ThisInterpreter(KernelSpecManager):

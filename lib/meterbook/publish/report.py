@@ -100,12 +100,10 @@ def _execute_all(plans: Sequence[Plan], destinations: Sequence[Destination], pro
             pool.shutdown(cancel_futures=True)
             raise
         scanned.set_result(None)
+        page_exporter()  # It loads while the cells run.
         runs = []
         for plan in plans:
             if not is_alone:
                 progress(f"Building {plan.name}")
             runs.append(next(running))
-        with ThreadPoolExecutor(1) as aside:  # The exporter loads while the kernels stop.
-            aside.submit(page_exporter)
-            kernels.close()
     return runs
