@@ -35,8 +35,13 @@ def advice(*paths, **capacity):
     return meterbook.load(*paths, month="2026-06", capacity=capacity).capacity().findings[0]
 
 
-def organisation():
+def two_projects():
     return write("all.csv", steady("web", 30) + steady("loads", 60))
+
+
+def whole_advice(*paths, **capacity):
+    """The advice where two projects are all that use a baseline of 400 slots."""
+    return advice(two_projects(), settings(400), *paths, all_projects=True, **capacity)
 
 
 @pytest.mark.parametrize("slots", [30, 330])
@@ -61,8 +66,13 @@ def test_charges_that_the_jobs_do_not_explain_are_no_overhead():
 
 
 def test_a_cut_is_advised_once_every_project_is_there_and_nothing_is_committed():
-    assert advice(organisation(), settings(400), **NO_COMMITMENT).yearly_cost > 200_000
+    assert whole_advice(**NO_COMMITMENT).yearly_cost > 200_000
     assert advice(write("t.csv", steady("web", 90)), settings(400), all_projects=True, **NO_COMMITMENT).action
+
+
+def test_several_projects_in_one_export_need_not_be_all():
+    found = advice(two_projects(), settings(400), **NO_COMMITMENT)
+    assert (found.action, found.yearly_cost) == (None, None) and "JOBS_TIMELINE_BY_ORGANIZATION" in found.tradeoff
 
 
 def test_a_history_does_not_make_two_projects_exports_the_organisations():
@@ -72,16 +82,16 @@ def test_a_history_does_not_make_two_projects_exports_the_organisations():
 
 
 def test_a_baseline_may_be_committed_until_the_parameters_or_the_bill_say_not():
-    found = advice(organisation(), settings(400))
+    found = whole_advice()
     assert (found.action, found.yearly_cost) == (None, None) and "capacity.commitment" in found.tradeoff
-    assert advice(organisation(), settings(400), bill(400 * 24 * 0.06)).action
-    assert not advice(organisation(), settings(400), bill(400 * 24 * 0.048)).action
-    assert "The bill shows" in advice(organisation(), settings(400), bill(576, "Enterprise Edition 1 Year")).tradeoff
+    assert whole_advice(bill(400 * 24 * 0.06)).action
+    assert not whole_advice(bill(400 * 24 * 0.048)).action
+    assert "The bill shows" in whole_advice(bill(576, "Enterprise Edition 1 Year")).tradeoff
 
 
 def test_committed_slots_save_nothing_until_their_term_ends():
     def under(slots, ends):
-        return advice(organisation(), settings(400), commitment={"slots": slots, "ends": ends})
+        return whole_advice(commitment={"slots": slots, "ends": ends})
 
     running = under(400, "2027-03-01")
     assert (running.action, running.yearly_cost) == (None, None) and "1 March 2027" in running.tradeoff
@@ -91,14 +101,23 @@ def test_committed_slots_save_nothing_until_their_term_ends():
 
 def test_a_baseline_that_another_reservation_borrows_is_not_cut():
     jobs = write("all.csv", steady("web", 90) + steady("loads", 80, "admin:US.night"))
-    found = advice(jobs, settings(400), **NO_COMMITMENT)
+    found = advice(jobs, settings(400), all_projects=True, **NO_COMMITMENT)
     assert not found.action and "admin:US.night" in found.tradeoff
 
 
+def bursts():
+    rows = timeline({0: 100, 60: 100, 119: 100}, project_id="web", reservation_id="admin:US.main")
+    return write("t.csv", [{**row, "job_id": n} for n, row in enumerate(rows)])
+
+
+def test_fluid_scaling_is_no_saving_where_other_projects_may_use_the_hold():
+    assert advice(bursts(), max_slots=50, all_projects=True).yearly_cost > 0
+    found = advice(bursts(), max_slots=50)
+    assert (found.action, found.yearly_cost) == (None, None) and "JOBS_TIMELINE_BY_ORGANIZATION" in found.tradeoff
+
+
 def test_fluid_scaling_is_no_saving_where_the_charges_show_no_hold():
-    bursts = timeline({0: 100, 60: 100, 119: 100}, project_id="web", reservation_id="admin:US.main")
-    rows = [{**row, "job_id": n} for n, row in enumerate(bursts)]
-    held, fluid = (advice(write("t.csv", rows), settings(0, 100, charged), all_projects=True) for charged in (100, 3))
+    held, fluid = (advice(bursts(), settings(0, 100, charged), all_projects=True) for charged in (100, 3))
     assert "fluid scaling" in held.action and held.yearly_cost > 0
     assert not fluid.action and "capacity.fluid" in fluid.tradeoff
 

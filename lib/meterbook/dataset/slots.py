@@ -1,7 +1,6 @@
 """The use of a warehouse's capacity in the period. Teams share it, so a team's report has none of these tables."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from meterbook.database import Table
 from meterbook.dataset.dataset import Dataset, once
@@ -66,18 +65,6 @@ def slot_usage(data: Dataset) -> SlotUsage | None:
     return SlotUsage(
         by_second, by_job, db.view("senders", senders), is_approximate=not timelines, is_summary=is_summary
     )
-
-
-def spans_projects(data: Dataset) -> bool:
-    """Whether one export holds several projects' jobs, as only the views by organisation or folder do.
-
-    A history joins its exports, and so proves nothing.
-    """
-    exports = data.inputs.of("slot_usage") or _histories(data, "bigquery_jobs")
-    histories = {index.path.parent.resolve() for index in data.inputs.histories}
-    fresh = [export for export in exports if Path(export.file).parent.resolve() not in histories]
-    jobs = [f"({export.lines})" if has_timeline(data) else export.sql for export in fresh]
-    return any(data.db.any(f"SELECT 1 FROM {rows} HAVING min(project) <> max(project)") for rows in jobs)
 
 
 def slot_charges(data: Dataset) -> Table | None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from meterbook.analysis.capacity.record import parallelism
 from meterbook.dataset.dataset import Dataset, once
-from meterbook.dataset.slots import SlotUsage, has_timeline, slot_usage, spans_projects
+from meterbook.dataset.slots import SlotUsage, has_timeline, slot_usage
 from meterbook.display.blocks import Section, absent
 from meterbook.model.capacity import NO_RESERVATION, Capacity
 from meterbook.questions.capacity import compute, fetch, show, show_busy_hours, show_overhead, warehouses
@@ -51,9 +51,8 @@ def _price(data: Dataset) -> compute.SlotPrice:
 @once
 def _evidence(data: Dataset) -> Evidence:
     reserved, price = [each for each in _reservations(data) if not each.is_on_demand], _price(data)
-    has_all_projects = data.parameters.capacity.all_projects or spans_projects(data)
     billed = fetch.billed_slots(data, _reservations(data)[0].record)
-    return Evidence(reserved, has_all_projects, billed, price.amount, price.is_list)
+    return Evidence(reserved, data.parameters.capacity.all_projects, billed, price.amount, price.is_list)
 
 
 @once

@@ -189,7 +189,7 @@ class Advice:
         """Why a move might hurt jobs that were not replayed, or might not lower the bill."""
         main, evidence, saves = self.main, self.evidence, self.yearly_change < 0
         cuts_baseline = (best.choice.baseline or 0) < (main.today.baseline or 0)
-        if (cuts_baseline or (best.choice.max_slots or 0) < main.size) and not evidence.is_whole(main):
+        if (saves or cuts_baseline or (best.choice.max_slots or 0) < main.size) and not evidence.is_whole(main):
             return "partial"
         if cuts_baseline and evidence.borrowers(main):
             return "lends"

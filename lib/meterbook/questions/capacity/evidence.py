@@ -28,8 +28,8 @@ class BilledSlots:
 class Evidence:
     """What is known around the `reserved` reservations. `price` is of a slot-hour.
 
-    JOBS_TIMELINE holds one project unless it is taken by organisation, so the jobs may be only some of the load.
-    They are taken to be all of it where the export `has_all_projects`.
+    No export says whether it holds every project: several may be one folder's, or a few that were joined by hand.
+    So the jobs are taken to be all of the load only where the user says that the export `has_all_projects`.
     """
 
     reserved: list[Reservation]

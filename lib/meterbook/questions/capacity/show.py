@@ -67,11 +67,11 @@ def missing_projects(reservation: Reservation, evidence: Evidence) -> str:
         "unexplained_charges": f"BigQuery charged for far more slots than the exported jobs of {name} explain.",
         "idle_baseline": f"The exported jobs use {words.percent(baseline_use(reservation))} of the "
         f"{reservation.today.baseline:,} baseline slots of {name}, and other projects may use the rest.",
-        None: f"A smaller size would also slow any other project that uses {name}.",
+        None: f"Any other project that uses {name} could be slowed by a change, or undo its saving.",
     }
     return (
-        f"{signs[evidence.gap(reservation)]} JOBS_TIMELINE holds only one project, so export "
-        "JOBS_TIMELINE_BY_ORGANIZATION. If no project is missing, set capacity.all_projects to true."
+        f"{signs[evidence.gap(reservation)]} Export JOBS_TIMELINE_BY_ORGANIZATION, which holds every project, "
+        "and set capacity.all_projects to true."
     )
 
 
@@ -118,6 +118,8 @@ def _finding(advice: Advice, money: Money) -> Finding:
         tradeoff += f", which pays if an hour is worth {'over' if hours > 0 else 'under'} {money.exact(value)}"
     if advice.slower_classes:
         tradeoff += f". Some {words.listed(advice.slower_classes)} jobs get slower"
+    if not advice.evidence.is_whole(advice.main):
+        tradeoff += ". Any project that the export lacks would add to the cost"
     if best.choice.fluid and not today.choice.fluid:
         tradeoff += ". This assumes that fluid scaling is off today"
     size = best.choice.name.lower().replace("autoscale from", "autoscaling from")
