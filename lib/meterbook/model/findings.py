@@ -35,6 +35,11 @@ class Finding:
     is_shared: bool = False
 
     @property
+    def key(self) -> str:
+        """What stays the same from one report to the next, while the headline's figures move."""
+        return f"{self.kind}|{self.subject.lower()}|{self.since or ''}"
+
+    @property
     def importance(self) -> tuple[bool, bool, Decimal]:
         """Decisions outrank observations; urgency, then money, orders each group."""
         return self.action is not None, self.urgent, abs(self.monthly_cost or Decimal(0))

@@ -10,10 +10,6 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from meterbook.model.group import Group, as_list
 from meterbook.model.teams import Teams
 
-PASSWORD, TOKEN = "METERBOOK_SMTP_PASSWORD", "METERBOOK_SMTP_TOKEN"
-OAUTH_SECRET, OAUTH_REFRESH = "METERBOOK_OAUTH_SECRET", "METERBOOK_OAUTH_REFRESH_TOKEN"
-WEBHOOK, HEARTBEAT = "METERBOOK_WEBHOOK_URL", "METERBOOK_HEARTBEAT_URL"
-
 
 def bare_address(text: str) -> str:
     return getaddresses([text])[0][1]

@@ -1,6 +1,5 @@
 """The example company's exports, parameters and reports, in one folder."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from meterbook.model.errors import InputError
 from meterbook.model.parameters import EXAMPLE_INPUT
 from meterbook.model.progress import Progress
 from meterbook.model.shipped import EXAMPLE_PARAMETERS
+from meterbook.publish.folders import mark
 from meterbook.publish.notebooks import built_in
 from meterbook.publish.plan import Plan, Request
 from meterbook.publish.report import Report, build_together
@@ -23,8 +23,7 @@ def build_example(out: Path, progress: Progress) -> list[Report]:
         if path.exists() and not is_ours:
             raise InputError(f"{path} was not written by Meterbook. Move it, or choose another --out.")
     progress("Generating the example company")
-    exports.mkdir(parents=True, exist_ok=True)
-    (exports / OUTPUT_MARKER).write_text(json.dumps({"files": []}))
+    mark(exports)
     shutil.copytree(example_exports(), exports, dirs_exist_ok=True)
     if not parameters.exists():  # A user's edits to it are theirs to keep.
         parameters.write_text(text, encoding="utf-8")

@@ -9,7 +9,6 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import psutil
 from filelock import FileLock
 
 from meterbook.model.errors import InputError
@@ -67,22 +66,17 @@ def replace_file(path: Path, content: bytes) -> None:
             (aside / path.name).write_bytes(content)
             upload(aside / path.name, path)
         return
-    path.parent.mkdir(exist_ok=True)
-    for left in path.parent.glob(f".{path.name}.*"):
-        if re.fullmatch(r"\.\d{1,7}", left.suffix) and not psutil.pid_exists(int(left.suffix[1:])):
-            left.unlink(missing_ok=True)  # Its writer was killed.
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with unfinished.open("wb") as file:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with scratch_folder(path.parent) as aside:
+        with (aside / path.name).open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+        (aside / path.name).replace(path)
 
 
-def _mark(folder: Path, names: Iterable[str]) -> None:
+def mark(folder: Path, names: Iterable[str] = ()) -> None:
+    """Note that the folder is ours, so that no report takes it for an input, and which files a rebuild may remove."""
     replace_file(folder / OUTPUT_MARKER, json.dumps({"files": sorted(names)}).encode())
 
 
@@ -90,7 +84,7 @@ def add(files: Mapping[str, bytes], folder: Path) -> None:
     """Add files to a report that is in place. Its next build removes them."""
     with lock(folder):
         check_free(folder, tuple(files))
-        _mark(folder, own_files(folder) | set(files))
+        mark(folder, own_files(folder) | set(files))
         for name, content in files.items():
             replace_file(folder / name, content)
 
@@ -126,7 +120,7 @@ def _write(files: Mapping[str, bytes], draft: Path) -> None:
     (draft / "tables").mkdir()
     for name, content in files.items():
         (draft / name).write_bytes(content)
-    _mark(draft, files)
+    mark(draft, files)
 
 
 def _replace_whole(files: Mapping[str, bytes], folder: Path) -> bool:
@@ -158,9 +152,9 @@ def _replace_each(names: Collection[str], folder: Path, put: Callable[[str], obj
         return name == "report.html", name != "summary.json"
 
     earlier = own_files(folder)
-    _mark(folder, earlier | set(names))
+    mark(folder, earlier | set(names))
     for name in sorted(earlier, key=order, reverse=True):
         (folder / name).unlink(missing_ok=True)
     for name in sorted(names, key=order):
         put(name)
-    _mark(folder, names)
+    mark(folder, names)

@@ -43,5 +43,5 @@ def tidy(near: Path) -> None:
                 with FileLock(holder / SIGN_OF_LIFE, timeout=0):
                     shutil.rmtree(holder / WORK)
                 shutil.rmtree(holder)
-            elif names <= {SIGN_OF_LIFE, "report"} and time.time() - holder.stat().st_mtime > GRACE_SECONDS:
+            elif names <= {SIGN_OF_LIFE} and time.time() - holder.stat().st_mtime > GRACE_SECONDS:
                 shutil.rmtree(holder)

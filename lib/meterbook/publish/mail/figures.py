@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from meterbook.display.words import Money
+from meterbook.model.findings import Finding
 from meterbook.model.money import cents
 
 LABELS = {"effective_cost": "spend", "billed_cost": "the billed cost", "query_cost": "the cost of queries"}
@@ -14,22 +15,6 @@ LABELS = {"effective_cost": "spend", "billed_cost": "the billed cost", "query_co
 AMOUNTS = {"queries": ("query_cost",), "margin": (), "review": (), "capacity": ()}
 UNDATED = "undated"
 Figures = dict[str, str | None]
-
-
-class Finding(BaseModel):
-    """A finding as summary.json states it."""
-
-    kind: str
-    subject: str
-    headline: str
-    owner: str | None
-    since: str | None
-    action: str | None
-    link: str | None = None
-
-    @property
-    def key(self) -> str:
-        return f"{self.kind}|{self.subject.lower()}|{self.since or ''}"
 
 
 class Summary(BaseModel):

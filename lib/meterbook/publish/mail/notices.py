@@ -6,10 +6,12 @@ from datetime import UTC, datetime, timedelta
 
 from meterbook.display.blocks import Item, Items, Text
 from meterbook.model.errors import InputError, MeterbookError
-from meterbook.model.mail import WEBHOOK, Mail, bare_address
+from meterbook.model.findings import Finding
+from meterbook.model.mail import Mail, bare_address
 from meterbook.model.progress import Progress
+from meterbook.model.secrets import WEBHOOK
 from meterbook.publish.mail.body import SIGNATURE, Body
-from meterbook.publish.mail.figures import Finding, Summary
+from meterbook.publish.mail.figures import Summary
 from meterbook.publish.mail.sender import Sender
 from meterbook.publish.mail.sending import Options, Result
 from meterbook.publish.mail.smtp import SmtpClient

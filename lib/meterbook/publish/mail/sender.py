@@ -11,7 +11,7 @@ from meterbook.model.group import as_list
 from meterbook.model.loading import read_parameter_file, validate
 from meterbook.model.mail import Mail
 from meterbook.model.teams import Teams
-from meterbook.publish.folders import replace_file
+from meterbook.publish.folders import mark
 from meterbook.publish.mail.stored import Entry
 from meterbook.publish.notebooks import Notebook, find_notebook
 from meterbook.publish.past_reports import summary_in
@@ -59,10 +59,8 @@ class Sender:
     def made_record_folder(self) -> Path:
         """The record's folder, made and marked so that no report takes it for an input."""
         folder = self.record_folder
-        if not is_bucket(folder):
-            folder.mkdir(parents=True, exist_ok=True)
         if not (folder / OUTPUT_MARKER).exists():
-            replace_file(folder / OUTPUT_MARKER, b'{"files": []}')
+            mark(folder)
         return folder
 
     def folders_with(self, name: str) -> list[Path]:

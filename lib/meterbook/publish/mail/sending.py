@@ -115,7 +115,7 @@ class Letter:
             batches.setdefault(tuple(batch.thread), batch).addresses.append(address)
         return list(batches.values())
 
-    def outdated(self, batch: Batch) -> str:
+    def news_of(self, batch: Batch) -> str:
         return f"The {self.name} has changed since it was sent to {', '.join(batch.addresses)}. {batch.what_changed}"
 
 
@@ -145,14 +145,14 @@ def send(request: Request, mail: Mail, options: Options, progress: Progress) -> 
         result.lines += [*filter(None, [held]), "Nothing was sent. Add --deliver to send."]
         return result
     if held:
-        news = [letter.outdated(batch) for letter in letters for batch in letter.batches(known) if batch.changes]
+        news = [letter.news_of(batch) for letter in letters for batch in letter.batches(known) if batch.changes]
         return replace(result, held="\n".join([held, *news]))
     for letter in [letter for letter in letters if letter.to]:
         progress(f"Checking the mail to {', '.join(letter.to)}")
         with opened(letter.mailing, letter.folder, known) as record:
             for batch in letter.batches(record.file.entries):
                 if batch.changes and not (options.correction or options.resend):
-                    result.outdated.append(letter.outdated(batch))
+                    result.outdated.append(letter.news_of(batch))
                 elif batch.thread and not (batch.changes or options.resend):
                     result.lines += [f"Already sent to {address}" for address in batch.addresses]
                 else:
@@ -189,7 +189,7 @@ def _draft(letter: Letter, mail: Mail, options: Options, known: list[Delivery]) 
     draft = compose(body, mail.sender or DRAFT_SENDER, to, token, letter.attachments, thread)
     folders.add({"mail/draft.eml": draft, "mail/preview.html": body.preview.encode()}, letter.folder)
     lines = [body.subject, f"  To: {', '.join(to) or 'nobody'}", f"  Draft and preview: {letter.folder / 'mail'}"]
-    return lines if options.deliver else lines + [f"  {letter.outdated(batch)}" for batch in outdated]
+    return lines if options.deliver else lines + [f"  {letter.news_of(batch)}" for batch in outdated]
 
 
 def _reason_to_hold(letter: Letter) -> str | None:

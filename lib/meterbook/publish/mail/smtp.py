@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from meterbook.model import mail as secrets
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.mail import Mail, bare_address
+from meterbook.model.secrets import SMTP_PASSWORD, SMTP_TOKEN
 from meterbook.publish.mail.body import Body
 from meterbook.publish.mail.message import compose
 from meterbook.publish.mail.web import access_token
@@ -28,16 +28,14 @@ class SmtpClient:
         if not mail.sender:
             raise InputError("mail.sender is not set. Give the address that the mail comes from.")
         self.mail, self.sender, self.port = mail, bare_address(mail.sender), mail.port or PORTS[mail.security]
-        self.password, self.token = os.environ.get(secrets.PASSWORD), os.environ.get(secrets.TOKEN)
+        self.password, self.token = os.environ.get(SMTP_PASSWORD), os.environ.get(SMTP_TOKEN)
         has_login = self.password or self.token or mail.oauth
         if has_login and mail.security == "none":
             raise InputError("mail.security is none, so the login would travel in the clear. Use starttls or tls.")
         if mail.user and not has_login:
-            raise InputError(
-                f"mail.user is set, but neither {secrets.PASSWORD} nor {secrets.TOKEN} is in the environment."
-            )
+            raise InputError(f"mail.user is set, but neither {SMTP_PASSWORD} nor {SMTP_TOKEN} is in the environment.")
         if not ((self.password or "") + (self.token or "")).isascii():
-            raise InputError(f"{secrets.PASSWORD} and {secrets.TOKEN} must be ASCII, as Python's SMTP login needs.")
+            raise InputError(f"{SMTP_PASSWORD} and {SMTP_TOKEN} must be ASCII, as Python's SMTP login needs.")
         try:
             self.context = ssl.create_default_context(cafile=mail.ca_file)
         except OSError as error:
@@ -76,12 +74,10 @@ class SmtpClient:
                 f"The certificate of {self.mail.host} is not trusted ({error.verify_message}), so nothing was sent. "
                 "Check mail.host, or name a private authority in mail.ca_file."
             ) from None
-        except (smtplib.SMTPNotSupportedError, ssl.SSLError) as error:
-            if not isinstance(error, ssl.SSLEOFError):
-                raise MeterbookError(
-                    f"{self.mail.host}:{self.port}: {error} Check mail.security and mail.port."
-                ) from None
+        except ssl.SSLEOFError:
             return dict.fromkeys(recipients, (0, "the connection was dropped"))
+        except (smtplib.SMTPNotSupportedError, ssl.SSLError) as error:
+            raise MeterbookError(f"{self.mail.host}:{self.port}: {error} Check mail.security and mail.port.") from None
         except smtplib.SMTPRecipientsRefused as error:
             # After a 421, the rest were never tried.
             return {name: _answer(*error.recipients.get(name, (0, b"not tried"))) for name in recipients}

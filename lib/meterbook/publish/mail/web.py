@@ -1,6 +1,6 @@
 """The few requests that go over HTTP. Their addresses are secrets, and appear in no message."""
 
-import json
+import html
 import os
 import sys
 import time
@@ -8,9 +8,9 @@ from typing import Any
 
 import requests
 
-from meterbook.model import mail as secrets
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.mail import OAuth, is_private_route
+from meterbook.model.secrets import HEARTBEAT, OAUTH_REFRESH, OAUTH_SECRET
 
 TIMEOUT_SECONDS = 30
 PAUSES_SECONDS = (1, 4, None)
@@ -37,13 +37,12 @@ def _request(what: str, method: str, url: str, **content: Any) -> requests.Respo
 
 
 def access_token(oauth: OAuth) -> str:
-    """By a refresh token where there is one, else by the application's own credentials."""
-    secret, refresh = os.environ.get(secrets.OAUTH_SECRET), os.environ.get(secrets.OAUTH_REFRESH)
+    """An OAuth token for the mail server: by a refresh token if there is one, else by the application's credentials."""
+    secret, refresh = os.environ.get(OAUTH_SECRET), os.environ.get(OAUTH_REFRESH)
     if not (secret or refresh):
-        raise InputError(f"mail.oauth needs {secrets.OAUTH_SECRET} in the environment.")
-    grant = "refresh_token" if refresh else "client_credentials"
+        raise InputError(f"mail.oauth needs {OAUTH_SECRET} in the environment.")
     form = {
-        "grant_type": grant,
+        "grant_type": "refresh_token" if refresh else "client_credentials",
         "client_id": oauth.client_id,
         "client_secret": secret,
         "refresh_token": refresh,
@@ -56,20 +55,18 @@ def access_token(oauth: OAuth) -> str:
 
 
 def post_to_webhook(variable: str, text: str) -> None:
-    """Escaped as Slack asks, so that a name cannot mention a channel or make a link."""
-    escaped = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    body = json.dumps({"text": escaped, "mrkdwn": False})
-    _request(variable, "POST", os.environ[variable], data=body, headers={"Content-Type": "application/json"})
+    """Post the text, escaped as Slack asks, so that a name cannot mention a channel or make a link."""
+    _request(variable, "POST", os.environ[variable], json={"text": html.escape(text, quote=False), "mrkdwn": False})
 
 
 def ping_heartbeat() -> None:
-    """A monitor that misses the ping raises its own alarm, so a failure here is only reported."""
+    """Tell the monitor of a success. One that misses the ping raises its own alarm, so a failure is only reported."""
     try:
-        _request(secrets.HEARTBEAT, "GET", os.environ[secrets.HEARTBEAT])
+        _request(HEARTBEAT, "GET", os.environ[HEARTBEAT])
     except MeterbookError as error:
         print(error, file=sys.stderr)
 
 
 def check_heartbeat() -> None:
-    if not is_private_route(os.environ.get(secrets.HEARTBEAT, "")):
-        raise InputError(f"--heartbeat needs an https address in the environment variable {secrets.HEARTBEAT}.")
+    if not is_private_route(os.environ.get(HEARTBEAT, "")):
+        raise InputError(f"--heartbeat needs an https address in the environment variable {HEARTBEAT}.")

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from meterbook.model.errors import quoted
-from meterbook.model.mail import WEBHOOK
+from meterbook.model.secrets import WEBHOOK
 from meterbook.model.teams import Teams
 
 
