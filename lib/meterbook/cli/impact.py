@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from meterbook.cli.options import File, Overrides, Paths, parameters_from
+from meterbook.cli.options import File, Overrides, Paths, names_in, parameters_from
 
 
 def byte_size(text: str) -> float:
@@ -58,15 +58,14 @@ def impact(
     runs = fetch.successes(data, pipeline)
     stated = compute.RunCost(read_bytes, node_hours, seconds, nodes)
     if run:
-        alone = parameters.model_copy(
-            update={"inputs": [str(run)], "month": None, "shared": {}, "rules": [], "by": None}
-        )
-        stated = compute.with_trial(stated, fetch.successes(load_dataset(alone, latest=True), runs.pipeline.iloc[-1]))
+        alone: dict[str, object] = {"inputs": [str(run)], "month": None, "shared": {}, "rules": [], "by": None}
+        trial = load_dataset(parameters.model_copy(update=alone), latest=True)
+        stated = compute.with_trial(stated, fetch.successes(trial, runs.pipeline.iloc[-1]))
     base_sql_bytes = sql_bytes = None
     if sql and stated.bytes is None:
         base_sql_bytes = bytes_to_read(base_sql) if base_sql else None
         sql_bytes = bytes_to_read(sql)
-    is_reviewed = show.LABEL in [name.strip().lower() for names in label or [] for name in names.split(",")]
+    is_reviewed = show.LABEL in names_in(label)
     result = assess(data, runs, compute.Proposal(stated, before_bytes, sql_bytes, base_sql_bytes, is_reviewed))
     print(comment(data, result))
     raise typer.Exit(int(result.is_held))

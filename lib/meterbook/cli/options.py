@@ -40,6 +40,11 @@ def progress() -> Iterator[Progress]:
         yield lambda step: status.update(Text(step))
 
 
+def names_in(options: list[str] | None) -> list[str]:
+    """The names that a repeated option gives, where each may list several with commas."""
+    return [name.strip().lower() for option in options or [] for name in option.split(",")]
+
+
 def parameters_from(paths: list[str] | None, file: Path | None, assignments: list[str] | None) -> "Parameters":
     from meterbook.model.loading import gather, parse_overrides, validate
     from meterbook.model.parameters import Parameters

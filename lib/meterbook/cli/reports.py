@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from meterbook.cli.options import File, Heartbeat, Out, Overrides, Paths, ReportName, Timeout, progress
+from meterbook.cli.options import File, Heartbeat, Out, Overrides, Paths, ReportName, Timeout, names_in, progress
 from meterbook.model.handover import CELL_TIMEOUT_S
 
 
@@ -29,15 +29,15 @@ def run(
 
     Example: meterbook run monthly exports/ -p month=2026-11
     """
-    from meterbook.model.findings import gates_from
+    from meterbook.model.findings import check_gates
     from meterbook.model.loading import parse_overrides
     from meterbook.publish.kernel import DEFAULT_ENVIRONMENT
     from meterbook.publish.plan import Request
     from meterbook.publish.report import build
 
     os.environ.update(DEFAULT_ENVIRONMENT | os.environ)  # Papermill loads the same libraries here.
-    gates = gates_from(fail_on or [])
-    formats = [name for option in also or [] for name in option.lower().split(",")]
+    gates, formats = names_in(fail_on), names_in(also)
+    check_gates(gates)
     if heartbeat:
         from meterbook.publish.mail import web
 
@@ -53,9 +53,7 @@ def run(
         raise typer.Exit(1)
 
 
-def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path("outputs/demo"),
-) -> None:
+def demo(out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path("outputs/demo")) -> None:
     """Generate an example company's exports, and build every report from them."""
     from meterbook.publish.example import build_example
 

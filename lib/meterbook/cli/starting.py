@@ -25,7 +25,7 @@ def check(paths: Paths = None, file: File = None, parameter: Overrides = None) -
     with progress() as step:
         found = inspect(parameters, step)
     print(*found.lines, sep="\n")
-    if problems := problems + found.problems:
+    if problems := list(dict.fromkeys(problems + found.problems)):
         raise InputError("\n".join([f"{len(problems)} to fix:", *(f"- {problem}" for problem in problems)]))
     print("No problems.")
 

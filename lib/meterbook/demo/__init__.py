@@ -10,14 +10,12 @@ from meterbook.demo.charges import all_charges
 from meterbook.demo.focus import write_bill
 from meterbook.demo.jobs import write_jobs
 from meterbook.demo.jobs_timeline import write_jobs_timeline
-from meterbook.demo.models import write_manifest, write_reads, write_task_instances
-from meterbook.demo.monitoring import write_alerts, write_snapshots
+from meterbook.demo.models import table_reads, task_instances, write_manifest
+from meterbook.demo.monitoring import alert_log, table_snapshots
 from meterbook.demo.reservation import billed_slot_hours, share_slots
-from meterbook.demo.runs import all_runs, write_runs
-from meterbook.demo.units import write_units
+from meterbook.demo.runs import all_runs
+from meterbook.demo.units import daily_orders
 from meterbook.demo.workload import working_day
-
-__all__ = ["write_exports"]
 
 
 def write_exports(folder: Path, seed: int = 7) -> None:
@@ -28,12 +26,16 @@ def write_exports(folder: Path, seed: int = 7) -> None:
 
     folder.mkdir(parents=True, exist_ok=True)
     write_bill(all_charges(runs, billed_slot_hours(usage), seed), folder / "billing")
-    write_runs(runs, folder / "runs.csv")
     write_manifest(folder / "dbt" / "manifest.json")
-    write_task_instances(runs, folder / "task_instance.csv")
-    write_reads(folder / "table_reads.csv", seed)
-    write_snapshots(folder / "table_snapshots.csv", seed)
-    write_alerts(folder / "alerts.csv", seed)
     write_jobs(folder / "jobs.parquet", seed)
-    write_units(folder / "orders.csv", seed)
     write_jobs_timeline(jobs, usage, folder / "jobs_timeline.parquet")
+    runs.to_csv(folder / "runs.csv", index=False, date_format="%Y-%m-%dT%H:%M:%SZ", lineterminator="\n")
+    tables = {
+        "task_instance.csv": task_instances(runs),
+        "table_reads.csv": table_reads(seed),
+        "table_snapshots.csv": table_snapshots(seed),
+        "alerts.csv": alert_log(seed),
+        "orders.csv": daily_orders(seed),
+    }
+    for name, table in tables.items():
+        table.to_csv(folder / name, index=False, lineterminator="\n")

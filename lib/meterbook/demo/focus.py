@@ -1,6 +1,7 @@
 """Charges as rows of a FOCUS 1.2 bill, and the files that hold them."""
 
 import gzip
+import io
 import json
 from pathlib import Path
 from typing import Any
@@ -108,11 +109,10 @@ def _column(name: str, values: Any, count: int) -> pa.Array:
 
 
 def _csv(bill: pa.Table) -> bytes:
-    def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
-        if column.type == TIMESTAMP:
-            return pa.array(np.datetime_as_string(column.to_numpy(), unit="s", timezone="UTC"))
-        return column
-
-    sink = pa.BufferOutputStream()
-    pyarrow.csv.write_csv(pa.table([as_text(column) for column in bill.columns], bill.column_names), sink)
-    return sink.getvalue().to_pybytes()
+    columns = [
+        np.datetime_as_string(column.to_numpy(), unit="s", timezone="UTC") if column.type == TIMESTAMP else column
+        for column in bill.columns
+    ]
+    content = io.BytesIO()
+    pyarrow.csv.write_csv(pa.table(columns, bill.column_names), content)
+    return content.getvalue()

@@ -60,8 +60,8 @@ def write_manifest(path: Path) -> None:
     path.write_text(json.dumps(manifest))
 
 
-def write_task_instances(runs: pd.DataFrame, path: Path) -> None:
-    """Write Airflow's task instances: one after another, filling each successful run."""
+def task_instances(runs: pd.DataFrame) -> pd.DataFrame:
+    """Airflow's task instances: one after another, filling each successful run."""
     own = runs[(runs["pipeline"] == PIPELINE) & (runs["status"] == "success")]
     started = own["started_at"].to_numpy()
     seconds = (own["finished_at"] - own["started_at"]).dt.total_seconds().to_numpy()
@@ -84,10 +84,10 @@ def write_task_instances(runs: pd.DataFrame, path: Path) -> None:
             "duration": durations.ravel(),
         }
     )
-    tasks[tasks["duration"] > 0].to_csv(path, index=False, lineterminator="\n")
+    return tasks[tasks["duration"] > 0]
 
 
-def write_reads(path: Path, seed: int) -> None:
+def table_reads(seed: int) -> pd.DataFrame:
     rng, frames = random_stream(seed, "reads"), []
     for name, (_, _, gap_days) in MODELS.items():
         if gap_days:
@@ -95,4 +95,4 @@ def write_reads(path: Path, seed: int) -> None:
             days = DAYS[during(DAYS[0], last)][::-gap_days].sort_values()
             reads = 1 + rng.poisson(40 / gap_days, len(days))
             frames.append(pd.DataFrame({"table": f"gold.{name}", "read_at": days, "reads": reads}))
-    pd.concat(frames).to_csv(path, index=False, lineterminator="\n")
+    return pd.concat(frames)

@@ -1,7 +1,5 @@
 """What the company's monitors saw: snapshots of its main tables, and a log of alerts."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
@@ -25,7 +23,7 @@ RULES = {
 }
 
 
-def write_snapshots(path: Path, seed: int) -> None:
+def table_snapshots(seed: int) -> pd.DataFrame:
     days, frames = DAYS[-SNAPSHOT_DAYS:], {}
     for name, (team, rows, columns) in TABLES.items():
         rng = random_stream(seed, f"snapshots/{name}")
@@ -47,14 +45,14 @@ def write_snapshots(path: Path, seed: int) -> None:
     prices.loc[prices.index[-3:], frozen] = prices.iloc[-4][frozen].tolist()
     customers.loc[customers.index[-1], "columns"] = "customer_id,joined_on"
     stock.loc[stock.index[-1], "rows"] = int(0.51 * stock["rows"].iloc[-15:-1].median())
-    pd.concat(frames.values()).to_csv(path, index=False, lineterminator="\n")
+    return pd.concat(frames.values())
 
 
-def write_alerts(path: Path, seed: int) -> None:
+def alert_log(seed: int) -> pd.DataFrame:
     rng, frames = random_stream(seed, "alerts"), []
     for rule, (team, alerts, acknowledged, acted_on) in RULES.items():
         minutes = rng.choice(SNAPSHOT_DAYS * 1440, alerts, replace=False)
         fired_at = DAYS[-SNAPSHOT_DAYS] + pd.to_timedelta(minutes, "min")
         flags = {"acknowledged": np.arange(alerts) < acknowledged, "acted_on": np.arange(alerts) < acted_on}
         frames.append(pd.DataFrame({"rule": rule, "team": team, "fired_at": fired_at, **flags}))
-    pd.concat(frames).sort_values(["fired_at", "rule"]).to_csv(path, index=False, lineterminator="\n")
+    return pd.concat(frames).sort_values(["fired_at", "rule"])

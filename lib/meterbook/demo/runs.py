@@ -1,7 +1,6 @@
 """Every attempt of the scheduled pipelines, in the plain runs format."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -62,10 +61,6 @@ def all_runs(seed: int) -> pd.DataFrame:
     counts = ["peak_rss_mb", "rows_in", "rows_out", "nodes"]
     runs[counts] = runs[counts].round().astype("Int64")
     return runs.sort_values(["started_at", "pipeline"], ignore_index=True)
-
-
-def write_runs(runs: pd.DataFrame, path: Path) -> None:
-    runs.to_csv(path, index=False, date_format="%Y-%m-%dT%H:%M:%SZ", lineterminator="\n")
 
 
 def _nightly(batch: Batch, seed: int) -> pd.DataFrame:

@@ -57,12 +57,12 @@ def plot(frame: pd.DataFrame) -> alt.Chart:
     return alt.Chart({"values": frame.to_json(orient="records", double_precision=4), "format": {"type": "json"}})
 
 
-def time_axis(days: pd.Series, width: int, field: str = "day") -> alt.X:
+def time_axis(days: pd.Series, width: int) -> alt.X:
     span_days = (days.max() - days.min()).days
     style = "%H:%M" if span_days < 2 else "%-d %b" if span_days < 200 else "%b %Y"
     ticks = width // 90 if span_days < 2 else min(width // 90, span_days)
     axis = alt.Axis(format=style, tickCount=ticks, labelFlush=True)
-    return alt.X(f"{field}:T", title=None, scale=alt.Scale(type="utc"), axis=axis)
+    return alt.X("day:T", title=None, scale=alt.Scale(type="utc"), axis=axis)
 
 
 def money_axis(money: Money) -> alt.Axis:

@@ -99,7 +99,8 @@ def signed_percent(share: float | None) -> str:
 
 
 def number(value: Number | None) -> str:
-    """
+    """A number to three figures, or whole if it is larger.
+
     >>> number(312.0), number(31.2), number(4.875), number(1555.3)
     ('312', '31.2', '4.88', '1,555')
     """
@@ -109,14 +110,15 @@ def number(value: Number | None) -> str:
 
 
 def compact(value: float) -> str:
-    """
+    """A large number in thousands, millions and so on.
+
     >>> compact(1_904_000), compact(52_300), compact(0.0123)
     ('1.9M', '52.3k', '0.0123')
     """
-    size, suffix = next(
-        ((s, x) for s, x in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e4, "k")) if abs(value) >= s), (1, "")
-    )
-    return number(value / (1e3 if suffix == "k" else size)) + suffix
+    for least, scale, suffix in ((1e12, 1e12, "T"), (1e9, 1e9, "B"), (1e6, 1e6, "M"), (1e4, 1e3, "k")):
+        if abs(value) >= least:
+            return number(value / scale) + suffix
+    return number(value)
 
 
 def times(ratio: float) -> str:
@@ -130,8 +132,10 @@ def minutes(value: float | None) -> str:
 
 
 def seconds(value: float | None) -> str:
-    if value is None or value < 600:
-        return UNKNOWN if value is None else f"{value:.{int(value < 9.95)}f}".removesuffix(".0") + "\N{NO-BREAK SPACE}s"
+    if value is None:
+        return UNKNOWN
+    if value < 600:
+        return f"{value:.{int(value < 9.95)}f}".removesuffix(".0") + "\N{NO-BREAK SPACE}s"
     return minutes(value / 60) if value < 7200 else f"{number(round(value / 3600, 1))}\N{NO-BREAK SPACE}h"
 
 

@@ -39,10 +39,8 @@ class Scenario(Group):
             raise ValueError("max_slots includes the baseline, so it cannot be less")
         if self.commitment_years not in (0, 1, 3):
             raise ValueError("commitment_years is 1 or 3")
-        is_beyond_standard = (
-            self.slots or self.baseline or self.commitment_years or (self.max_slots or 0) > STANDARD_SLOTS
-        )
-        if self.edition == "standard" and is_beyond_standard:
+        is_reserved = self.slots or self.baseline or self.commitment_years
+        if self.edition == "standard" and (is_reserved or (self.max_slots or 0) > STANDARD_SLOTS):
             raise ValueError(
                 f"the standard edition has no baseline or commitment, and at most {STANDARD_SLOTS:,} slots"
             )

@@ -60,11 +60,9 @@ def ranked(findings: list[Finding]) -> list[Finding]:
     return sorted(kept, key=lambda finding: finding.importance, reverse=True)
 
 
-def gates_from(options: list[str]) -> set[str]:
-    """The kinds of finding that `--fail-on` names. A misspelt one is refused, since it would never trip."""
-    gates = {name.strip().lower() for option in options for name in option.split(",")}
-    for name in gates - {"alert", *KINDS}:
-        raise InputError(
-            f"--fail-on is {quoted(name)}, which is no kind of finding. {suggest(name, ['alert', *KINDS])}"
-        )
-    return gates
+def check_gates(names: list[str]) -> None:
+    """Refuse a misspelt kind of finding in `--fail-on`, since it would never trip."""
+    known = ["alert", *KINDS]
+    for name in names:
+        if name not in known:
+            raise InputError(f"--fail-on is {quoted(name)}, which is no kind of finding. {suggest(name, known)}")

@@ -8,7 +8,8 @@ def guarded(text: str) -> str:
 
 
 def unguarded(text: str) -> str:
-    """
+    """The text as it was before `guarded`.
+
     >>> unguarded(guarded("=1+1")), unguarded("'tis")
     ('=1+1', "'tis")
     """

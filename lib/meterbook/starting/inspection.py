@@ -46,13 +46,9 @@ def inspect(parameters: Parameters, progress: Progress) -> Inspection:
     if inputs.exports or not problems:
         try:
             data = load_dataset(parameters, inputs.readable())
-            warning = trust.warning(data.trust, comparable=False)
-            lines += [
-                "",
-                f"A report would be on {data.scope.period.title}.",
-                *trust.notes(data.trust),
-                *filter(None, [warning]),
-            ]
+            lines += ["", f"A report would be on {data.scope.period.title}.", *trust.notes(data.trust)]
+            if warning := trust.warning(data.trust, comparable=False):
+                lines.append(warning)
         except InputError as error:
             problems += str(error).splitlines()
     return Inspection(lines, list(dict.fromkeys(problems)))

@@ -1,11 +1,12 @@
 """From charges to the ledger: each is placed, follows its usage, is spread over its days, and is shared out."""
 
 from meterbook.database import Database, Table, literals
+from meterbook.dataset.amounts import portions
 from meterbook.dataset.ledger.charges import Charges
 from meterbook.dataset.ledger.following import IS_REDUCTION, OWNER, charge_kind, follow_usage
 from meterbook.dataset.ledger.ledger import Ledger
 from meterbook.dataset.ledger.ownership import Ownership
-from meterbook.dataset.ledger.sharing import portions, share_pools
+from meterbook.dataset.ledger.sharing import share_pools
 from meterbook.dataset.names import Names
 from meterbook.model.parameters import Parameters
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from meterbook.database import Database, literals
-from meterbook.dataset.usage.pricing import times
+from meterbook.database import Database, literal, literals
+from meterbook.dataset.amounts import times
 from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
 from meterbook.reading.scan import Export
@@ -25,14 +25,9 @@ class Conversion:
 
 
 def conversion_for(db: Database, bills: Sequence[Export], parameters: Parameters) -> Conversion:
+    """The report's currency: that of the bills if they have one alone and no rate converts it, else the user's."""
     target = parameters.currency
-    found: dict[str, str] = {}
-    for condition in ("billed <> 0 OR effective <> 0", "true"):
-        for bill in bills if not found else ():
-            for code in db.values(
-                f"SELECT DISTINCT coalesce(upper(currency), '{target}') FROM {bill.sql} WHERE {condition}"
-            ):
-                found.setdefault(code, bill.label)
+    found = _currencies(db, bills, target, "billed <> 0 OR effective <> 0") or _currencies(db, bills, target, "true")
     lacking = sorted(set(found) - {target, *parameters.rates})
     if len(found) == 1 and lacking:
         return Conversion(lacking[0], {})
@@ -43,8 +38,17 @@ def conversion_for(db: Database, bills: Sequence[Export], parameters: Parameters
     return Conversion(target, {code: parameters.rates[code] for code in sorted(found) if code != target})
 
 
+def _currencies(db: Database, bills: Sequence[Export], default: str, rows: str) -> dict[str, str]:
+    """Each currency on these rows, with the first bill that has it."""
+    found: dict[str, str] = {}
+    for bill in bills:
+        for code in db.values(f"SELECT DISTINCT coalesce(upper(currency), '{default}') FROM {bill.sql} WHERE {rows}"):
+            found.setdefault(code, bill.label)
+    return found
+
+
 def run_cost(currency: str, parameters: Parameters) -> str:
     """SQL for a run's own cost in the report's currency, NULL where no rate converts it."""
     conversion = Conversion(currency, dict(parameters.rates) if currency == parameters.currency else {})
     known = literals([currency, *conversion.rates])
-    return f"CASE WHEN coalesce(upper(currency), '{currency}') IN ({known}) THEN {conversion.of('cost')} END"
+    return f"CASE WHEN coalesce(upper(currency), {literal(currency)}) IN ({known}) THEN {conversion.of('cost')} END"

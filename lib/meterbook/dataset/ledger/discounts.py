@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from meterbook.database import Database, literals
+from meterbook.dataset.amounts import AMOUNTS
 from meterbook.reading.scan import Export, union
 
 KIND_OF_ROW = "concat_ws(' ', billing_account, invoice_month, account, discounting)"
@@ -16,7 +17,7 @@ def discounted_once(db: Database, bills: Sequence[Export]) -> list[Export]:
     if not repeats:
         return list(bills)
     counts = f"({KIND_OF_ROW} NOT IN ({literals(repeats)}))"
-    amounts = ", ".join(f"CASE WHEN {counts} THEN {name} ELSE 0 END AS {name}" for name in ("billed", "effective"))
+    amounts = ", ".join(f"CASE WHEN {counts} THEN {name} ELSE 0 END AS {name}" for name in AMOUNTS)
     return [
         replace(bill, sql=f"(SELECT * REPLACE ({amounts}) FROM {bill.sql})", kept=f"{bill.kept} AND {counts}")
         if bill in reports

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from meterbook.database import Database, Table
-from meterbook.dataset.ledger.sharing import cumulative_shares, portions
+from meterbook.dataset.amounts import portions
+from meterbook.dataset.ledger.sharing import cumulative_shares
 
 CATEGORY = "coalesce(lower(category), 'usage')"
 IS_SAVINGS_PLAN = "regexp_matches(coalesce(service, ''), '(?i)savings ?plan')"
@@ -136,15 +137,16 @@ def _weights(table: Table, waiting: Table, match: Match, charges: str, keys: Seq
     wanted = f"SELECT {listed}, abs(sum(billed)) AS size FROM {waiting} WHERE {charges} GROUP BY ALL"
     usage = f"""SELECT {listed}, {OWNER}, sum({match.weight}) AS chosen, sum({match.fallback}) AS fallback
         FROM {table} WHERE {match.usage} GROUP BY ALL"""
-    joined, part = _same(keys, "c", "u"), "1"
     # A charge that is larger than its own day's usage is the month's, and than the paying account's, everybody's.
     is_enough = "sum(weight) OVER whole >= size * 0.999999"
-    if not match.by_days:
-        is_enough += " OR (account = billing_account) IS NOT true" if "account" in keys else " OR true"
     if match.by_days:
         wanted = f"SELECT *, day + unnest(range(last_day - day + 1))::INT AS on_day FROM ({wanted})"
         usage = f"SELECT *, day + unnest(range(last_day - day + 1))::INT AS on_day FROM ({usage})"
         joined, part = _same([*LEVELS[match.level], "on_day"], "c", "u"), "1 / (u.last_day - u.day + 1)"
+    else:
+        joined, part = _same(keys, "c", "u"), "1"
+        # QUALIFY needs its window function even where every row passes.
+        is_enough += " OR (account = billing_account) IS NOT true" if "account" in keys else " OR true"
     # Sums of decimals, so that the shares are the same in every run.
     sums = [f"sum((u.{name} * {part})::DECIMAL(38, 12)) AS {name}" for name in ("chosen", "fallback")]
     owners = f"""SELECT {", ".join(f"c.{key}" for key in keys)}, size, {OWNER}, {", ".join(sums)}

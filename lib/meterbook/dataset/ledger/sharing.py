@@ -3,22 +3,13 @@
 from decimal import Decimal
 
 from meterbook.database import Database, Table, literal, literals
+from meterbook.dataset.amounts import portions
 from meterbook.dataset.names import Names, stated_team
 from meterbook.model.allocation import Pool
 from meterbook.model.errors import InputError, quoted, suggest
-from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.parameters import Parameters
 
 MONTH = "last_day(day)"
-
-
-def portions(start: str, end: str) -> str:
-    """SQL for the part of `billed` and `effective` between two cumulative shares. The parts from 0 to 1 sum exactly."""
-
-    def up_to(amount: str, share: str) -> str:
-        return f"CASE WHEN ({share}) >= 1 THEN {amount} ELSE ({amount}::DOUBLE * ({share}))::{SQL_DECIMAL} END"
-
-    return ", ".join(f"{up_to(name, end)} - {up_to(name, start)} AS {name}" for name in ("billed", "effective"))
 
 
 def cumulative_shares(weights: str, whole: str, order: str) -> str:
@@ -97,10 +88,8 @@ def _weights(db: Database, table: Table, name: str, names: Names, runs: Table | 
     known = db.values(f"SELECT DISTINCT {to} FROM {runs if pool.split == 'runs' else rows} WHERE {to} IS NOT NULL")
     for receiver in among:
         if receiver not in known:
-            raise InputError(
-                f"shared.{name}.among has {quoted(receiver)}, who has nothing to split by. "
-                f"{suggest(receiver or '', known)}"
-            )
+            hint = suggest(receiver or "", known)
+            raise InputError(f"shared.{name}.among has {quoted(receiver)}, who has nothing to split by. {hint}")
     return f"SELECT {MONTH} AS month, {to} AS name, {weight} AS weight FROM {rows} WHERE {chosen} GROUP BY ALL"
 
 
@@ -111,9 +100,8 @@ def _remainder(db: Database, table: Table, weights: Table, name: str, parameters
     if pool.split == "runs":
         # One machine can be on the bill twice, as EC2 and as EMR, so services are not added up.
         hours = "sum(quantity) FILTER (regexp_matches(unit, '(?i)^(1 |(node|instance).?)?(hours?|hrs?)$'))"
-        billed = (
-            f"(SELECT max(hours) FROM (SELECT {hours} AS hours FROM {pooled} AND {MONTH} = m.month GROUP BY service))"
-        )
+        by_service = f"SELECT {hours} AS hours FROM {pooled} AND {MONTH} = m.month GROUP BY service"
+        billed = f"(SELECT max(hours) FROM ({by_service}))"
         priced = f"cost / nullif({parameters.prices.node_hour or 'NULL'}, 0)"
         capacity = f"days * 24 * {pool.nodes}" if pool.nodes else f"coalesce({billed}, {priced})"
     months = f"""SELECT *, {capacity} AS capacity FROM (SELECT {MONTH} AS month,

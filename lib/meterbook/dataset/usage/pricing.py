@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from meterbook.database import Database, Table, literal
+from meterbook.dataset.amounts import times
 from meterbook.dataset.ledger.discounts import discounted_once
 from meterbook.dataset.usage.splitting import split
 from meterbook.inputs.exports import Inputs
@@ -53,10 +54,6 @@ class Usage:
     origin: Export
     charges: str
     prices: list[PriceUsed]
-
-
-def times(quantity: str, price: object) -> str:
-    return f"(({quantity})::DECIMAL(24, 10) * ({price})::DECIMAL(18, 10)::DECIMAL(24, 10))::{SQL_DECIMAL}"
 
 
 def as_charges(rows: str, known: Mapping[str, str]) -> str:

@@ -2,7 +2,6 @@
 
 from meterbook.database import literal
 
-NO_FAMILY = "'other'"
 # Snowflake's own bill names no provider, and not always its issuer.
 OWN_SERVICES = {"Snowflake": "warehouse_metering"}
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from meterbook.database import Database, Table, literal, literals, read_parquet, typed_columns
+from meterbook.dataset.amounts import AMOUNTS, part, portions
 from meterbook.dataset.usage import resale
 from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.parameters import Parameters
@@ -19,7 +20,6 @@ from meterbook.reading.scan import Export, union
 POOL = "scope, family, period"
 IS_USAGE = "coalesce(lower(category), 'usage') = 'usage'"
 IS_PURCHASE = "lower(category) = 'purchase' AND effective > 0"
-AMOUNTS = ("billed", "effective")
 # A purchase is a prepayment if it runs for longer than this, or stands alone and is worth more months of usage.
 LONGEST_FEE_DAYS = 35
 LARGEST_FEE_MONTHS = 2
@@ -34,11 +34,6 @@ class Split:
     lines: str
     billed_days: frozenset[date] = frozenset()
     prepaid_days: frozenset[date] = frozenset()
-
-
-def part(amount: str, share: str) -> str:
-    """SQL for a share of an amount. The whole is exact, so differences of running shares add up to it."""
-    return f"CASE WHEN {share} = 1 THEN {amount} ELSE ({amount}::DOUBLE * {share})::{SQL_DECIMAL} END"
 
 
 def line_key(file: object, day: str) -> str:
@@ -151,7 +146,7 @@ def _grains(hosts: Table, used: Table) -> str:
 def _pooled(rows: Table, grains: Table) -> str:
     """SQL for lines or usage with the `family` and `period` of their pool."""
     return f"""SELECT rows.*, CASE WHEN is_monthly THEN month ELSE day END AS period,
-            CASE WHEN list_contains(shared_works, work) THEN work ELSE {resale.NO_FAMILY} END AS family
+            CASE WHEN list_contains(shared_works, work) THEN work ELSE 'other' END AS family
         FROM {rows} rows LEFT JOIN {grains} USING (scope, month)"""
 
 
@@ -202,7 +197,6 @@ def _taken(hosts: Table, pools: Table, sold: Table, drawn: Table) -> str:
 def _parts(vendor: str, hosts: Table, used: Table, pools: Table) -> str:
     """SQL for the line items that take the place of what the usage took."""
     taken = ", ".join(f"sum({part(f'h.{name}', 'taken')}) AS {name}" for name in AMOUNTS)
-    shared = ", ".join(f"{part(name, 'upto')} - {part(name, 'before')} AS {name}" for name in AMOUNTS)
     # A tag of the bill's that the usage has too came from that usage. The others are the workspace's.
     inherited = f"""list_filter({resale.tag_pairs("h.tags")}, lambda tag: lower(tag.key) NOT IN {resale.CLUSTER_TAGS}
         AND NOT list_contains(used_tags, {{'key': lower(tag.key), 'value': lower(tag.value)}}))"""
@@ -224,7 +218,7 @@ def _parts(vendor: str, hosts: Table, used: Table, pools: Table) -> str:
             FROM users WHERE weight <> 0
             WINDOW pool AS (PARTITION BY {POOL}), running AS (PARTITION BY {POOL} ORDER BY resource, tags, own_service))
         SELECT file, starts, ends, invoice_month, {", ".join(LABELS)}, resource, NULL AS variant,
-            nullif(to_json(map_from_entries({tags}))::VARCHAR, '{{}}') AS tags, {shared},
+            nullif(to_json(map_from_entries({tags}))::VARCHAR, '{{}}') AS tags, {portions("before", "upto")},
             quantity * (upto - before) AS quantity
         FROM (SELECT * REPLACE (coalesce(own_service, service) AS service) FROM lines JOIN shares USING ({POOL}))"""
 
@@ -249,16 +243,16 @@ def _usage_at_cost(used: Table, pools: Table) -> str:
 
 def _rewritten(db: Database, bill: Export, file: int, parts: Table, taken: Table, parameters: Parameters) -> Export:
     """The bill with the usage's parts in place of what they took."""
+    source = replace(bill.source, tags_json="tags")
     own_parts = f"SELECT {typed_columns('charges')} FROM {parts} WHERE file = {file}"
     target = db.scratch / f"{parts}-{file}.parquet"
-    reduced = daily_charges(own_parts, replace(bill.source, tags_json="tags"), parameters.resource_patterns)
+    reduced = daily_charges(own_parts, source, parameters.resource_patterns)
     db.write(f"{_rest(bill.sql, line_key(file, 'day'), taken)} UNION ALL BY NAME {reduced}", target)
 
     def with_parts(export: Export) -> Export:
         if export.label != bill.label or not export.lines:
             return export
-        lines = cleaned(export.lines, replace(bill.source, tags_json="tags"))
-        rest = _rest(f"({lines})", line_key(file, "starts::DATE"), taken)
+        rest = _rest(f"({cleaned(export.lines, source)})", line_key(file, "starts::DATE"), taken)
         return replace(export, lines=f"{rest} UNION ALL BY NAME {own_parts}")
 
     def with_lines(db: Database) -> list[Export]:

@@ -100,7 +100,7 @@ def _stats(spend: Spend, outlook: Stat | None, scope: Scope, trust: Trust) -> li
     if spend.billed is not None and trust.has_vendors_bill:
         cause = spend.invoice_differs_through
         note = f"differs through {cause}" if cause else f"for {scope.period.name}"
-        found.append(Stat(_billed_label(scope, trust), money.exact(spend.billed), note))
+        found.append(Stat(_billed_label(trust), money.exact(spend.billed), note))
     if spend.budget is not None and spend.effective is not None:
         found.append(_budget_stat(spend.effective, spend.budget, money, is_complete=trust.has_every_day))
     return [*found, outlook] if outlook else found
@@ -122,8 +122,8 @@ def _budget_stat(spent: Decimal, budget: Decimal, money: Money, is_complete: boo
     return Stat("Budget", money.rough(budget), f"{words.percent(spent / budget if budget else None)} used so far")
 
 
-def _billed_label(scope: Scope, trust: Trust) -> str:
-    if scope.team:
+def _billed_label(trust: Trust) -> str:
+    if trust.scope.team:
         return "Share of the bill"
     if trust.has_estimates:
         return "Billed or estimated"

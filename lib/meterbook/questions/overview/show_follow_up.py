@@ -32,9 +32,8 @@ def section(found: FollowUp, scope: Scope) -> Section:
     if said := found.forecast:
         amount, low, high = (money.about(float(figure)) for figure in (said.amount, said.low, said.high))
         title = f"{scope.period.name} came in {said.verdict} last month's forecast"
-        items.append(
-            Item(title, f"It said {amount}, likely {low} to {high}.", money.signed(said.outcome - said.amount))
-        )
+        miss = money.signed(said.outcome - said.amount)
+        items.append(Item(title, f"It said {amount}, likely {low} to {high}.", miss))
         rows.append(("forecast", said.amount, said.outcome))
     items += [_moved(name, *pair) for name, pair in list(moved.items())[:SHOWN_DATES]]
     if len(moved) > SHOWN_DATES:
@@ -42,9 +41,8 @@ def section(found: FollowUp, scope: Scope) -> Section:
     rows += [(f"breach date of {name}", *pair) for name, pair in moved.items()]
     blocks: list[Block] = [Text(headline, "lead"), Items(items)] if items else [Text(headline, "lead")]
     table = pd.DataFrame(rows, columns=["what", "published", "now"], dtype=object)
-    return Section(
-        blocks, tables={"follow_up": table}, findings=[Finding("restated", before, text) for text in restated]
-    )
+    findings = [Finding("restated", before, text) for text in restated]
+    return Section(blocks, tables={"follow_up": table}, findings=findings)
 
 
 def _moved(name: str, then: date | None, now: date | None) -> Item:

@@ -95,7 +95,7 @@ def rules_section(placed: pd.DataFrame, unused: Sequence[str], pools: Mapping[st
         text_field("Team", "team"),
         text_field("Pipeline", "pipeline", minor=True),
         text_field("Placed by", "how"),
-        number_field("Amount", "amount", Money.of(scope).exact),
+        number_field("Amount", "amount", money.exact),
     ]
     blocks: list[Block] = [Text(headline, "lead"), table_of(shown, fields, most=25, summed=["amount"])]
     if unused:
