@@ -170,8 +170,9 @@ def typed_columns(table: str, present: Container[str] | None = None) -> str:
 
 
 def file_literal(path: Path) -> str:
-    """A path that DuckDB will not expand as a glob."""
-    return literal("".join(f"[{c}]" if c in "*?[" else c for c in str(path)))
+    """A path that DuckDB will not expand as a glob, or as a home folder."""
+    text = f"./{path}" if str(path).startswith("~") else str(path)
+    return literal("".join(f"[{c}]" if c in "*?[" else c for c in text))
 
 
 def read_parquet(path: Path) -> str:

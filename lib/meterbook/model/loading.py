@@ -4,7 +4,7 @@ import glob
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -13,6 +13,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from meterbook.model import handover
+from meterbook.model.addresses import local_path
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.group import as_list
 from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
@@ -81,12 +82,23 @@ def read_parameter_file(path: Path) -> dict[str, Any]:
         refuse_blank_team(values["team"] or "", str(path))
     if values.get("inputs"):
         values["inputs"] = [_beside(path, entry) for entry in as_list(values["inputs"])]
-    for name in ("verdicts", "history"):
-        if isinstance(values.get(name), str) and "://" not in values[name]:
-            values[name] = str(path.parent / Path(values[name]).expanduser())
-    if isinstance(values.get("mail"), dict) and isinstance(values["mail"].get("ca_file"), str):
-        values["mail"]["ca_file"] = str(path.parent / values["mail"]["ca_file"])
-    return values
+    return with_paths_moved(values, lambda entry: str(path.parent / local_path(entry)))
+
+
+def with_paths_moved(values: Mapping[str, Any], move: Callable[[str], str]) -> dict[str, Any]:
+    """The values with `move` applied to each path that is relative to a parameter file, except for the inputs."""
+
+    def moved(group: Mapping[str, Any], *names: str) -> dict[str, Any]:
+        return {name: move(value) if name in names and is_path(value) else value for name, value in group.items()}
+
+    found = moved(values, "verdicts", "history")
+    if isinstance(found.get("mail"), dict):
+        found["mail"] = moved(found["mail"], "ca_file")
+    return found
+
+
+def is_path(entry: Any) -> bool:
+    return isinstance(entry, str) and entry != EXAMPLE_INPUT and "://" not in entry
 
 
 def gather(
@@ -136,10 +148,10 @@ def refuse_passwords(inputs: Iterable[Any]) -> None:
 
 
 def _beside(file: Path, entry: Any) -> Any:
-    if not isinstance(entry, str) or entry == EXAMPLE_INPUT or "://" in entry:
+    if not is_path(entry):
         return entry
-    path = file.parent / Path(entry).expanduser()
-    return str(path if path.exists() else Path(glob.escape(str(file.parent))) / Path(entry).expanduser())
+    path = file.parent / local_path(entry)
+    return str(path if path.exists() else Path(glob.escape(str(file.parent))) / local_path(entry))
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:

@@ -24,7 +24,10 @@ def _address(text: str) -> str:
 
 def is_private_route(url: str) -> bool:
     """Whether a secret can travel to this address unread."""
-    parts = urlsplit(url)
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return False
     return parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1"))
 
 

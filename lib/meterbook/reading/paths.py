@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from meterbook.model.addresses import scheme_of
+from meterbook.model.addresses import local_path, scheme_of
 from meterbook.model.errors import InputError
 from meterbook.model.loading import no_input
 from meterbook.sources import dbt
@@ -70,7 +70,7 @@ def _expand(entry: str) -> Iterator[Path]:
             f"{scheme}:// addresses cannot be read. Give a path, or an s3, gs, az or warehouse "
             "address. For Airflow, give an airflow+https, sqlite, postgresql or mysql URL."
         )
-    path = Path(entry).expanduser()
+    path = local_path(entry)
     if path.is_file():
         yield path
         return

@@ -5,6 +5,7 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
+from meterbook.model.addresses import local_path
 from meterbook.model.errors import InputError, needs_extra
 from meterbook.model.parameters import Parameters
 from meterbook.model.progress import Progress
@@ -54,7 +55,7 @@ def _engine(address: str) -> Any:
 
     url = sqlalchemy.make_url(address)
     if url.get_backend_name() == "sqlite":
-        file = f"{Path(url.database or '').expanduser().absolute().as_uri()}?mode=ro"
+        file = f"{local_path(url.database or '').absolute().as_uri()}?mode=ro"
         return sqlalchemy.create_engine(
             "sqlite://", creator=lambda: sqlite3.connect(file, uri=True), poolclass=sqlalchemy.NullPool
         )

@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from meterbook.model.addresses import scheme_of
+from meterbook.model.addresses import local_path, scheme_of
 from meterbook.model.errors import InputError, MeterbookError, needs_extra
 from meterbook.model.loading import refuse_passwords
 from meterbook.reading.cache import cached
@@ -80,7 +80,7 @@ def located(folder: object) -> Path:
     if not is_bucket(folder):
         if scheme := re.match(r"(\w{2,}):/", str(folder)):
             raise InputError(f"Nothing can be kept at {scheme[1]}:. Give a folder, or an s3, gs or az address.")
-        return Path(str(folder)).expanduser()
+        return local_path(folder)
     with reaching(str(folder)):
         from upath import UPath
 

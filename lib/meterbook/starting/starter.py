@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 from meterbook.dataset import spending
@@ -10,9 +11,11 @@ from meterbook.dataset.ledger.tags import TagKey, tag_name
 from meterbook.dataset.loading import load_dataset
 from meterbook.display import words
 from meterbook.display.words import Money
+from meterbook.model.addresses import local_path
 from meterbook.model.allocation import PLACEHOLDER
 from meterbook.model.errors import InputError
-from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
+from meterbook.model.loading import is_path, with_paths_moved
+from meterbook.model.parameters import Parameters
 from meterbook.questions import owners
 
 SHOWN_KEYS = 10
@@ -32,20 +35,21 @@ def text(value: object) -> str:
 def write_starter(parameters: Parameters, path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} exists. Choose another name with --out.")
+
+    def from_file(entry: str) -> str:
+        return os.path.relpath(entry, path.parent) if is_path(entry) and not local_path(entry).is_absolute() else entry
+
     data = load_dataset(parameters)
-    inputs = [
-        p if p == EXAMPLE_INPUT or "://" in p or Path(p).is_absolute() else os.path.relpath(p, path.parent)
-        for p in parameters.inputs
-    ]
-    given = parameters.model_dump(
-        mode="json", exclude_unset=True, by_alias=True, exclude={"inputs", "currency", "month"}
-    )
+    # A bill may write its currency as no parameter can, such as US$.
+    currency = data.scope.currency if re.fullmatch("[A-Z]{3}", data.scope.currency) else parameters.currency
+    written_apart = {"inputs", "currency", "month"}
+    given = parameters.model_dump(mode="json", exclude_unset=True, by_alias=True, exclude=written_apart)
     lines = [
         "# Meterbook parameters. Remove the # from the lines that you want, then:",
         f"#     meterbook run monthly -f {path}",
-        f"inputs: [{', '.join(map(text, inputs))}]",
-        f"currency: {data.scope.currency}",
-        *(f"{name}: {json.dumps(value)}" for name, value in given.items()),
+        f"inputs: [{', '.join(text(from_file(entry)) for entry in parameters.inputs)}]",
+        f"currency: {currency}",
+        *(f"{name}: {json.dumps(value)}" for name, value in with_paths_moved(given, from_file).items()),
         f"# month: {data.scope.period}  # without it, each run takes the last complete month",
     ]
     if data.ledger and spending.attribution(data):
