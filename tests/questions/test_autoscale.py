@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import write
 
 import meterbook
-from meterbook.analysis.autoscale import granted_slot_seconds, slot_bill
+from meterbook.analysis.autoscale import slot_bill
 
 
 def timeline(demand, job="job", **columns):
@@ -68,5 +68,5 @@ def test_the_grant_matches_the_rule_followed_second_by_second(stretches):
             level = wanted
         expected.append(level)
     bill = slot_bill(used, 0, None, False, slice(None))
-    assert (bill.granted.tolist(), granted_slot_seconds(used, 0, None, False)) == (expected, sum(expected))
+    assert bill.granted.tolist() == expected
     assert bill.waste_by_trigger.sum() == sum(expected) - used.sum()

@@ -6,7 +6,7 @@ import numpy as np
 
 SLOT_STEP = 50
 HOLD_SECONDS = 60
-HOUR = 3600
+MINUTE, HOUR, DAY = 60, 3600, 86_400
 
 
 @dataclass(frozen=True)
@@ -48,18 +48,8 @@ class SlotBill:
 
 
 def slot_bill(used: np.ndarray, baseline: int, most: int | None, fluid: bool, recorded: slice) -> SlotBill:
-    need, granted = np.empty(len(used)), np.empty(len(used))
-    _autoscale(used, baseline, most, fluid, need, granted)
-    return SlotBill(used, need, granted, baseline, recorded)
-
-
-def granted_slot_seconds(used: np.ndarray, baseline: int, most: int | None, fluid: bool) -> float:
-    """The sum of a bill's `granted`, without its arrays."""
-    return _autoscale(used, baseline, most, fluid, np.empty(0), np.empty(0))
-
-
-def _autoscale(used: np.ndarray, baseline: int, most: int | None, fluid: bool, *results: np.ndarray) -> float:
     from meterbook.analysis.capacity import kernels
 
     headroom = np.inf if most is None else float(max(most - baseline, 0))
-    return kernels.autoscale(used, float(baseline), headroom, 0 if fluid else HOLD_SECONDS, *results)
+    need, granted = kernels.autoscale(used, float(baseline), headroom, 0 if fluid else HOLD_SECONDS)
+    return SlotBill(used, need, granted, baseline, recorded)

@@ -12,12 +12,13 @@ Array = np.ndarray
 
 
 @njit(cache=True, nogil=True)
-def autoscale(used: Array, baseline: float, headroom: float, hold_seconds: int, need: Array, granted: Array) -> float:
-    """The slot-seconds granted. Each second needs its use above the baseline, in steps of 50.
+def autoscale(used: Array, baseline: float, headroom: float, hold_seconds: int) -> tuple[Array, Array]:
+    """The slots needed and granted in each second. It needs its use above the baseline, in steps of 50.
 
     Each rise holds the whole level for a minute; after that, capacity follows the need down.
     """
-    level, held_until, total = 0.0, 0, 0.0
+    need, granted = np.empty(len(used)), np.empty(len(used))
+    level, held_until = 0.0, 0
     for second in range(len(used)):
         above = used[second] - (baseline + 1e-5)
         needed = min(np.ceil(above / SLOT_STEP) * SLOT_STEP, headroom) if above > 0 else 0.0
@@ -25,10 +26,8 @@ def autoscale(used: Array, baseline: float, headroom: float, hold_seconds: int, 
             level, held_until = needed, second + hold_seconds
         elif second >= held_until:
             level = needed
-        total += level
-        if len(granted):
-            need[second], granted[second] = needed, level
-    return total
+        need[second], granted[second] = needed, level
+    return need, granted
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

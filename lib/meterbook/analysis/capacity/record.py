@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from meterbook.analysis.autoscale import SLOT_STEP
+from meterbook.analysis.autoscale import DAY, SLOT_STEP
 from meterbook.analysis.nights import to_local, weekday
 
 FULL_SHARE = 0.95
@@ -32,7 +32,7 @@ class Record:
     @cached_property
     def days(self) -> int:
         """How many days are recorded. A few minutes past a whole day do not make another."""
-        return max(1, int(np.ceil((self.span.stop - self.span.start) / 86_400 - 0.1)))
+        return max(1, int(np.ceil((self.span.stop - self.span.start) / DAY - 0.1)))
 
     @cached_property
     def _local(self) -> np.ndarray:
@@ -54,8 +54,8 @@ class Record:
     @cached_property
     def whole_days(self) -> slice:
         """The days that the record covers."""
-        first = min(self.span.start, max(self.span.stop - self.days * 86_400, 0))
-        return slice(first, max(first + self.days * 86_400, self.span.stop))
+        first = min(self.span.start, max(self.span.stop - self.days * DAY, 0))
+        return slice(first, max(first + self.days * DAY, self.span.stop))
 
     @cached_property
     def is_working(self) -> np.ndarray:
@@ -78,14 +78,10 @@ class Record:
     def profile(self, slots: float, by_weekday: bool = False) -> pd.DataFrame:
         """By local hour: mean utilisation, and the median jobs and slots per job while any job runs."""
         keys, days = ["weekday", "hour"] if by_weekday else ["hour"], self.whole_days
-        # Within a quarter of an hour neither key changes, so each is summed first.
-        edges = np.unique(np.r_[days.start, np.arange(0, len(self.used), QUARTER_HOUR), min(days.stop, len(self.used))])
-        edges = edges[(edges >= days.start) & (edges <= days.stop)]
-        used = np.add.reduceat(self.used[: edges[-1]], edges[:-1])
-        quarters = {"weekday": self.weekday[edges[:-1]], "hour": self.hour[edges[:-1]], "seconds": np.diff(edges)}
-        sums = pd.DataFrame({**quarters, "used": used}).groupby(keys)[["used", "seconds"]].sum()
-        medians = self._busy.groupby(keys)[["jobs", "slots_per_job"]].median().reindex(sums.index)
-        return medians.assign(utilisation=sums.used / sums.seconds / slots).reset_index()
+        seconds = pd.DataFrame({"weekday": self.weekday[days], "hour": self.hour[days], "used": self.used[days]})
+        used = seconds.groupby(keys).used.mean()
+        medians = self._busy.groupby(keys)[["jobs", "slots_per_job"]].median().reindex(used.index)
+        return medians.assign(utilisation=used / slots).reset_index()
 
     @cached_property
     def peak(self) -> int:

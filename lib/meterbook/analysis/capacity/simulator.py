@@ -23,10 +23,8 @@ class Load:
 
     @classmethod
     def of(cls, arrival: np.ndarray, work: np.ndarray, limit: np.ndarray, project: np.ndarray) -> "Load":
-        limits = np.unique(limit)
-        key = project.astype(np.int64) * len(limits) + np.searchsorted(limits, limit)
-        keys = np.unique(key)
-        cohort = np.searchsorted(keys, key)
+        limits, nth_limit = np.unique(limit, return_inverse=True)
+        keys, cohort = np.unique(project.astype(np.int64) * len(limits) + nth_limit, return_inverse=True)
         cohort_limit = limits[keys % len(limits)].astype(float)
         return cls(arrival.astype(float), work.astype(float), cohort, keys // len(limits), cohort_limit)
 

@@ -44,15 +44,12 @@ def _jobs(data: Dataset) -> pd.DataFrame:
     return jobs.assign(limit=parallelism(jobs, main.size))
 
 
-def _price(data: Dataset) -> compute.SlotPrice:
-    return compute.slot_price(_reservations(data)[0], data.parameters, data.scope.currency)
-
-
 @once
 def _evidence(data: Dataset) -> Evidence:
-    reserved, price = [each for each in _reservations(data) if not each.is_on_demand], _price(data)
-    billed = fetch.billed_slots(data, _reservations(data)[0].record)
-    return Evidence(reserved, data.parameters.capacity.all_projects, billed, price.amount, price.is_list)
+    main, reserved = _reservations(data)[0], [each for each in _reservations(data) if not each.is_on_demand]
+    price, is_list = data.parameters.price("slot_hour", data.scope.currency)
+    billed, has_all_projects = fetch.billed_slots(data, main.record), data.parameters.capacity.all_projects
+    return Evidence(reserved, has_all_projects, billed, compute.slot_price(main, price, is_list), is_list)
 
 
 @once
@@ -65,7 +62,7 @@ def _planner(data: Dataset) -> Planner:
         main.record,
         main.today,
         main.settings,
-        slot_price=_price(data).amount,
+        slot_price=_evidence(data).price,
         tib_price=None if tib is None else float(tib),
         committed=compute.committed_slots(main, _evidence(data), data.scope.period.last_day),
     )
@@ -74,7 +71,7 @@ def _planner(data: Dataset) -> Planner:
 @once
 def _advice(data: Dataset) -> compute.Advice:
     is_approximate = _usage(data).is_approximate or _usage(data).is_summary
-    return compute.advise(_reservations(data)[0], _planner(data), _price(data), _evidence(data), is_approximate)
+    return compute.advise(_reservations(data)[0], _planner(data), _evidence(data), is_approximate)
 
 
 def _needs_jobs(ask: Callable[[Dataset], Section]) -> Callable[[Dataset], Section]:
@@ -84,19 +81,20 @@ def _needs_jobs(ask: Callable[[Dataset], Section]) -> Callable[[Dataset], Sectio
             return show.no_slots(data.scope)
         return show.no_jobs(data.scope) if _usage(data).is_summary else ask(data)
 
-    return once(answer)
+    return answer
 
 
 def _overhead(data: Dataset, with_senders: bool) -> Section:
     if not _reservations(data):
         return show.no_slots(data.scope)
-    if not (reserved := _evidence(data).reserved):
+    evidence, usage = _evidence(data), _usage(data)
+    if not evidence.reserved:
         return absent("No job used a reservation's slots, so nothing was autoscaled.")
-    overhead = compute.overhead(reserved)
-    if doubt := next((each for each in reserved if _evidence(data).gap(each)), None):
-        return show_overhead.unknown(overhead, show.missing_projects(doubt, _evidence(data)))
-    senders = compute.waste_by_sender(_jobs(data)) if with_senders and not _usage(data).is_summary else None
-    return show_overhead.slots(overhead, senders, _price(data), data.scope, is_approximate=_usage(data).is_approximate)
+    overhead = compute.overhead(evidence.reserved)
+    if doubt := next(filter(evidence.gap, evidence.reserved), None):
+        return show_overhead.unknown(overhead, show.missing_projects(doubt, evidence))
+    senders = compute.waste_by_sender(_jobs(data)) if with_senders and not usage.is_summary else None
+    return show_overhead.slots(overhead, senders, evidence, data.scope, is_approximate=usage.is_approximate)
 
 
 @once
@@ -114,7 +112,6 @@ def autoscale(data: Dataset) -> Section:
     return _overhead(data, with_senders=False) if has_timeline(data) else show.no_slots(data.scope)
 
 
-@once
 def overview(data: Dataset) -> Section:
     """The first screen of `capacity`."""
     if _reservations(data):
@@ -122,7 +119,6 @@ def overview(data: Dataset) -> Section:
     return show.opening_without_slots(auto_suspend(data).findings, data.scope)
 
 
-@once
 def busy_hours(data: Dataset) -> Section:
     """Slots for each running job, beside utilisation."""
     if not _reservations(data):
@@ -150,7 +146,6 @@ def frontier(data: Dataset) -> Section:
     return show.frontier(compute.compared(advice.searched, advice.today), advice, data.scope)
 
 
-@once
 def slot_overhead(data: Dataset) -> Section:
     """Unused slots, with their causes and senders."""
     return _overhead(data, with_senders=True)

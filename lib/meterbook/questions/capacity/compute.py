@@ -8,13 +8,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from meterbook.analysis.autoscale import HOUR
+from meterbook.analysis.autoscale import DAY, HOUR
 from meterbook.analysis.capacity.record import busy_hour
 from meterbook.model.money import cents
-from meterbook.model.parameters import Parameters
 from meterbook.questions.capacity.evidence import FULL_UTILISATION, Evidence
 from meterbook.questions.capacity.planner import EDITION_PRICES, NOTICED_RATIO, SAME_COST, Outcome, Planner
-from meterbook.questions.capacity.reservations import DAY, Reservation
+from meterbook.questions.capacity.reservations import Reservation
 
 TRUSTED_FIT = 0.7
 # A saving smaller than this is not worth a change.
@@ -40,18 +39,10 @@ Verdict = Literal[
 ]
 
 
-@dataclass(frozen=True)
-class SlotPrice:
-    """The price of a slot-hour in today's edition."""
-
-    amount: float | None
-    is_list: bool
-
-
-def slot_price(main: Reservation, parameters: Parameters, currency: str) -> SlotPrice:
-    price, is_list = parameters.price("slot_hour", currency)
+def slot_price(main: Reservation, price: Decimal | None, is_list: bool) -> float | None:
+    """The price of a slot-hour in today's edition. The list price is Enterprise's."""
     by_edition = EDITION_PRICES[main.today.edition or "enterprise"] / EDITION_PRICES["enterprise"] if is_list else 1
-    return SlotPrice(None if price is None else float(price) * by_edition, is_list)
+    return None if price is None else float(price) * by_edition
 
 
 @dataclass(frozen=True)
@@ -145,7 +136,6 @@ class Advice:
     slower_classes: list[str]
     fit: float
     is_approximate: bool
-    price: SlotPrice
     evidence: Evidence
     freed: "Advice | None" = None
 
@@ -170,7 +160,7 @@ class Advice:
         if self.evidence.gap(self.main):
             return "partial"
         if best is None or best.yearly_cost is None:
-            return "no_price" if self.price.amount is None else "no_size"
+            return "no_price" if self.evidence.price is None else "no_size"
         if not record.running[record.is_working].any():
             return "no_working_jobs"
         if today.yearly_cost is None:
@@ -213,16 +203,16 @@ class Advice:
         return cents(-self.yearly_change / 12 * months) if self.yearly_change < 0 else None
 
 
-def advise(main: Reservation, planner: Planner, price: SlotPrice, evidence: Evidence, is_approximate: bool) -> Advice:
+def advise(main: Reservation, planner: Planner, evidence: Evidence, is_approximate: bool) -> Advice:
     """The cheapest size that meets the grade of service. Within half a percent of it, less waiting wins."""
     today, searched, target = planner.outcome(main.today), planner.search(), main.settings.grade_of_service
     passing = [(o.yearly_cost, o) for o in [*searched, today] if o.poor_share <= target and o.yearly_cost is not None]
     least = min((cost for cost, _ in passing), default=0)
     best = min((o for cost, o in passing if cost <= SAME_COST * least), key=lambda o: o.waiting_hours, default=None)
     slower = losers(planner.by_class(best or today, today))
-    freed = advise(main, replace(planner, committed=0), price, evidence, is_approximate) if planner.committed else None
+    freed = advise(main, replace(planner, committed=0), evidence, is_approximate) if planner.committed else None
     fit = _fit(planner.jobs, today)
-    return Advice(main, today, searched, best, slower, fit, is_approximate, price, evidence, freed)
+    return Advice(main, today, searched, best, slower, fit, is_approximate, evidence, freed)
 
 
 def losers(classes: pd.DataFrame) -> list[str]:
@@ -250,11 +240,8 @@ def _fit(jobs: pd.DataFrame, today: Outcome) -> float:
 def scenarios(planner: Planner, advice: Advice) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Today, the user's choices or the usual ones, and the best: each in sum, and by class of job."""
     outcomes = [advice.today, *map(planner.outcome, planner.settings.scenarios or planner.usual_scenarios())]
-    if (
-        advice.best
-        and not advice.is_withheld
-        and advice.best.choice.name not in [outcome.choice.name for outcome in outcomes]
-    ):
+    names = [outcome.choice.name for outcome in outcomes]
+    if advice.best and not advice.is_withheld and advice.best.choice.name not in names:
         outcomes.append(advice.best)
     return compared(outcomes, advice.today), pd.concat(planner.by_class(each, advice.today) for each in outcomes)
 

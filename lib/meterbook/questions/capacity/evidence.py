@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from meterbook.questions.capacity.reservations import DAY, Reservation
+from meterbook.analysis.autoscale import DAY
+from meterbook.questions.capacity.reservations import Reservation
 
 FULL_UTILISATION = 0.9
 # Charges within this ratio of the model agree with it.
@@ -26,7 +27,7 @@ class BilledSlots:
 
 @dataclass(frozen=True)
 class Evidence:
-    """What is known around the `reserved` reservations. `price` is of a slot-hour.
+    """What is known around the `reserved` reservations. `price` is of a slot-hour in today's edition.
 
     No export says whether it holds every project: several may be one folder's, or a few that were joined by hand.
     So the jobs are taken to be all of the load only where the user says that the export `has_all_projects`.

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from meterbook.analysis.autoscale import HOLD_SECONDS, HOUR, SLOT_STEP, granted_slot_seconds, slot_bill
+from meterbook.analysis.autoscale import DAY, HOLD_SECONDS, HOUR, SLOT_STEP, slot_bill
 from meterbook.analysis.capacity.record import Record
 from meterbook.analysis.capacity.simulator import Load, Replay, Rules, simulate
 from meterbook.model.capacity import STANDARD_SLOTS, Capacity, Scenario
@@ -143,7 +143,7 @@ class Planner:
         # Committed slots serve their own edition, and are taken before any that autoscale.
         paid = self.committed if chosen == present else 0
         baseline, most = max(choice.baseline or 0, paid), max(choice.max_slots or 0, paid)
-        granted = granted_slot_seconds(used, baseline, most, bool(choice.fluid))
+        granted = slot_bill(used, baseline, most, bool(choice.fluid), self.record.span).granted.sum()
         # A backlog past the end of the record is worked off at full size.
         granted += max(used[-1] - most, 0) * (most - baseline) / most
         price, daily = self.slot_price * chosen / present, granted / HOUR / self.record.days
@@ -177,7 +177,7 @@ class Planner:
 
     def search(self) -> list[Outcome]:
         """For each maximum, its cheapest baseline and scaling. Without a lag, they change only the cost."""
-        least = max(SLOT_STEP, self.committed, self.jobs.work.sum() / (self.record.days * 86_400))
+        least = max(SLOT_STEP, self.committed, self.jobs.work.sum() / (self.record.days * DAY))
         most = max(8 * self.record.peak, least)
         most = min(most, STANDARD_SLOTS) if self.today.edition == "standard" else most
         spaced = np.geomspace(min(least, most), most, SEARCHED_SIZES)

@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from meterbook.analysis.autoscale import HOUR, SlotBill, slot_bill
+from meterbook.analysis.autoscale import DAY, HOUR, SlotBill, slot_bill
 from meterbook.analysis.capacity.record import FULL_SHARE, Record
 from meterbook.model.capacity import NO_RESERVATION, Capacity, Edition, Scenario
 from meterbook.model.errors import InputError, quoted, suggest
 from meterbook.questions.capacity.planner import EDITION_PRICES, on_demand_slots
 
-DAY = 86_400
 # Recorded charges stand in for the model only where they cover this much of the jobs' time.
 LEAST_RECORDED_SHARE = 0.9
 
@@ -46,16 +45,17 @@ class Reservation:
         return self.name == NO_RESERVATION
 
     @property
+    def short_name(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    @property
     def stated_most(self) -> int | None:
         return self.settings.max_slots or self.settings.slots or self.recorded.most or None
 
-    @property
-    def stated_baseline(self) -> int | None:
-        return self.recorded.baseline if self.settings.baseline is None else self.settings.baseline
-
     @cached_property
     def today(self) -> Scenario:
-        baseline = self.settings.slots or 0 if self.stated_baseline is None else self.stated_baseline
+        sources = (self.settings.baseline, self.recorded.baseline, self.settings.slots)
+        baseline = next((slots for slots in sources if slots is not None), 0)
         edition = self.settings.edition or self.recorded.edition
         most = max(self.stated_most or self.record.peak, baseline)
         return Scenario.model_construct(
@@ -75,9 +75,8 @@ class Reservation:
 
     @property
     def recorded_slot_hours(self) -> float | None:
-        is_covered = 60 * self.recorded.minutes >= LEAST_RECORDED_SHARE * (
-            self.record.span.stop - self.record.span.start
-        )
+        span = self.record.span
+        is_covered = 60 * self.recorded.minutes >= LEAST_RECORDED_SHARE * (span.stop - span.start)
         return self.recorded.billed_slot_hours if is_covered else None
 
     @cached_property

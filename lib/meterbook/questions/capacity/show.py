@@ -62,7 +62,7 @@ def _state(advice: Advice) -> str:
 
 def missing_projects(reservation: Reservation, evidence: Evidence) -> str:
     """Why the jobs may not be all of a reservation's, and what would settle it."""
-    name = reservation.name.rpartition(".")[2]
+    name = reservation.short_name
     signs = {
         "unexplained_charges": f"BigQuery charged for far more slots than the exported jobs of {name} explain.",
         "idle_baseline": f"The exported jobs use {words.percent(baseline_use(reservation))} of the "
@@ -129,14 +129,14 @@ def _finding(advice: Advice, money: Money) -> Finding:
         headline=headline,
         monthly_cost=advice.saving(months=1),
         yearly_cost=advice.saving(months=12),
-        action=f"Move {advice.main.name.rpartition('.')[2]} to {size}",
+        action=f"Move {advice.main.short_name} to {size}",
         tradeoff=tradeoff,
     )
 
 
 def _basis(advice: Advice, scope: Scope) -> str:
     """What the advice rests on."""
-    choice, main, price, parts = advice.today.choice, advice.main, advice.price, []
+    choice, main, evidence, parts = advice.today.choice, advice.main, advice.evidence, []
     if advice.is_approximate:
         remedy = f"Add this {scope.period.noun}'s JOBS_TIMELINE."
         parts.append(f"Approximate: each job's slots by the second are not known. {remedy}")
@@ -147,9 +147,9 @@ def _basis(advice: Advice, scope: Scope) -> str:
     parts.append("Today is on demand." if choice.on_demand else f"Today is {size}{inferred}.")
     parts.append(f"Replaying it reproduces {words.percent(advice.fit)} of the jobs' durations to within 25%.")
     parts.append(f"Yearly figures extend {words.count(main.record.days, 'recorded day')}.")
-    if price.amount is not None:
-        whose = "the list" if price.is_list else "your"
-        parts.append(f"A slot-hour is at {whose} price, {Money.of(scope).price(price.amount)}.")
+    if evidence.price is not None:
+        whose = "the list" if evidence.is_list_price else "your"
+        parts.append(f"A slot-hour is at {whose} price, {Money.of(scope).price(evidence.price)}.")
     return " ".join([*parts, "Autoscaling is taken to react at once, so its timings are a best case."])
 
 
@@ -258,7 +258,7 @@ def frontier(frame: pd.DataFrame, advice: Advice, scope: Scope) -> Section:
         headline += "." if advice.is_confident else ", by a replay that is too rough to rely on."
     if advice.is_withheld:
         headline = words.sentence(WITHOUT_A_MOVE[advice.verdict])
-    if advice.price.amount is None:
+    if advice.evidence.price is None:
         headline = "Set prices.slot_hour to compare sizes."
     blocks: list[Block] = [Text(headline, "lead")]
     points = frame.dropna(subset="yearly_cost").astype({"yearly_cost": float})

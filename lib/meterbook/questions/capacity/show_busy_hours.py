@@ -44,8 +44,9 @@ def section(result: BusyHours, settings: Capacity, scope: Scope) -> Section:
     own = weekly[weekly.reservation == main.reservation].dropna(subset="slots_per_job")
     if own.weekday.nunique() > 2:
         blocks.append(_week(own))
-    shares = [text_field("Class of job", "job_class", str.capitalize), number_field("Jobs", "jobs", words.number)]
-    shares += [
+    shares = [
+        text_field("Class of job", "job_class", str.capitalize),
+        number_field("Jobs", "jobs", words.number),
         number_field("Of jobs", "job_share", words.percent),
         number_field("Of work", "work_share", words.percent),
     ]

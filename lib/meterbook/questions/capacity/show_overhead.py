@@ -23,14 +23,15 @@ from meterbook.display.blocks import (
 from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
-from meterbook.questions.capacity.compute import Overhead, SlotPrice
+from meterbook.questions.capacity.compute import Overhead
+from meterbook.questions.capacity.evidence import Evidence
 from meterbook.questions.capacity.warehouses import Suspensions
 
 CAUSES = ("Rounding up to 50 slots", "The one-minute hold", "Idle baseline")
 
 
 def slots(
-    result: Overhead, senders: pd.DataFrame | None, price: SlotPrice, scope: Scope, is_approximate: bool
+    result: Overhead, senders: pd.DataFrame | None, evidence: Evidence, scope: Scope, is_approximate: bool
 ) -> Section:
     used, billed, ratio = result.used, result.billed, result.billed / result.used - 1
     subject = "BigQuery billed" if result.modelled else "By the autoscaler's rule, BigQuery bills"
@@ -46,9 +47,9 @@ def slots(
         Stat("Slot-hours used", f"{used:,.1f}" if used >= 1 else words.number(used), f"in {recorded} of records"),
         Stat("Slot-hours billed", f"{billed:,.1f}" if billed >= 1 else words.number(billed), source),
     ]
-    if price.amount is not None and billed > used:
-        basis = f"in that time, at {'the list' if price.is_list else 'your'} price of {money.price(price.amount)}"
-        stats.append(Stat("Paid for unused slots", money.exact((billed - used) * price.amount), basis))
+    if (price := evidence.price) is not None and billed > used:
+        basis = f"in that time, at {'the list' if evidence.is_list_price else 'your'} price of {money.price(price)}"
+        stats.append(Stat("Paid for unused slots", money.exact((billed - used) * price), basis))
     baseline = f"The baseline is {result.baseline:,} slots" if result.baseline else "A baseline of 0 is assumed"
     method = "Modelled second by second: slots come in steps of 50, and each rise is held for a minute. "
     method += f"{baseline}. This is part of the bill, not an addition to it."

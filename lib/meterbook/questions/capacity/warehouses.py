@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -78,13 +79,9 @@ def _metered_rate(
     queries: pd.DataFrame, hours: pd.DataFrame, setting: int, listed: float, between: tuple[float, float]
 ) -> float | None:
     """The credits for each hour of the replay, unless the meter ran without it or at an impossible rate."""
-
-    def replayed_hours(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        until = billed_until(queries.starts.to_numpy(), queries.ends.to_numpy(), setting, np.stack([starts, ends]))
-        return (until[1] - until[0]) / HOUR
-
-    is_asleep = replayed_hours(hours.hour.to_numpy(), hours.hour.to_numpy() + HOUR) == 0
+    billed = partial(billed_until, queries.starts.to_numpy(), queries.ends.to_numpy(), setting)
+    is_asleep = billed(hours.hour.to_numpy() + HOUR) == billed(hours.hour.to_numpy())
     if hours.credits[is_asleep].sum() > MOST_UNEXPLAINED_SHARE * hours.credits.sum():
         return None
-    rate = float(hours.credits.sum() / replayed_hours(*np.array(between)))
+    rate = float(hours.credits.sum() / (np.ptp(billed(np.array(between))) / HOUR))
     return rate if LEAST_RATE_RATIO <= rate / listed <= MOST_RATE_RATIO else None

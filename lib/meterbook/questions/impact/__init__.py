@@ -16,10 +16,8 @@ def assess(data: Dataset, runs: pd.DataFrame, proposal: Proposal) -> Impact:
     usual_bytes = proposal.before_bytes or compute.typical(runs).bytes or fetch.billed_bytes(data, pipeline, runs)
     prices = [parameters.price(name, scope.currency)[0] for name in ("bigquery_tib", "node_hour")]
     impact = compute.impact_of(runs, proposal, usual_bytes, *(None if p is None else float(p) for p in prices))
-    margin = next(
-        (m for m in margins(data.runs, parameters, scope.period, data.runs_as_of) if m.pipeline == pipeline), None
-    )
-    return compute.with_outlooks(impact, margin, data.runs_as_of)
+    by_pipeline = {margin.pipeline: margin for margin in margins(data.runs, parameters, scope.period, data.runs_as_of)}
+    return compute.with_outlooks(impact, by_pipeline.get(pipeline), data.runs_as_of)
 
 
 def comment(data: Dataset, impact: Impact) -> str:

@@ -12,7 +12,7 @@ from meterbook.display import trust
 from meterbook.display.blocks import Section, absent
 from meterbook.questions.queries import compute, fetch, show, show_savings
 from meterbook.questions.queries.freed import freed_by_group
-from meterbook.questions.queries.savings import QueryGroup, Saving, find_savings, slowed
+from meterbook.questions.queries.savings import Advice, QueryGroup, advise, slowed
 
 
 def _has_queries(data: Dataset) -> bool:
@@ -24,7 +24,7 @@ def _needs_queries(ask: Callable[[Dataset], Section]) -> Callable[[Dataset], Sec
     def answer(data: Dataset) -> Section:
         return ask(data) if _has_queries(data) else show.no_queries(data.scope)
 
-    return once(answer)
+    return answer
 
 
 @once
@@ -48,12 +48,11 @@ def _studied(data: Dataset) -> list[QueryGroup]:
 
 
 @once
-def _advice(data: Dataset) -> tuple[list[Saving], list[Saving]]:
-    """The savings, and the refreshes for which none can be claimed."""
+def _advice(data: Dataset) -> Advice:
     studied, daily_total, capacity = _studied(data), _ranking(data).daily_total, data.parameters.capacity
     intervals = slowed([group for group in studied if not group.is_on_demand], daily_total)
     freed = freed_by_group(fetch.places(data, list(intervals)), intervals, capacity.auto_suspend_seconds)
-    return find_savings(studied, daily_total, freed)
+    return advise(studied, daily_total, freed, data.parameters.queries.limit_bytes)
 
 
 @once
@@ -61,14 +60,13 @@ def _accounts(data: Dataset) -> pd.DataFrame:
     return fetch.senders(data, "account")
 
 
+@once
 @_needs_queries
 def section(data: Dataset) -> Section:
     """The dearest query, and the largest savings."""
-    refreshes = compute.refreshes(_studied(data))
-    return show_savings.summary(_ranking(data), *_advice(data), refreshes, data.scope, data.parameters.queries)
+    return show_savings.summary(_ranking(data), _advice(data), compute.refreshes(_studied(data)), data.scope)
 
 
-@once
 def overview(data: Dataset) -> Section:
     """The first screen of `queries`."""
     if not _has_queries(data):
@@ -76,7 +74,7 @@ def overview(data: Dataset) -> Section:
     scales = {model: scale for model, scale in fetch.history(data).scales.items() if model in fetch.models(data)}
     notes = [*show.basis(_ranking(data), scales, data.parameters, data.scope), *trust.notes(data.trust)]
     tagged = compute.tagged_share(_accounts(data))
-    opening = show_savings.opening(_ranking(data), *_advice(data), tagged, notes, data.scope, data.parameters.queries)
+    opening = show_savings.opening(_ranking(data), _advice(data), tagged, notes, data.scope)
     return replace(opening, tables=section(data).tables)
 
 
@@ -84,7 +82,7 @@ def overview(data: Dataset) -> Section:
 def groups(data: Dataset) -> Section:
     """Queries by fingerprint, with their schedules."""
     hourly = compute.by_hour(_ranking(data), fetch.arrivals(data), data.scope.timezone)
-    suspects = show_savings.suspects(_advice(data)[0], data.scope, data.parameters.queries)
+    suspects = show_savings.suspects(_advice(data), data.scope)
     return show.groups(_ranking(data), hourly, suspects, data.scope)
 
 

@@ -2,24 +2,18 @@
 
 import numpy as np
 
+from meterbook.analysis.autoscale import HOUR, MINUTE
+
 LEAST_EXECUTIONS = 10
 STRETCH = 48
 MOST_STRETCHES = 9
 MOST_TABS = 6
 BURST_SECONDS = 2
 TOLERANCE = 0.12
-MINUTE, HOUR = 60, 3600
-ROUND_INTERVALS = np.array(
-    [
-        5,
-        10,
-        15,
-        20,
-        30,
-        *(MINUTE * n for n in (1, 2, 3, 5, 10, 15, 20, 30)),
-        *(HOUR * n for n in (1, 2, 3, 4, 6, 8, 12, 24, 168)),
-    ]
-)
+ROUND_SECONDS = np.array([5, 10, 15, 20, 30])
+ROUND_MINUTES = np.array([1, 2, 3, 5, 10, 15, 20, 30])
+ROUND_HOURS = np.array([1, 2, 3, 4, 6, 8, 12, 24, 168])
+ROUND_INTERVALS = np.r_[ROUND_SECONDS, MINUTE * ROUND_MINUTES, HOUR * ROUND_HOURS]
 
 
 def cadences(group: np.ndarray, seconds: np.ndarray) -> dict[int, float]:
@@ -69,7 +63,6 @@ def _intervals(seconds: np.ndarray, firsts: np.ndarray, lengths: np.ndarray) -> 
     typical_gap, spreads = np.array(typical), np.array(spread)
     # Random gaps even out as they add up, so more tabs must fit more tightly.
     tabs_open = np.arange(1, MOST_TABS + 1)[:, None]
-    fits = (spreads <= np.minimum(1.6 * TOLERANCE / tabs_open**0.35, 0.2) * typical_gap) & (
-        spreads <= 1.6 * spreads.min(axis=0) + 1
-    )
+    is_steady = spreads <= np.minimum(1.6 * TOLERANCE / tabs_open**0.35, 0.2) * typical_gap
+    fits = is_steady & (spreads <= 1.6 * spreads.min(axis=0) + 1)
     return np.where(fits.any(axis=0), typical_gap[fits.argmax(axis=0), rows], np.nan)

@@ -23,7 +23,7 @@ from meterbook.questions.queries.savings import (
     outpaces_snapshots,
     recurs,
 )
-from meterbook.questions.queries.tables import completed, intervals_of, may_be, short, shown_names
+from meterbook.questions.queries.tables import completed, intervals_of, may_match, short, shown_names
 
 # Parsing is slow, so only the dearest groups are studied.
 STUDIED_GROUPS = 300
@@ -68,17 +68,12 @@ def rank(groups: pd.DataFrame, texts: dict[int, str], arrivals: Arrivals, days: 
     shapes = {row.group_id: shape_of(texts[row.example], row.provider) for row in parsed}
     names = groups[["origin", "team", "pipeline", "tables"]].astype(object)
     groups = groups.assign(**names.where(names.notna(), None))
-    listed = {text: tuple(sorted(set(text.split(",")))) for text in set(groups.tables) if text}
-    full = [
-        completed(listed.get(text, ()), shapes[key].tables) if key in shapes else listed.get(text, ())
-        for key, text in zip(groups.group_id, groups.tables, strict=True)
-    ]
-    is_listed = groups.tables.isin(listed)
+    listed = [tuple(sorted(set(text.split(",")))) if text else () for text in groups.tables]
+    full = [completed(own, shapes.get(key, Shape()).tables) for key, own in zip(groups.group_id, listed, strict=True)]
     shown = shown_names(set().union(*full))
-    short_lists = {own: tuple(sorted({shown[name] for name in own})) for own in set(full)}
-    tables = [short_lists[own] for own in full]
+    tables = [tuple(sorted({shown[name] for name in own})) for own in full]
     labels = list(map(label, groups.origin, groups.account, tables))
-    groups = groups.assign(tables=tables, full_tables=full, is_listed=is_listed, label=labels)
+    groups = groups.assign(tables=tables, full_tables=full, is_listed=list(map(bool, listed)), label=labels)
     schedules = groups.group_id.map(cadences(*arrivals))
     groups = groups.assign(exact_cost=groups.cost, cost=in_cents(groups.cost), cadence_seconds=schedules)
     # A history that is much shorter than its days is taken by the clock.
@@ -117,9 +112,7 @@ def change_intervals(
             written[table] = min(interval, written.get(table, interval))
     writes = changes[changes.source == "writes"]
     for table, taken, updated in snapshots.itertuples(index=False):
-        own = (
-            row.seconds for row in writes.itertuples() if may_be(table, row.table_name) or may_be(row.table_name, table)
-        )
+        own = (row.seconds for row in writes.itertuples() if may_match(table, row.table_name))
         if outpaces_snapshots(taken, updated, own):
             written[table] = TOO_OFTEN_TO_TELL
     top, read = ranking.groups.head(STUDIED_GROUPS), {}
@@ -148,7 +141,7 @@ def study(
                 span_days = max(int((days >= pd.Timestamp(handover.since)).sum()), 1)
         if scope.team and team != scope.team:
             continue
-        fall = fall_in(costs[row.group_id], days.to_numpy(), 1e-9)
+        fall = fall_in(costs[row.group_id], 1e-9)
         cadence = None if pd.isna(row.cadence_seconds) else row.cadence_seconds
         is_habit = recurs(oversized[row.group_id] > 0, is_scheduled=bool(cadence))
         group = QueryGroup(
@@ -196,8 +189,7 @@ def falls(ranking: Ranking, daily: pd.DataFrame, families: list[tuple[Any, ...]]
     }
     shared = {labels[key] for key, *_, is_on_demand in families if not is_on_demand}
     costs = _by_day(daily.groupby([daily.group_id.map(labels), "day"]).cost.sum(min_count=1), ranking.days, absent=0)
-    days, least = ranking.days.to_numpy(), FALL_SHARE * ranking.daily_total
-    found = [(name, fall) for name in costs if (fall := fall_in(costs[name], days, least))]
+    found = [(name, fall) for name, own in costs.items() if (fall := fall_in(own, FALL_SHARE * ranking.daily_total))]
     found.sort(key=lambda pair: -pair[1].saved)
     rows = [
         (name, fall.since, cents(fall.before), cents(fall.after), None if name in shared else cents(fall.saved))
@@ -206,12 +198,9 @@ def falls(ranking: Ranking, daily: pd.DataFrame, families: list[tuple[Any, ...]]
     return pd.DataFrame(rows, columns=["query", "since", "daily_before", "daily_after", "saved"])
 
 
-def _by_day(values: pd.Series, days: pd.DatetimeIndex, absent: float) -> dict[Any, np.ndarray]:
-    """Values by key and day, as an array over the days for each key."""
-    row, keys = pd.factorize(values.index.get_level_values(0))
-    table = np.full((len(keys), len(days)), absent, float)
-    table[row, days.get_indexer(values.index.get_level_values(1))] = values.to_numpy(float)
-    return dict(zip(keys, table, strict=True))
+def _by_day(values: pd.Series, days: pd.DatetimeIndex, absent: float) -> pd.DataFrame:
+    """Values by key and day, with a column for each key and a row for each of the days."""
+    return values.unstack(0, fill_value=absent).reindex(days, fill_value=absent)
 
 
 def tagged_share(accounts: pd.DataFrame) -> float | None:
@@ -248,6 +237,5 @@ def reconcile(lines: pd.DataFrame, total: Decimal) -> pd.DataFrame:
         known = cost if cost or not line.unpriced_queries else None
         remainder = None if billed is None else billed - cost
         rows.append((line.model, known, remainder, billed, line.unpriced_queries, line.basis))
-    return pd.DataFrame(
-        rows, columns=["model", "queries", "remainder", "billed", "unpriced_queries", "basis"], dtype=object
-    )
+    columns = ["model", "queries", "remainder", "billed", "unpriced_queries", "basis"]
+    return pd.DataFrame(rows, columns=columns, dtype=object)

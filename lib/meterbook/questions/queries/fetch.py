@@ -20,6 +20,10 @@ def history(data: Dataset) -> QueryHistory:
     return found
 
 
+def _among(group_ids: list[int]) -> str:
+    return f"group_id IN (SELECT unnest({group_ids}::INT[]))"
+
+
 @once
 def _days(data: Dataset) -> Table:
     """A few rows for each group, sender and day. The one pass over all priced executions is here."""
@@ -100,7 +104,7 @@ def families(data: Dataset, group_ids: list[int]) -> list[tuple[int, str | None,
             bool_and(model = '{ON_DEMAND}')
         FROM {_days(data)} d
         JOIN (SELECT group_id, max(tables) AS tables FROM {queries.kinds} GROUP BY 1) USING (group_id)
-        WHERE group_id IN (SELECT unnest({group_ids}::INT[])) AND cost IS NOT NULL AND NOT EXISTS (
+        WHERE {_among(group_ids)} AND cost IS NOT NULL AND NOT EXISTS (
             FROM {queries.handovers} h WHERE {bool(data.scope.team)} AND h.pipeline = d.pipeline AND h.team <> d.team)
         GROUP BY 1""")
 
@@ -112,11 +116,8 @@ def texts(data: Dataset, kinds: list[int]) -> dict[int, str]:
 
 def projects(data: Dataset, group_ids: list[int]) -> dict[int, list[str]]:
     """The projects or databases in which each group ran, where the history states them."""
-    if not group_ids:
-        return {}
     rows = f"""SELECT group_id, list(DISTINCT lower(project)) FROM {history(data).arrivals}
-        WHERE group_id IN (SELECT unnest({group_ids}::INT[])) AND project <> '' AND {is_counted(data.scope)}
-        GROUP BY 1"""
+        WHERE {_among(group_ids)} AND project <> '' AND {is_counted(data.scope)} GROUP BY 1"""
     return dict(data.db.rows(rows))
 
 
@@ -126,16 +127,12 @@ def places(data: Dataset, group_ids: list[int]) -> list[Place]:
         return []
     tables, found = history(data).places, []
     sizes = f"""SELECT model, place, size, count(*) AS executions FROM {tables.work}
-        WHERE group_id IN (SELECT unnest({group_ids}::INT[])) AND place IS NOT NULL GROUP BY ALL"""
-    used = data.db.rows(f"SELECT model, place, arg_max({PLAIN_SIZE}, executions) FROM ({sizes}) GROUP BY ALL")
-    if not used:
-        return []
-    wheres = [f"model = {literal(model)} AND place = {literal(place)}" for model, place, _ in used]
-    numbers = " ".join(f"WHEN {where} THEN {number}" for number, where in enumerate(wheres))
-    all_work = data.db.frame(f"""SELECT CASE {numbers} END AS number, group_id, starts, ends,
-        coalesce(slot_ms, 0) AS slot_ms, cost::DOUBLE AS cost FROM {tables.work} WHERE number IS NOT NULL""")
-    for number, unsorted in all_work.groupby("number"):
-        (model, place, size), here, work = used[number], wheres[number], unsorted.sort_values("starts")
+        WHERE {_among(group_ids)} AND place IS NOT NULL GROUP BY ALL"""
+    used = f"SELECT model, place, arg_max({PLAIN_SIZE}, executions) FROM ({sizes}) GROUP BY ALL ORDER BY ALL"
+    for model, place, size in data.db.rows(used):
+        here = f"model = {literal(model)} AND place = {literal(place)}"
+        work = data.db.frame(f"""SELECT group_id, starts, ends, coalesce(slot_ms, 0) AS slot_ms, cost::DOUBLE AS cost
+            FROM {tables.work} WHERE {here} ORDER BY starts""")
         during = f"starts > {work.starts.iloc[0]} - 3600 AND starts < {work.ends.max()}"
         paid = pd.DataFrame()
         if model != RESERVED:

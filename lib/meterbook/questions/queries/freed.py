@@ -7,13 +7,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from meterbook.analysis.autoscale import HOUR, MINUTE, SLOT_STEP
 from meterbook.model.querying import RESERVED, SIZE_CREDITS
-from meterbook.questions.queries.cadence import HOUR, MINUTE
 
 # The idle time after which a warehouse may be set to suspend. The last is never.
 SUSPEND_SECONDS = (60, 120, 300, 600, 900, 1800, 2700, 3600, 7200, np.inf)
 SAME_FIT = 0.03
-SLOT_STEP = 50
 
 Basis = Literal["metered", "unmetered", "autoscaled", "slots unknown", "untimed"]
 

@@ -7,10 +7,11 @@ from decimal import Decimal
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+import pandas as pd
 
+from meterbook.analysis.autoscale import HOUR
 from meterbook.model.money import cents
-from meterbook.questions.queries.cadence import HOUR, ROUND_INTERVALS
+from meterbook.questions.queries.cadence import ROUND_INTERVALS
 from meterbook.questions.queries.freed import Freed
 
 NEEDLESS_RATIO = 4
@@ -80,6 +81,15 @@ class Saving:
         return cents(self.daily * days) if self.daily else None
 
 
+@dataclass(frozen=True)
+class Advice:
+    """The `savings`, largest first and then those without a price; and the refreshes for which one is `withheld`."""
+
+    savings: list[Saving]
+    withheld: list[Saving]
+    limit_bytes: float
+
+
 def change_interval(seconds: np.ndarray) -> float | None:
     """The typical time between a table's changes, from the sorted times of its writes."""
     gaps = np.diff(seconds)
@@ -107,7 +117,7 @@ def outpaces_snapshots(taken: np.ndarray, updated: np.ndarray, writes: Iterable[
     return True
 
 
-def recurs(happened: np.ndarray, *, is_scheduled: bool) -> bool:
+def recurs(happened: pd.Series, *, is_scheduled: bool) -> bool:
     """Whether something will happen again, from the days of the history on which it did.
 
     A second try on the next day is no habit, but a monthly job is. So is a schedule that fills a short history.
@@ -143,10 +153,10 @@ def _may_be_needless(group: QueryGroup, daily_total: float) -> bool:
     return is_frequent and not group.change_seconds and group.daily_cost >= DECISION_SHARE * daily_total
 
 
-def find_savings(
-    groups: Sequence[QueryGroup], daily_total: float, freed_by_group: Mapping[int, Freed]
-) -> tuple[list[Saving], list[Saving]]:
-    """The savings, largest first and then those without a price; and the refreshes for which none can be claimed."""
+def advise(
+    groups: Sequence[QueryGroup], daily_total: float, freed_by_group: Mapping[int, Freed], limit_bytes: float
+) -> Advice:
+    """Each group's savings in turn, each on the cost that those before it leave."""
     found: list[Saving] = []
     withheld: list[Saving] = []
     limits: dict[str, Saving] = {}
@@ -180,7 +190,7 @@ def find_savings(
             limits[group.account] = replace(first, daily=daily, once=first.once + group.oversized_once)
     found += limits.values()
     found.sort(key=lambda saving: (-(saving.daily or 0), -saving.once, -saving.group.daily_cost))
-    return found, withheld
+    return Advice(found, withheld, limit_bytes)
 
 
 @dataclass(frozen=True)
@@ -193,16 +203,15 @@ class Fall:
     saved: float
 
 
-def least_week(daily: np.ndarray) -> float | None:
+def least_week(daily: pd.Series) -> float | None:
     """The lowest median of seven known days in a row."""
-    known = daily[~np.isnan(daily)]
-    return float(np.median(sliding_window_view(known, WEEK), axis=1).min()) if len(known) >= WEEK else None
+    return float(daily.dropna().rolling(WEEK).median().min()) if daily.count() >= WEEK else None
 
 
-def fall_in(daily: np.ndarray, dates: np.ndarray, least_daily: float) -> Fall | None:
+def fall_in(daily: pd.Series, least_daily: float) -> Fall | None:
     """The fall in the cost on each day that the history covers, if any. NaN, a day with no price, says nothing."""
-    is_known = ~np.isnan(daily)
-    cost, days = daily[is_known], int(is_known.sum())
+    known = daily.dropna()
+    cost, days = known.to_numpy(), len(known)
     if days < 2 * WEEK:
         return None
     sizes = np.arange(WEEK, days - WEEK + 1)
@@ -211,5 +220,4 @@ def fall_in(daily: np.ndarray, dates: np.ndarray, least_daily: float) -> Fall | 
     before, after = float(np.median(cost[max(split - 2 * WEEK, 0) : split])), float(cost[split:].mean())
     if before < least_daily or max(after, cost[-WEEK:].mean()) > before / 2:
         return None
-    since = dates[is_known][split].astype("datetime64[D]").item()
-    return Fall(since, before, after, float((before - cost[split:]).sum()))
+    return Fall(known.index[split].date(), before, after, float((before - cost[split:]).sum()))

@@ -9,11 +9,10 @@ from meterbook.display.blocks import Block, Item, Items, Section, Stat, Stats, T
 from meterbook.display.words import Money, size
 from meterbook.model.findings import Finding
 from meterbook.model.money import ZERO, cents
-from meterbook.model.querying import Queries
 from meterbook.model.scope import Scope
 from meterbook.questions.queries.compute import Ranking
 from meterbook.questions.queries.freed import Freed
-from meterbook.questions.queries.savings import TOO_OFTEN_TO_TELL, Saving, Shape
+from meterbook.questions.queries.savings import TOO_OFTEN_TO_TELL, Advice, Saving, Shape
 from meterbook.questions.queries.show import SHOWN, every
 
 UNKNOWN_CHANGES = (
@@ -86,14 +85,12 @@ def _suspicions(shape: Shape) -> str:
     return "; ".join(parts)
 
 
-def _finding(saving: Saving, scope: Scope, settings: Queries) -> Finding:
+def _finding(saving: Saving, scope: Scope, limit_bytes: float) -> Finding:
     group, subject, month_days = saving.group, saving.group.label, scope.period.last_month.length
     if saving.kind == "refresh":
         headline = _pace(saving, scope)
-        action, tradeoff = (
-            f"Refresh {subject} {every(saving.slower_seconds)}",
-            "New data shows that much later at worst",
-        )
+        action = f"Refresh {subject} {every(saving.slower_seconds)}"
+        tradeoff = "New data shows that much later at worst"
     elif saving.kind == "pruning":
         headline = f"Suspect: {_suspicions(group.shape)}"
         if group.mean_bytes:
@@ -102,7 +99,7 @@ def _finding(saving: Saving, scope: Scope, settings: Queries) -> Finding:
             headline += f", and once read {size(group.least_bytes)}"
         action, tradeoff = f"Narrow the scan of {subject}", "Costs a change to its SQL"
     else:
-        subject, limit = group.account.strip("()"), size(settings.limit_bytes)
+        subject, limit = group.account.strip("()"), size(limit_bytes)
         headline = f"Some of the costliest reads scan over {limit}"
         once = Money.of(scope).rough(saving.once)
         if saving.once and saving.daily:
@@ -154,16 +151,10 @@ def _conclusion(ranking: Ranking, money: Money) -> str:
     return f"{top.label[0].upper()}{top.label[1:]}{rhythm} cost {money.rough(top.cost)}"
 
 
-def summary(
-    ranking: Ranking,
-    savings: list[Saving],
-    withheld: list[Saving],
-    refreshes: pd.DataFrame,
-    scope: Scope,
-    settings: Queries,
-) -> Section:
+def summary(ranking: Ranking, advice: Advice, refreshes: pd.DataFrame, scope: Scope) -> Section:
     """The part of `monthly` on queries, which passes on only the urgent findings."""
-    findings, money = [_finding(saving, scope, settings) for saving in savings], Money.of(scope)
+    savings, money = advice.savings, Money.of(scope)
+    findings = [_finding(saving, scope, advice.limit_bytes) for saving in savings]
     blocks: list[Block] = [
         Text(f"{_conclusion(ranking, money)}, the most of any query.", "lead"),
         _listed(savings, findings, money, 3),
@@ -178,26 +169,19 @@ def summary(
     groups = groups.join([ranking.groups.tables.map(" ".join), ranking.groups[["mean_bytes", "unpriced"]]])
     tables = {"query_groups": groups, "savings": pd.DataFrame(rows, columns=columns), "refreshes": refreshes}
     tables["savings"]["one_off_value"] = [cents(saving.once) if saving.once else None for saving in savings]
-    reasons = [(saving.group.fingerprint, saving.group.label, _why_not(saving, scope)) for saving in withheld]
+    reasons = [(saving.group.fingerprint, saving.group.label, _why_not(saving, scope)) for saving in advice.withheld]
     tables["unclaimed_savings"] = pd.DataFrame(reasons, columns=["fingerprint", "query", "reason"])
     return Section(blocks, tables=tables, findings=[finding for finding in findings if finding.urgent])
 
 
-def opening(
-    ranking: Ranking,
-    savings: list[Saving],
-    withheld: list[Saving],
-    tagged: float | None,
-    notes: list[str],
-    scope: Scope,
-    settings: Queries,
-) -> Section:
+def opening(ranking: Ranking, advice: Advice, tagged: float | None, notes: list[str], scope: Scope) -> Section:
     """The first screen. `tagged` is the share of cost that names its origin."""
-    findings, money = [_finding(saving, scope, settings) for saving in savings], Money.of(scope)
+    savings, money = advice.savings, Money.of(scope)
+    findings = [_finding(saving, scope, advice.limit_bytes) for saving in savings]
     groups, title, warning = ranking.groups, _conclusion(ranking, money), None
     if unpriced := int(groups.unpriced.sum()):
         warning = f"{words.count(unpriced, 'query', 'queries')} could not be priced, and are in no total."
-    total, yearly = sum(groups.cost.dropna(), ZERO), sum(finding.yearly_cost or ZERO for finding in findings)
+    total, yearly = ranking.total, sum(finding.yearly_cost or ZERO for finding in findings)
     stats = [
         Stat("Query cost", money.exact(total if groups.cost.notna().any() else None), words.since(scope)),
         Stat("Queries", f"{groups.executions.sum():,}", f"of {words.count(len(groups), 'kind')}"),
@@ -208,24 +192,22 @@ def opening(
         ),
         Stat("Tagged", words.percent(tagged), "of cost names its origin"),
     ]
-    blocks = masthead("Queries report", title, scope, warning)
-    blocks += [
+    blocks = [
+        *masthead("Queries report", title, scope, warning),
         Stats(stats),
         Text("Savings", "label"),
         _listed(savings, findings, money, 6),
-        *_withheld(withheld, scope, 3),
-    ]
-    blocks += [
+        *_withheld(advice.withheld, scope, 3),
         Text("Whether to trust it", "label"),
         Text(" ".join([*notes, "Savings that overlap count once."]), "absent"),
     ]
     return Section(blocks, {"title": title, "query_cost": total, "tagged_share": tagged}, findings=findings)
 
 
-def suspects(savings: list[Saving], scope: Scope, settings: Queries) -> list[Block]:
+def suspects(advice: Advice, scope: Scope) -> list[Block]:
     """The savings from narrower scans, under a heading, if there are any."""
-    if wide := [saving for saving in savings if saving.kind == "pruning"]:
-        listed = _listed(wide, [_finding(saving, scope, settings) for saving in wide], Money.of(scope), 5)
+    if wide := [saving for saving in advice.savings if saving.kind == "pruning"]:
+        listed = _listed(wide, [_finding(saving, scope, advice.limit_bytes) for saving in wide], Money.of(scope), 5)
         return [Text("Scans that may be wider than they need be", "heading"), listed]
     return []
 

@@ -13,6 +13,10 @@ def may_be(name: str, fuller: str) -> bool:
     return f".{fuller}".endswith(f".{name}")
 
 
+def may_match(one: str, other: str) -> bool:
+    return may_be(one, other) or may_be(other, one)
+
+
 def completed(listed: tuple[str, ...], parsed: tuple[str, ...]) -> tuple[str, ...]:
     """The listed tables, each with its project if only the query's text has that. Without a list, the text's."""
     if not listed:
@@ -43,7 +47,7 @@ def intervals_of(read: set[str], changes: Mapping[str, float], known: set[str]) 
     found = {}
     for name in read:
         alike = namesakes[name.rpartition(".")[2]]
-        written = [other for other in alike if other in changes and (may_be(name, other) or may_be(other, name))]
+        written = [other for other in alike if other in changes and may_match(name, other)]
         if any(_is_one_table(min(name, other, key=len), alike) for other in written):
             found[name] = min(changes[other] for other in written)
     return found
