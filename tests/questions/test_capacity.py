@@ -122,7 +122,14 @@ def test_jobs_alone_are_labelled_approximate():
         write("jobs.csv", [{"job_id": "a", **times, "total_slot_ms": 1_000_000, "reservation_id": "r"}])
     )
     assert "Approximate" in book.capacity_overview().html and not book.capacity_overview().findings[0].action
+    assert "cheapest size" not in book.frontier().html and "costs least" not in book.scenarios().html
     assert book.slot_overhead().summary["autoscale"]["billed_slot_hours"] * 3600 == pytest.approx(6000)
+
+
+def test_an_even_load_has_no_busy_hour_or_worst_start():
+    book = meterbook.load(write("t.csv", timeline(dict.fromkeys(range(3700), 40))), capacity={"slots": 500})
+    assert repr(book.busy_hours()) == "No hour stands out. Jobs get 40 slots each, with 1 running at once."
+    assert repr(book.probe()).endswith("whenever it starts.")
 
 
 def test_a_tiny_timeline_in_another_time_zone_makes_a_whole_report():

@@ -52,7 +52,14 @@ def test_the_monthly_report_counts_the_rise_and_its_remedy_once(demo):
     decisions = [
         f["action"] for f in summary(demo / "monthly")["findings"] if f["action"] and f["subject"] == "bi_dashboards"
     ]
-    assert decisions == ["Refresh Dashboard store_wallboard every hour"]
+    assert decisions == ["Refresh the store_wallboard dashboard every hour"]
+
+
+def test_a_saving_that_cannot_be_judged_is_not_shown_as_zero():
+    rows = [job(n, 10**10, at=n * 300, labels='{"dashboard": "wall"}') for n in range(900)]
+    answer = meterbook.load(write("a.csv", rows)).queries_overview()
+    assert answer.summary["title"].startswith("The wall dashboard runs every 5 minutes")
+    assert "show no monthly saving" in answer.html and "$0 a year" not in answer.html
 
 
 def test_no_literal_or_person_reaches_any_output(demo):

@@ -99,6 +99,12 @@ class BusyHours:
         return int((self.profile.utilisation >= FULL_UTILISATION).sum())
 
     @property
+    def is_even(self) -> bool:
+        """Whether jobs get the same slots in each of several hours, so that none is the busy one."""
+        slots = self.profile.slots_per_job
+        return bool(slots.count() > 1 and slots.min() == slots.max())
+
+    @property
     def is_one_project(self) -> bool:
         return bool(self.projects.max() > SOLE_PROJECT_SHARE)
 
@@ -148,14 +154,10 @@ class Advice:
         return busy_hour(self.main.profile)
 
     @property
-    def is_confident(self) -> bool:
-        return self.fit >= TRUSTED_FIT and not self.is_approximate
-
-    @property
     def verdict(self) -> Verdict:
         """Whether to move to `best` or keep today's size, or else why no size is recommended."""
         today, best, record = self.today, self.best, self.main.record
-        if not self.is_confident:
+        if self.is_approximate or self.fit < TRUSTED_FIT:
             return "too_coarse" if self.is_approximate else "poor_fit"
         if self.evidence.gap(self.main):
             return "partial"
@@ -191,7 +193,7 @@ class Advice:
     @property
     def is_withheld(self) -> bool:
         """Whether the exports leave open what a change would do, so that no choice may be called the best."""
-        return self.verdict in ("partial", "overpriced", "lends", "maybe_committed")
+        return self.verdict in ("too_coarse", "poor_fit", "partial", "overpriced", "lends", "maybe_committed")
 
     @property
     def yearly_change(self) -> float:

@@ -23,6 +23,7 @@ from meterbook.display.blocks import (
 )
 from meterbook.display.decisions import decisions
 from meterbook.display.words import Money
+from meterbook.model.capacity import Scenario
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
 from meterbook.questions.capacity.compute import Advice, effect, losers
@@ -31,8 +32,8 @@ from meterbook.questions.capacity.reservations import Reservation
 
 LABEL_PIXELS, AXIS_PIXELS = 28, 110
 WITHOUT_A_MOVE = {
-    "too_coarse": "{busy}; a record without JOBS_TIMELINE's detail is too coarse to recommend a size",
-    "poor_fit": "{busy}; the replay does not match the record well enough to recommend a size",
+    "too_coarse": "No size is recommended, since that takes each job's slots by the second",
+    "poor_fit": "No size is recommended, since the replay does not match the record well enough",
     "no_price": "{state}; set prices.slot_hour to compare sizes",
     "no_size": "{state}; no size that was tried brings that to {target}",
     "no_working_jobs": "No job ran in working hours, so no size can be recommended",
@@ -42,7 +43,7 @@ WITHOUT_A_MOVE = {
     "lends": "No cut is recommended, since other reservations can borrow this one's idle slots",
     "maybe_committed": "No saving is claimed, since the slots may be under a commitment",
     "committed": "Fewer slots would do, but that saves nothing until the commitment ends",
-    "keep": "Today's capacity meets the grade of service, and no size is much cheaper",
+    "keep": "Today's capacity is enough, and no other size is much cheaper",
 }
 
 
@@ -100,37 +101,46 @@ def _way_out(advice: Advice, money: Money) -> str | None:
     return None
 
 
+def _size(choice: Scenario) -> str:
+    if choice.baseline == choice.max_slots:
+        return f"{choice.max_slots:,} fixed slots"
+    scaling = "fluid scaling" if choice.fluid else "autoscaling"
+    return f"{scaling} from {choice.baseline:,} to {choice.max_slots:,} slots"
+
+
 def _finding(advice: Advice, money: Money) -> Finding:
     today, best, state = advice.today, advice.best, _state(advice)
     if advice.verdict != "move" or not best:
-        busy, target = f"The busy hour is {advice.busy_hour:02}:00", words.percent(advice.target)
-        headline = WITHOUT_A_MOVE[advice.verdict].format(busy=busy, state=state, target=target)
+        headline = WITHOUT_A_MOVE[advice.verdict].format(state=state, target=words.percent(advice.target))
         return Finding("capacity", advice.main.name, headline, tradeoff=_way_out(advice, money))
     price = f"{money.rough(abs(advice.yearly_change))} a year {'more' if advice.yearly_change > 0 else 'less'}"
     hours = today.waiting_hours - best.waiting_hours
     headline = f"{state}; “{best.choice.name}” makes that {words.percent(best.poor_share)}, for {price}"
     if words.percent(best.poor_share) == words.percent(today.poor_share):
-        headline = f"“{best.choice.name}” meets the grade of service for {price}"
+        headline = f"“{best.choice.name}” is enough, for {price}"
     tradeoff = f"People wait {words.number(round(abs(hours)))} hours a year {'less' if hours >= 0 else 'more'}"
     if not round(hours):
         tradeoff = "People wait no longer than today"
     if value := best.break_even(today):
-        tradeoff += f", which pays if an hour is worth {'over' if hours > 0 else 'under'} {money.exact(value)}"
+        tradeoff += (
+            f", which pays off if an hour of waiting costs {'over' if hours > 0 else 'under'} {money.exact(value)}"
+        )
     if advice.slower_classes:
         tradeoff += f". Some {words.listed(advice.slower_classes)} jobs get slower"
     if not advice.evidence.is_whole(advice.main):
         tradeoff += ". Any project that the export lacks would add to the cost"
     if best.choice.fluid and not today.choice.fluid:
         tradeoff += ". This assumes that fluid scaling is off today"
-    size = best.choice.name.lower().replace("autoscale from", "autoscaling from")
+    subject = "the on-demand jobs" if advice.main.is_on_demand else f"the {advice.main.short_name} reservation"
     return Finding(
         kind="capacity",
         subject=advice.main.name,
         headline=headline,
         monthly_cost=advice.saving(months=1),
         yearly_cost=advice.saving(months=12),
-        action=f"Move {advice.main.short_name} to {size}",
+        action=f"Move {subject} to {_size(best.choice)}",
         tradeoff=tradeoff,
+        is_shared=True,
     )
 
 
@@ -140,13 +150,10 @@ def _basis(advice: Advice, scope: Scope) -> str:
     if advice.is_approximate:
         remedy = f"Add this {scope.period.noun}'s JOBS_TIMELINE."
         parts.append(f"Approximate: each job's slots by the second are not known. {remedy}")
-    size = f"autoscaling from {choice.baseline:,} to {choice.max_slots:,} slots"
-    if choice.baseline == choice.max_slots:
-        size = f"{choice.max_slots:,} fixed slots"
     inferred = "" if main.stated_most else ", inferred from the peak; set capacity.max_slots"
-    parts.append("Today is on demand." if choice.on_demand else f"Today is {size}{inferred}.")
+    parts.append("Today is on demand." if choice.on_demand else f"Today is {_size(choice)}{inferred}.")
     parts.append(f"Replaying it reproduces {words.percent(advice.fit)} of the jobs' durations to within 25%.")
-    parts.append(f"Yearly figures extend {words.count(main.record.days, 'recorded day')}.")
+    parts.append(f"Yearly figures are scaled up from {words.count(main.record.days, 'recorded day')}.")
     if evidence.price is not None:
         whose = "the list" if evidence.is_list_price else "your"
         parts.append(f"A slot-hour is at {whose} price, {Money.of(scope).price(evidence.price)}.")
@@ -183,7 +190,10 @@ def opening(advice: Advice, scope: Scope) -> Section:
 def opening_without_slots(findings: Sequence[Finding], scope: Scope) -> Section:
     """The first screen where only Snowflake can have `findings`."""
     title = findings[0].headline if findings else f"{scope.period.name}: no advice on capacity"
-    return Section(masthead("Capacity report", title, scope), {"title": title}, findings=findings)
+    blocks = masthead("Capacity report", title, scope)
+    if findings:
+        blocks.append(Text("The section on Snowflake, below, gives the cost at each auto-suspend setting."))
+    return Section(blocks, {"title": title}, findings=findings)
 
 
 def _durations(row: Any) -> str:
@@ -196,7 +206,9 @@ def _leaders(frame: pd.DataFrame, classes: pd.DataFrame) -> str:
     quickest = frame.name[frame.waiting_hours.idxmin()]
     cheapest = frame.dropna(subset="yearly_cost").sort_values("yearly_cost", kind="stable").name.tolist()[:1]
     text = f"Of these choices, people wait least with “{quickest}”"
-    text += f", and “{cheapest[0]}” costs least." if cheapest else "."
+    if cheapest:
+        text += ", which also costs least" if cheapest == [quickest] else f", and “{cheapest[0]}” costs least"
+    text += "."
     for name in dict.fromkeys([quickest, *cheapest]):
         if slowed := losers(classes[classes.name == name]):
             text += f" “{name}” slows some {words.listed(slowed)} jobs."
@@ -224,8 +236,7 @@ def scenarios(frame: pd.DataFrame, classes: pd.DataFrame, advice: Advice, scope:
     method = (
         "Hours waited are those of people's own queries, in a year. The break-even hour is the value "
         "of an hour at which the change in waiting offsets the change in cost. "
-        "A dash for cost means that the export lacks bytes, "
-        "or a price is not set."
+        "A dash for cost means that the export lacks bytes, or a price is not set."
     )
     if advice.freed:
         method += " Every choice pays for the slots that are, or may be, under a commitment."
@@ -254,8 +265,7 @@ def frontier(frame: pd.DataFrame, advice: Advice, scope: Scope) -> Section:
     target, aim = advice.target, words.percent(advice.target)
     headline = f"No size that was tried keeps poor service under {aim}."
     if advice.best:
-        headline = f"“{advice.best.choice.name}” is the cheapest size that keeps poor service under {aim}"
-        headline += "." if advice.is_confident else ", by a replay that is too rough to rely on."
+        headline = f"“{advice.best.choice.name}” is the cheapest size that keeps poor service under {aim}."
     if advice.is_withheld:
         headline = words.sentence(WITHOUT_A_MOVE[advice.verdict])
     if advice.evidence.price is None:
@@ -263,7 +273,7 @@ def frontier(frame: pd.DataFrame, advice: Advice, scope: Scope) -> Section:
     blocks: list[Block] = [Text(headline, "lead")]
     points = frame.dropna(subset="yearly_cost").astype({"yearly_cost": float})
     method = (
-        "Each point is a maximum, with its cheapest baseline, and with fluid scaling where that costs less. "
+        "Each point is a maximum of slots, with its cheapest baseline, and with fluid scaling where that costs less. "
         "Service is poor while the reservation is full and jobs have few slots each."
     )
     if len(points) > 1:
@@ -273,12 +283,14 @@ def frontier(frame: pd.DataFrame, advice: Advice, scope: Scope) -> Section:
 
 def _frontier_chart(points: pd.DataFrame, target: float, money: Money) -> Chart:
     points = points.assign(meets=np.where(points.poor_share <= target, "Meets the aim", "Misses it"))
-    (least, most), waits = points.max_slots.iloc[[0, -1]], map(words.number, points.waiting_hours.iloc[[0, -1]])
-    title = f"From {least:,} to {most:,} slots, waiting goes from {' to '.join(waits)} hours a year"
+    least, most = points.max_slots.iloc[[0, -1]]
+    first, last = map(words.number, points.waiting_hours.iloc[[0, -1]])
+    change = f"stays at {first}" if first == last else f"goes from {first} to {last}"
+    title = f"From {least:,} to {most:,} slots, waiting {change} hours a year"
 
     def draw(width: int) -> Any:
         x = alt.X("yearly_cost:Q", axis=charts.money_axis(money), scale=alt.Scale(zero=False, padding=20))
-        ticks = alt.Axis(format="~s", tickCount=4)
+        ticks = alt.Axis(format=",~f", tickCount=4)
         y = alt.Y("waiting_hours:Q", title="Hours waited a year", scale=alt.Scale(type="sqrt"), axis=ticks)
         base = charts.plot(points[["yearly_cost", "waiting_hours", "max_slots", "meets"]]).encode(x=x, y=y)
         colour = charts.colours("meets", ["Meets the aim", "Misses it"], [charts.BLUE, charts.ORANGE], width)

@@ -8,7 +8,7 @@ import pandas as pd
 from meterbook.analysis.nights import to_local
 from meterbook.display import charts, words
 from meterbook.display.blocks import Block, Chart, Columns, Section, Text, number_field, table_of, text_field
-from meterbook.model.capacity import Capacity
+from meterbook.model.capacity import NO_RESERVATION, Capacity
 from meterbook.model.scope import Scope
 from meterbook.questions.capacity.compute import BusyHours, share_near_best
 from meterbook.questions.capacity.evidence import FULL_UTILISATION
@@ -22,16 +22,17 @@ def section(result: BusyHours, settings: Capacity, scope: Scope) -> Section:
     reservations, weekly, profile, projects = result.reservations, result.weekly, result.profile, result.projects
     main = reservations.iloc[0]
     busy = profile[profile.hour == main.busy_hour].iloc[0]
-    headline = (
-        f"The busy hour is {main.busy_hour:02}:00: {words.number(busy.jobs)} running, "
-        f"with {words.number(busy.slots_per_job)} slots each."
-    )
-    by_use = f"These jobs' utilisation is {words.percent(main.utilisation)}"
-    if result.full_hours:
-        by_use += f", and over {FULL_UTILISATION:.0%} in {words.count(result.full_hours, 'hour')}"
+    load = f"{words.number(busy.slots_per_job)} slots each, with {words.number(busy.jobs)} running at once"
+    headline = f"The busy hour starts at {main.busy_hour:02}:00. Jobs then get {load}."
     by_job = f"Slots for each job are fewest at {main.busy_hour:02}:00"
-    left = _bars(by_use, profile, field="utilisation", style="%", busy_hour=main.busy_hour)
-    right = _bars(by_job, profile, field="slots_per_job", style="~s", busy_hour=main.busy_hour)
+    if result.is_even:
+        headline, by_job = f"No hour stands out. Jobs get {load}.", "Slots for each job are the same at every hour"
+    by_use = f"These jobs use {words.percent(main.utilisation)} of the slots"
+    if result.full_hours:
+        by_use += f", and over {FULL_UTILISATION:.0%} for {words.count(result.full_hours, 'hour')} a day"
+    marked_hour = -1 if result.is_even else main.busy_hour
+    left = _bars(by_use, profile, field="utilisation", style="%", marked_hour=marked_hour)
+    right = _bars(by_job, profile, field="slots_per_job", style="~s", marked_hour=marked_hour)
     opens, closes = settings.working_hours
     service = (
         f"Between {opens:02}:00 and {closes:02}:00, "
@@ -42,7 +43,7 @@ def section(result: BusyHours, settings: Capacity, scope: Scope) -> Section:
         split = "These jobs are all in one project, so a person's query competes with scheduled jobs on equal terms."
     blocks: list[Block] = [Text(headline, "lead"), Text(f"{service} {split}"), Columns([[left], [right]])]
     own = weekly[weekly.reservation == main.reservation].dropna(subset="slots_per_job")
-    if own.weekday.nunique() > 2:
+    if own.weekday.nunique() > 2 and own.slots_per_job.nunique() > 1:
         blocks.append(_week(own))
     shares = [
         text_field("Class of job", "job_class", str.capitalize),
@@ -60,18 +61,16 @@ def section(result: BusyHours, settings: Capacity, scope: Scope) -> Section:
             number_field("Poor", "grade_of_service", words.percent),
         ]
         blocks.append(table_of(reservations, fields, 12))
-    method = (
-        f"For {main.reservation}, in {scope.timezone}. "
-        f"The busy hour has the lowest median of slots for each running job."
-    )
+    whose = "jobs on demand" if main.reservation == NO_RESERVATION else main.reservation
+    method = f"This is for {whose}, in {scope.timezone}. The busy hour has the lowest median of slots for each job."
     tables = {"reservations": reservations, "busy_hours": weekly, "job_classes": result.classes}
     summary = {"busy_hour": int(main.busy_hour), "grade_of_service": float(main.grade_of_service)}
     return Section([*blocks, Text(method, "method")], summary, tables)
 
 
-def _bars(title: str, profile: pd.DataFrame, field: str, style: str, busy_hour: int) -> Chart:
+def _bars(title: str, profile: pd.DataFrame, field: str, style: str, marked_hour: int) -> Chart:
     def draw(width: int) -> Any:
-        colour = charts.marked(f"datum.hour == {busy_hour}")
+        colour = charts.marked(f"datum.hour == {marked_hour}")
         y = alt.Y(f"{field}:Q", title=None, axis=alt.Axis(format=style, tickCount=4))
         bars = charts.plot(profile[["hour", field]].dropna()).mark_bar()
         return bars.encode(x=HOURS, y=y, color=colour).properties(height=130)
@@ -98,14 +97,13 @@ def probe(probes: pd.DataFrame, settings: Capacity, scope: Scope) -> Section:
     names = list(probes.name.unique())
     today = probes[probes.name == names[0]]
     worst = today.loc[today.seconds.idxmax()]
-    headline = (
-        f"The same query takes {words.seconds(today.seconds.min())} at best, "
-        f"and {words.seconds(worst.seconds)} at {worst.day:%H:%M}."
-    )
+    least, most = words.seconds(today.seconds.min()), words.seconds(worst.seconds)
+    when = "whenever it starts" if least == most else f"at best, and {most} at {worst.day:%H:%M}"
+    headline = f"The same query takes {least} {when}."
     title = f"It is near its best at {words.percent(share_near_best(today.seconds))} of start times"
     if len(names) > 1:
         longest = probes.seconds[probes.name == names[1]].max()
-        title += f"; the recommended size makes its worst {words.seconds(longest)}"
+        title += f"; at the recommended size it takes at most {words.seconds(longest)}"
 
     def draw(width: int) -> Any:
         colour = charts.colours("name", names, [charts.ORANGE, charts.BLUE], width)
@@ -113,8 +111,8 @@ def probe(probes: pd.DataFrame, settings: Capacity, scope: Scope) -> Section:
         return lines.encode(x=charts.time_axis(probes.day, width), y=alt.Y("seconds:Q", title="Seconds"), color=colour)
 
     method = (
-        f"A query of {settings.probe_slot_seconds:g} slot-seconds that can use {settings.probe_slots} slots, added to "
-        f"{words.day(worst.day)}, the fullest day, at every second minute in turn."
+        f"A query of {settings.probe_slot_seconds:g} slot-seconds that can use {settings.probe_slots} slots is added "
+        f"to the exported jobs of {words.day(worst.day)}, the fullest day, at every second minute in turn."
     )
     blocks: list[Block] = [
         Text(headline, "lead"),

@@ -30,6 +30,10 @@ from meterbook.questions.capacity.warehouses import Suspensions
 CAUSES = ("Rounding up to 50 slots", "The one-minute hold", "Idle baseline")
 
 
+def _slot_hours(value: float) -> str:
+    return f"{value:,.1f}" if value >= 1 else words.number(value)
+
+
 def slots(
     result: Overhead, senders: pd.DataFrame | None, evidence: Evidence, scope: Scope, is_approximate: bool
 ) -> Section:
@@ -44,8 +48,8 @@ def slots(
     recorded = words.duration(hours) if hours < 48 else words.count(round(hours / 24), "day")
     source = f"recorded; our model is {result.modelled / billed - 1:+.1%} off" if result.modelled else "modelled"
     stats = [
-        Stat("Slot-hours used", f"{used:,.1f}" if used >= 1 else words.number(used), f"in {recorded} of records"),
-        Stat("Slot-hours billed", f"{billed:,.1f}" if billed >= 1 else words.number(billed), source),
+        Stat("Slot-hours used", _slot_hours(used), f"in {recorded} of records"),
+        Stat("Slot-hours billed", _slot_hours(billed), source),
     ]
     if (price := evidence.price) is not None and billed > used:
         basis = f"in that time, at {'the list' if evidence.is_list_price else 'your'} price of {money.price(price)}"
@@ -60,14 +64,14 @@ def slots(
         blocks.append(_overhead_chart(result, scope))
     tables = {"slot_overhead": pd.DataFrame({"cause": CAUSES, "slot_hours": result.causes})}
     if senders is not None:
-        causes = [text_field("Unused slot-hours", "cause"), number_field("", "slot_hours", words.number)]
+        causes = [text_field("Cause", "cause"), number_field("Unused slot-hours", "slot_hours", _slot_hours)]
         fields = [
-            text_field("Caused by, in the main reservation", "sender"),
-            number_field("Used", "used", words.number),
-            number_field("Unused", "unused", words.number),
+            text_field("Sender, in the main reservation", "sender"),
+            number_field("Used", "used", _slot_hours),
+            number_field("Unused", "unused", _slot_hours),
         ]
         by_cause = table_of(tables["slot_overhead"], causes, 3, ["slot_hours"])
-        blocks.append(Columns([[by_cause], [table_of(senders, fields, 6)]]))
+        blocks.append(Columns([[by_cause], [table_of(senders, fields, 6, ["used", "unused"])]]))
         tables["overhead_senders"] = senders
     summary = {"used_slot_hours": used, "billed_slot_hours": billed, "overhead": ratio}
     finding = Finding("autoscale", "BigQuery slots", headline)
@@ -124,8 +128,8 @@ def suspension(result: Suspensions, scope: Scope) -> Section:
     fields = [
         text_field("Warehouse", "warehouse"),
         number_field("Busy hours", "busy_hours", words.number),
-        number_field("Idle", "idle_hours", words.number),
-        number_field("Minimum", "minimum_hours", words.number, minor=True),
+        number_field("Idle hours", "idle_hours", words.number),
+        number_field("Hours added by the minimum", "minimum_hours", words.number, minor=True),
         number_field("Credits an hour", "credits_an_hour", words.number),
     ]
     settings = replays.groupby("auto_suspend_seconds")[["resumes", "cost"]].sum(min_count=1).reset_index()
@@ -144,7 +148,7 @@ def suspension(result: Suspensions, scope: Scope) -> Section:
     rate = "metered rate" if result.is_metered else "usual size"
     method = (
         f"Replayed from the {scope.period.noun}'s queries, on one cluster at each warehouse's {rate}. "
-        "Each resume bills at least a minute and empties the cache, which this does not price."
+        "Each resume is billed for at least a minute. It also empties the cache, and that cost is not included."
     )
     findings = [Finding("autoscale", "Snowflake", headline)] if result.is_metered else []
     return Section([*blocks, Text(method, "method")], tables={"auto_suspend": replays}, findings=findings)

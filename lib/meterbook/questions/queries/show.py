@@ -1,5 +1,6 @@
 """Queries by kind and by sender, the byte limit, and the bill."""
 
+import re
 from typing import Any
 
 import altair as alt
@@ -79,7 +80,9 @@ def basis(ranking: Ranking, scales: dict[str, float], parameters: Parameters, sc
 
 def groups(ranking: Ranking, hourly: pd.DataFrame, suspects: list[Block], scope: Scope) -> Section:
     frame = ranking.groups
-    share = words.percent(frame.cost.iloc[0] / ranking.total if ranking.total else None)
+    headline = "No query is known to have cost anything."
+    if ranking.total:
+        headline = f"The dearest kind of query is {words.percent(frame.cost.iloc[0] / ranking.total)} of the cost."
     fields = [
         text_field("Query", "label"),
         number_field("Runs", "executions", words.number, minor=True),
@@ -88,7 +91,7 @@ def groups(ranking: Ranking, hourly: pd.DataFrame, suspects: list[Block], scope:
         number_field("Cost", "cost", Money.of(scope).exact),
     ]
     blocks: list[Block] = [
-        Text(f"The dearest of {words.count(len(frame), 'kind')} of query is {share} of the cost.", "lead"),
+        Text(headline, "lead"),
         table_of(frame, fields, SHOWN, ["executions", "cost"]),
         _hourly_chart(frame.head(6), hourly, scope),
         Text("Queries that differ only in their values are one kind, ranked by what all of their runs cost.", "method"),
@@ -102,14 +105,16 @@ def _hourly_chart(top: pd.DataFrame, hourly: pd.DataFrame, scope: Scope) -> Char
     executions = frame.groupby("row").executions
     frame = frame[["row", "hour"]].assign(share=frame.executions / executions.transform("max"))
     always = sum(runs_around_the_clock(own) for _, own in executions)
-    title = f"Of the {len(top)} dearest, {always or 'none'} {'run' if always > 1 else 'runs'} around the clock"
+    title = f"Of the dearest queries, {always or 'none'} {'run' if always > 1 else 'runs'} around the clock"
+    # A phone has room for only the start of a label, so the words that many share are left out.
+    names = [re.sub(r"^(a query (on|by) |Dashboard |dbt model\.\w+\.)", "", label) for label in top.label]
 
     def draw(width: int) -> Any:
         hours, ticks = alt.Scale(domain=list(range(24))), alt.Axis(values=[0, 6, 12, 18])
         x = alt.X("hour:O", title=f"Hour of the day, {scope.timezone}", scale=hours, axis=ticks)
         colour = alt.Color("share:Q", legend=None, scale=alt.Scale(domain=[0, 1], range=["#f2f5f8", charts.BLUE]))
         marks = charts.plot(frame).mark_rect(stroke="white").properties(height=24 * len(top))
-        return marks.encode(x=x, y=charts.name_axis(list(top.label), width), color=colour)
+        return marks.encode(x=x, y=charts.name_axis(names, width), color=colour)
 
     return Chart(title, f"Executions by hour of the day; darker is more. {title}.", draw)
 
@@ -127,7 +132,7 @@ def senders(origins: pd.DataFrame, accounts: pd.DataFrame, tables: pd.DataFrame,
         table_of(accounts, [text_field("Account", "account"), tagged, cost], 8, ["cost"]),
     ]
     if (worst := most_untagged(accounts)) is not None:
-        largest = f"The largest untagged account is {worst.account}, at {money.rough(worst.untagged)}."
+        largest = f"Of the service accounts, {worst.account} has the most untagged cost, {money.rough(worst.untagged)}."
         blocks.append(Text(f"{largest} {TAGGING[worst.model.split()[0]]}.", "warning"))
     method = "A query's cost is split evenly among its tables. People are pooled; service accounts are named."
     written = {
@@ -152,11 +157,12 @@ def limits(accounts: pd.DataFrame, limit_bytes: float, scope: Scope) -> Section:
         number_field("Their cost", "oversized_cost", money.exact),
     ]
     setting = f"maximum_bytes_billed = {limit_bytes:.0f}"
-    method = f"To apply it, set {setting} in the account's connection or dbt profile."
+    method = f"To apply it, set {setting} in the account's connection or dbt profile. "
+    method += "A stopped query fails and costs nothing. Savings count only reads, since tables must still be built."
     blocks: list[Block] = [
         Text(f"A limit of {size(limit_bytes)} a query would have stopped {stopped}.", "lead"),
         table_of(frame, fields, 8),
-        Text(f"{method} A stopped query fails and costs nothing.", "method"),
+        Text(method, "method"),
     ]
     table = frame[["account", "most_bytes", "oversized", "oversized_cost"]].round(2).assign(setting=setting)
     table.columns = ["account", "largest_bytes", "stopped", "stopped_cost", "setting"]
@@ -178,8 +184,9 @@ def reconciliation(frame: pd.DataFrame, scope: Scope) -> Section:
     ]
     shown = frame.assign(label=frame.model + frame.basis.map(BASES))
     method = (
-        "Bytes on demand and slot time are priced by the unit. A warehouse's hour is shared by its queries' time "
-        "in it. What is left is idle time, cloud services, or queries that the export lacks."
+        "Bytes on demand and slot time are priced by the unit. A warehouse's hour is shared among its queries, "
+        "with its idle time unless Snowflake states that apart. "
+        "What is left is other idle time, cloud services, or queries that the export lacks."
     )
     blocks: list[Block] = [Text(headline, "lead"), table_of(shown, fields, SHOWN), Text(method, "method")]
     return Section(blocks, tables={"query_reconciliation": frame})

@@ -1,5 +1,6 @@
 """The first screen of the queries report, and savings in words. No query text is ever shown."""
 
+import re
 from decimal import Decimal
 
 import pandas as pd
@@ -15,6 +16,12 @@ from meterbook.questions.queries.freed import Freed
 from meterbook.questions.queries.savings import TOO_OFTEN_TO_TELL, Advice, Saving, Shape
 from meterbook.questions.queries.show import SHOWN, every
 
+NAMES = {
+    "Dashboard": "the {} dashboard",
+    "Pipeline": "the {} pipeline",
+    "Origin": "the query from {}",
+    "Tag": "the query tagged {}",
+}
 UNKNOWN_CHANGES = (
     "The exports do not show how often all of its tables change. The query history of the project or database that "
     "writes them would settle it, as would table snapshots with updated_at."
@@ -36,6 +43,21 @@ NOT_FREED = {
         "start, end and warehouse or reservation would settle it."
     ),
 }
+
+
+def _named(label: str) -> str:
+    """A query's label, as it stands in a sentence.
+
+    >>> _named("Dashboard wall"), _named("Tag nightly"), _named("Looker")
+    ('the wall dashboard', 'the query tagged nightly', 'Looker')
+    """
+    kind, _, name = label.partition(" ")
+    return NAMES[kind].format(name) if kind in NAMES else label
+
+
+def _subject(label: str) -> str:
+    """A query's label at the start of a sentence. A tool's name, such as dbt, keeps its spelling."""
+    return re.sub("^(a|the) ", lambda article: article[0].capitalize(), _named(label))
 
 
 def _rests_on(freed: Freed) -> str:
@@ -66,7 +88,7 @@ def _why_not(saving: Saving, scope: Scope) -> str:
 
 
 def _withheld(withheld: list[Saving], scope: Scope, most: int) -> list[Block]:
-    items = [Item(s.group.label[0].upper() + s.group.label[1:], _why_not(s, scope)) for s in withheld[:most]]
+    items = [Item(_subject(s.group.label), _why_not(s, scope)) for s in withheld[:most]]
     if rest := withheld[most:]:
         items.append(Item(f"{len(rest):,} more", "All are in unclaimed_savings.csv."))
     return [Text("No saving is claimed for these", "label"), Items(items)] if items else []
@@ -89,15 +111,15 @@ def _finding(saving: Saving, scope: Scope, limit_bytes: float) -> Finding:
     group, subject, month_days = saving.group, saving.group.label, scope.period.last_month.length
     if saving.kind == "refresh":
         headline = _pace(saving, scope)
-        action = f"Refresh {subject} {every(saving.slower_seconds)}"
-        tradeoff = "New data shows that much later at worst"
+        action = f"Refresh {_named(subject)} {every(saving.slower_seconds)}"
+        tradeoff = "New data would appear only at the next refresh"
     elif saving.kind == "pruning":
-        headline = f"Suspect: {_suspicions(group.shape)}"
+        headline = f"It may read more than it needs, since {_suspicions(group.shape)}"
         if group.mean_bytes:
             headline += f". It reads {size(group.mean_bytes)} a time"
         if saving.daily:
             headline += f", and once read {size(group.least_bytes)}"
-        action, tradeoff = f"Narrow the scan of {subject}", "Costs a change to its SQL"
+        action, tradeoff = f"Narrow the scan of {_named(subject)}", "This takes a change to its SQL"
     else:
         subject, limit = group.account.strip("()"), size(limit_bytes)
         headline = f"Some of the costliest reads scan over {limit}"
@@ -106,11 +128,11 @@ def _finding(saving: Saving, scope: Scope, limit_bytes: float) -> Finding:
             headline += f". Others, which do not recur, cost a further {once} once"
         elif saving.once:
             headline = f"Reads of over {limit} cost {once} once. They do not recur, so there is no yearly saving"
-        action, tradeoff = f"Limit queries by {subject} to {limit}", "These fail until they are narrowed"
+        action, tradeoff = f"Limit queries by {subject} to {limit}", "Larger queries would fail until they are narrowed"
     if saving.freed:
         tradeoff += _rests_on(saving.freed)
     elif not group.is_on_demand:
-        tradeoff += ", and lowers the bill only if a warehouse then sleeps or fewer slots are bought"
+        tradeoff += ". The bill falls only if a warehouse then sleeps or fewer slots are bought"
     return Finding(
         kind="saving",
         subject=group.pipeline or subject,
@@ -131,7 +153,7 @@ def _monthly(findings: list[Finding]) -> Decimal:
 def _listed(savings: list[Saving], findings: list[Finding], money: Money, most: int) -> Items:
     items = []
     for saving, finding in zip(savings, findings[:most], strict=False):
-        yearly = f"{money.rough(finding.yearly_cost)} a year" if finding.yearly_cost else None
+        yearly = f"The change would save {money.rough(finding.yearly_cost)} a year" if finding.yearly_cost else None
         parts = [finding.headline, yearly, finding.tradeoff, f"Owner: {finding.owner}" if finding.owner else "No owner"]
         value = f"{money.rough(saving.once)} once" if saving.once else "Not priced"
         if finding.monthly_cost:
@@ -148,7 +170,7 @@ def _conclusion(ranking: Ranking, money: Money) -> str:
     if top.cost is None:
         return "No query could be priced"
     rhythm = f" runs {every(top.cadence_seconds)} and" if pd.notna(top.cadence_seconds) else ""
-    return f"{top.label[0].upper()}{top.label[1:]}{rhythm} cost {money.rough(top.cost)}"
+    return f"{_subject(top.label)}{rhythm} cost {money.rough(top.cost)}"
 
 
 def summary(ranking: Ranking, advice: Advice, refreshes: pd.DataFrame, scope: Scope) -> Section:
@@ -182,14 +204,14 @@ def opening(ranking: Ranking, advice: Advice, tagged: float | None, notes: list[
     if unpriced := int(groups.unpriced.sum()):
         warning = f"{words.count(unpriced, 'query', 'queries')} could not be priced, and are in no total."
     total, yearly = ranking.total, sum(finding.yearly_cost or ZERO for finding in findings)
+    # Where no saving has a price, the exports may only fail to show one.
+    saved = Stat("Could be saved", words.UNKNOWN, "these exports show no monthly saving")
+    if yearly:
+        saved = Stat("Could be saved", money.rough(_monthly(findings)), f"a month; {money.rough(yearly)} a year")
     stats = [
         Stat("Query cost", money.exact(total if groups.cost.notna().any() else None), words.since(scope)),
         Stat("Queries", f"{groups.executions.sum():,}", f"of {words.count(len(groups), 'kind')}"),
-        Stat(
-            "Could be saved",
-            money.rough(_monthly(findings) if total else None),
-            f"a month; {money.rough(yearly)} a year",
-        ),
+        saved,
         Stat("Tagged", words.percent(tagged), "of cost names its origin"),
     ]
     blocks = [
@@ -214,12 +236,12 @@ def suspects(advice: Advice, scope: Scope) -> list[Block]:
 
 def falls(fallen: pd.DataFrame, scope: Scope) -> Section:
     if fallen.empty:
-        return absent("No costly query has become cheaper. This takes two weeks of history to see.")
+        return absent("No costly query has become cheaper. A fall can be seen only with two weeks of history or more.")
     money = Money.of(scope)
     items = [
         Item(
-            f"{row.query[0].upper()}{row.query[1:]} fell on {words.day(row.since)}",
-            f"From {money.rough(row.daily_before)} to {money.rough(row.daily_after)} a day.",
+            f"{_subject(row.query)} became cheaper on {words.day(row.since)}",
+            f"It fell from {money.rough(row.daily_before)} to {money.rough(row.daily_after)} a day.",
             "Not priced" if row.saved is None else money.exact(row.saved),
         )
         for row in fallen.head(SHOWN).itertuples()

@@ -148,9 +148,11 @@ def _models_headline(quiet: pd.DataFrame, history_days: int, money: Money) -> st
             f"The history is too short to tell: {words.count(len(unread), 'model')} had no reader in the "
             f"{words.count(history_days, 'day')} on record, and a yearly reader takes {JUDGED_DAYS} to show"
         )
-    headline = f"Nobody has read {words.count(len(unread), 'model')} in {JUDGED_DAYS} days"
+    headline = f"{words.count(len(unread), 'model')} had no reader in {JUDGED_DAYS} days"
     if unread.monthly_cost.notna().any():
-        headline += f". Building them costs {money.rough(unread.monthly_cost.sum())} a month"
+        headline += (
+            f". Building {'it' if len(unread) == 1 else 'them'} costs {money.rough(unread.monthly_cost.sum())} a month"
+        )
         if minutes := unread.minutes.sum():
             headline += f" and {words.minutes(minutes)} a run"
     return headline
@@ -159,7 +161,7 @@ def _models_headline(quiet: pd.DataFrame, history_days: int, money: Money) -> st
 def _model_item(model: QuietModel, money: Money) -> Item:
     facts = [f"Last read on {words.day(model.last_read, year=True)}" if model.last_read else "No read on record"]
     if model.minutes:
-        facts.append(f"Takes {words.minutes(model.minutes)} a run")
+        facts.append(f"It takes {words.minutes(model.minutes)} to build")
     if model.owner:
         facts.append(f"Owner: {model.owner}")
     cost = "" if model.monthly_cost is None else f"{money.rough(model.monthly_cost)}/month"
