@@ -109,6 +109,19 @@ OPEN = {
         costs("2026-06-01", "2026-06-07", team="a"),
         costs("2026-06-01", "2026-06-07", cost=11, team="b"),
     ),
+    "an open month and its closed one under other tags": (
+        june(last=20, tags={"team": "a"}, InvoiceId=""),
+        june(cost=60, tags={"team": "b"}, InvoiceId="17"),
+    ),
+    "two teams' parts of one resource": (
+        june(last=28, ResourceId="x", tags={"team": "a"}),
+        june(cost=70, ResourceId="x", tags={"team": "b"}),
+    ),
+    "late rows on two days": (june(), june(first=10, last=11, cost=5)),
+    "the same credit on two invoices": (
+        [cur(100, **{"bill/InvoiceId": "77"}), cur(-5, "Credit", **{"bill/InvoiceId": "77"})],
+        [cur(-5, "Credit", **{"bill/InvoiceId": "78"})],
+    ),
     "a renamed service": (june(last=20, ResourceId="x"), june(service="Machines", ResourceId="x")),
     "another format": (june(account="001"), [cur(100)]),
 }
@@ -132,6 +145,15 @@ def test_digits_in_a_name_are_no_evidence_but_the_user_can_say_what_are_parts():
     with pytest.raises(InputError, match=r"nothing says which is the later.*-p parts="):
         total("in")
     assert total("in", parts="bill-*.csv") == 5910
+
+
+def test_parts_that_were_collected_together_stay_so_without_the_parameter():
+    collect(write("in/june.csv", june()))
+    write("in/late.csv", june(first=29, cost=60))
+    collect("in", parts="*.csv")
+    before = stored()
+    collect("in")
+    assert (total("history"), total("history", "in"), stored()) == (3120, 3120, before)
 
 
 def test_of_two_versions_the_one_collected_later_holds_and_the_earlier_does_not_come_back():

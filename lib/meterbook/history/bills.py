@@ -9,7 +9,7 @@ from pathlib import Path
 from meterbook.database import Database, literal, literals, read_parquet, typed_columns
 from meterbook.history.index import Index, Part, stored_source
 from meterbook.reading.cache import cached, digest
-from meterbook.reading.deliveries.delivery import MONTH, REACH, Delivery, Facts, Loss
+from meterbook.reading.deliveries.delivery import MONTH, REACH, Delivery, Facts, Loss, fresh_deliveries
 from meterbook.reading.deliveries.manifests import Origin
 from meterbook.reading.deliveries.settling import settle
 from meterbook.reading.deliveries.spend import HOURS, names_in
@@ -56,9 +56,17 @@ def meet_history(db: Database, index: Index, fresh: Sequence[Delivery], force: b
     return stored
 
 
+def ids_of(db: Database, delivery: Delivery) -> list[str]:
+    """The ids to remember a collected delivery by. Parts that the user grouped may come again without `parts`."""
+    parts = []
+    if len(delivery.bills) > 1 and not (delivery.facts.series or delivery.version or delivery.runs_in):
+        parts = fresh_deliveries(db, [replace(bill, origin=Origin(kind=delivery.kind)) for bill in delivery.bills])
+    return [str(delivery.id), *(_fingerprint(db, part) for part in parts if part.facts.month == delivery.facts.month)]
+
+
 def _fingerprint(db: Database, delivery: Delivery) -> str:
     """The same for every copy of a delivery, whatever its name, and whichever rules split its reduction."""
-    names = "day, billing_account, account, service, sku, category, invoice_state, tags"
+    names = "day, billing_account, account, service, sku, category, invoice_id, invoice_state, tags"
     [content] = db.values(f"""SELECT sum(md5_number_lower(cell)) FROM (
         SELECT concat_ws('|', {names}, sum(billed), sum(effective), sum(line_count), min(line_sample)) AS cell
         FROM {delivery.summed} GROUP BY {names})""")

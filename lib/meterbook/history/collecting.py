@@ -9,7 +9,7 @@ from pathlib import Path
 import duckdb
 
 from meterbook.database import Database
-from meterbook.history.bills import as_bills, meet_history, rows_kept, stored_form
+from meterbook.history.bills import as_bills, ids_of, meet_history, rows_kept, stored_form
 from meterbook.history.in_bucket import working_copy
 from meterbook.history.index import Series, stored_source
 from meterbook.history.movements import Movement, movements
@@ -107,7 +107,7 @@ def _add_bills(store: Store, fresh: Sequence[Delivery], force: bool) -> list[Cha
             rows.append(f"FROM {rows_kept(index, before, stored_source(index, series), stored)}")
         with db.temporary("revised", " UNION ALL BY NAME ".join(rows)) as revised:
             changes += revise(store, series, before, revised)
-        index.deliveries.extend((str(delivery.id), delivery.facts) for delivery in own)
+        index.deliveries.extend((id, delivery.facts) for delivery in own for id in ids_of(db, delivery))
     return changes
 
 

@@ -20,7 +20,7 @@ def template(name: str, trim_blocks: bool = False) -> jinja2.Template:
 
 @cache
 def page_exporter() -> Any:
-    """nbconvert's exporter, with the page's template. It is large, so it loads only once the scan has given its memory back."""
+    """nbconvert's exporter, with the page's template. It is large, so it loads after the scan."""
     import mistune
     from nbconvert.exporters import TemplateExporter
 

@@ -7,7 +7,8 @@ DIMENSIONS = ("provider", "account", "service", "region")
 # What else is said of a charge. `category` and `commitment` take the values of FOCUS.
 # `seller` is whose product a marketplace resells. `discounting` is net or bundled where a column's discount is off,
 # and ends in row on a discount's own row. `invoice_state` is open or closed, where the export shows it.
-DETAILS = "currency billing_account account_name sku unit category commitment seller discounting invoice_state"
+DETAILS = """currency billing_account account_name sku unit category commitment seller discounting
+    invoice_id invoice_state"""
 # The text columns that stay apart when a bill's lines are summed by day.
 LABELS = (*DIMENSIONS, *DETAILS.split())
 

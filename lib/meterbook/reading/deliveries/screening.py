@@ -19,7 +19,7 @@ def reductions_of(deliveries: Sequence[Delivery]) -> str:
     return " UNION ALL ".join(
         f"""SELECT {number} AS number, day, last_day, category, {names["account"]} AS account,
             lower(service) AS service, hash(account, service, sku, category, tags) AS labels,
-            hash(service, sku, category) AS item, {names["tags"]} AS tags, resource_sample,
+            hash(service, sku, category) AS item, {names["tags"]} AS tags, invoice_state, resource_sample,
             line_sample, line_count, billed
             FROM (SELECT day, last_day, {", ".join(LABELS)}, tags, min(resource_sample) AS resource_sample,
                       min(line_sample) AS line_sample, sum(line_count) AS line_count, sum(billed) AS billed
@@ -54,14 +54,15 @@ def _same_amounts(reductions: Table) -> str:
 
 def _retagged(reductions: Table) -> str:
     """SQL for the daily money of pairs with no resources and no line tagged alike, which could be restated: one
-    account's service at a similar amount, or under the same tags and further ones.
+    account's service at a similar amount, under the same tags and further ones, or before and after the month closed.
 
     Plain costs that name no pipeline have nothing but their team to go by.
     """
     return f"""WITH tagged AS (FROM {reductions} WHERE resource_sample IS NULL AND tags IS NOT NULL
                                AND account IS DISTINCT FROM ''),
         cells AS (SELECT number, day, hash(account, item) AS cell, abs(sum(billed)) AS money,
-                      flatten(list(string_split(tags, ','))) AS pairs FROM tagged GROUP BY ALL),
+                      flatten(list(string_split(tags, ','))) AS pairs, min(invoice_state) AS state
+                  FROM tagged GROUP BY ALL),
         used AS (SELECT number, list(DISTINCT hash(tags)) AS tags FROM tagged GROUP BY number),
         apart AS (SELECT a.number AS first, b.number AS second
                   FROM used a JOIN used b ON a.number < b.number AND NOT list_has_any(a.tags, b.tags))
@@ -69,7 +70,7 @@ def _retagged(reductions: Table) -> str:
         FROM apart JOIN cells a ON a.number = first
             JOIN cells b ON b.number = second AND a.day = b.day AND a.cell = b.cell
         WHERE abs(a.money - b.money) <= {RESTATED_SHARE} * greatest(a.money, b.money)
-            OR list_has_all(a.pairs, b.pairs) OR list_has_all(b.pairs, a.pairs)
+            OR list_has_all(a.pairs, b.pairs) OR list_has_all(b.pairs, a.pairs) OR a.state <> b.state
         GROUP BY ALL"""
 
 

@@ -64,7 +64,7 @@ class Side:
 class Day:
     """Two deliveries on one day. Of the `shared` lines, `differing` counts those whose amounts differ, `other_usage`
     those whose quantities do, and `named_alike` those that stay shared if a name that one side never gives is taken
-    for a difference."""
+    for a difference. `retagged` ones differ in their amounts and their tags, and `rebilled` ones in their invoice."""
 
     day: date
     old: Side
@@ -73,6 +73,8 @@ class Day:
     differing: int
     other_usage: int
     named_alike: int
+    retagged: int
+    rebilled: int
 
 
 def names_in(source: Source) -> dict[str, str]:
@@ -138,6 +140,7 @@ class Spend:
                 bit_or(sure_hours) AS sure_hours, sum(line_count) AS line_count,
                 sum(billed) AS billed, sum(effective) AS effective,
                 sum(quantity) AS quantity, bool_or(has_money) AS has_money,
+                list_distinct(list(tags)) AS tags, list_distinct(list(invoice)) AS invoices,
                 list(DISTINCT {_line(frozenset(BILL_NAMES) - {"variant"})}) AS full
                 FROM {self.lines} WHERE {rows} GROUP BY 1, 2)"""
 
@@ -148,12 +151,17 @@ class Spend:
                 coalesce(sum(greatest(abs({own}.billed), abs({own}.effective))), 0)::DOUBLE,
                 coalesce(bit_or({own}.hours), 0)"""
 
+        def are_other(names: str) -> str:
+            return f"len(a.{names}) > 0 AND len(b.{names}) > 0 AND NOT list_has_any(a.{names}, b.{names})"
+
         is_shared = "a.hours & b.hours <> 0 AND (a.has_money OR b.has_money)"
         differs = "abs(a.billed - b.billed) + abs(a.effective - b.effective) > 1e-9"
         rows = self.db.rows(f"""SELECT day, {side("a", "b")}, {side("b", "a")}, count(*) FILTER ({is_shared}),
                 count(*) FILTER ({is_shared} AND {differs}),
                 count(*) FILTER ({is_shared} AND abs(a.quantity - b.quantity) > 1e-6 * abs(a.quantity)),
-                count(*) FILTER ({is_shared} AND list_has_any(a.full, b.full))
+                count(*) FILTER ({is_shared} AND list_has_any(a.full, b.full)),
+                count(*) FILTER ({is_shared} AND {differs} AND {are_other("tags")}),
+                count(*) FILTER ({is_shared} AND {are_other("invoices")})
             FROM {lines([old])} a FULL JOIN {lines(new)} b USING (day, line) GROUP BY day ORDER BY day""")
         return [Day(row[0], Side(*row[1:6]), Side(*row[6:11]), *row[11:]) for row in rows]
 
@@ -184,7 +192,7 @@ def _lines(delivery: Delivery, number: int) -> str:
     names = names_in(delivery.source)
     hashed = ", ".join(f"CASE WHEN ({sql}) IS NOT NULL THEN hash({sql}) END AS {name}" for name, sql in names.items())
     return f"""SELECT {number} AS number, starts, {each_day("starts")} AS day, {hashed},
-            split_part(variant, ':', 1) AS variant_columns,
+            split_part(variant, ':', 1) AS variant_columns, ltrim(invoice_id, '0') AS invoice,
             hash(coalesce(lower(category), 'usage'), (discounting LIKE '%row' OR billed < 0) IS true) AS category,
             CASE WHEN last_day IS NULL THEN hours ELSE {WHOLE_DAY} END AS hours, sure_hours, line_count, quantity,
             billed, effective, coalesce(billed <> 0 OR effective <> 0, false) AS has_money

@@ -57,6 +57,10 @@ def decide(old: Facts, new: Facts, days: Sequence[Day], old_is_stored: bool) -> 
         return Verdict(dict.fromkeys(OTHER, frozenset()))
     if not covering:
         raise Undecided("each also has lines that the other lacks")
+    if not stated and any(day.rebilled for day in days):
+        raise Undecided("they are on different invoices, so one may add to the other or correct it")
+    if not stated and 2 * sum(day.retagged for day in days) > sum(day.shared for day in days):
+        raise Undecided("both their tags and their amounts differ, so they may be different teams' parts")
     if not stated and not any(day.differing for day in days):
         spans_old = new.first_day <= old.first_day and old.last_day <= new.last_day
         preferred: Which = further or ("new" if spans_old and old_is_stored else "old")
@@ -70,7 +74,7 @@ def decide(old: Facts, new: Facts, days: Sequence[Day], old_is_stored: bool) -> 
     if not later and (len(covering) > 1 or any(_side(OTHER[winner], day).fuller for day in days)):
         raise Undecided("their amounts differ, and nothing says which is the later")
     if not stated and _may_be_late_rows(winner, days, len(covering) > 1, old, new, old_is_stored):
-        raise Undecided("one holds so much less there that it may be late rows, and not a version of the other")
+        raise Undecided("their lines there are so unlike that one may be late rows, and not a version of the other")
     return _in_favour_of(winner, days)
 
 
@@ -110,12 +114,13 @@ def _may_be_late_rows(
     winner: Which, days: Sequence[Day], have_same_lines: bool, old: Facts, new: Facts, old_is_stored: bool
 ) -> bool:
     """Late rows repeat a few lines of another delivery, with small amounts that belong on top of the first."""
-    if have_same_lines and (len(days) > 1 or (old.first_day, old.last_day) == (new.first_day, new.last_day)):
+    if have_same_lines and (old.first_day, old.last_day) == (new.first_day, new.last_day):
         return False
     won, lost = (sum(_side(which, day).money for day in days) for which in (winner, OTHER[winner]))
     # A month's first hours are small too, and the next collect replaces them.
     grew_since = old_is_stored and winner == "new"
-    return (len(days) == 1 and 2 * won < lost and not _cut_days(winner, days)) or (2 * lost < won and not grew_since)
+    is_smaller = 2 * won < lost and not _cut_days(winner, days)
+    return is_smaller or (2 * lost < won and not grew_since and not (have_same_lines and len(days) > 1))
 
 
 def _in_favour_of(winner: Which, days: Sequence[Day], is_repeat: bool = False) -> Verdict:
