@@ -78,7 +78,7 @@ def margins(
         pipeline = parameters.pipeline(str(name))
         if not (deadline := deadline_of(str(name), parameters)):
             continue
-        history = nights(own, deadline, parameters.timezone, watched, pipeline.days)
+        history = nights(own, deadline, parameters, watched)
         # A deadline that is still to come can be met, but not missed. A period that ends on a failure keeps it.
         settled = ["met", "failed"] if as_of == period.last_day else ["met"]
         history = history[(history.due_at <= known_until) | history.outcome.isin(settled)]

@@ -1,11 +1,10 @@
 """Each deadline that a pipeline had to meet, and how it fared."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from meterbook.analysis.days_off import days_off
 from meterbook.analysis.timetable import (
     DAY,
     HOUR,
@@ -14,6 +13,7 @@ from meterbook.analysis.timetable import (
     is_frequent,
     missed_days,
     strays,
+    to_local,
     usual_clock,
     weekday,
 )
@@ -31,10 +31,6 @@ LOW_SLACK_MINUTES = 45
 LOW_SLACK_SHARE = 0.2
 # A job that comes at least this often has no run of the night: any recent one serves a clock deadline.
 ROLLING_GAP = 150 * MINUTE
-
-
-def to_local(utc: ArrayLike, timezone: str) -> np.ndarray:
-    return pd.DatetimeIndex(utc, tz="UTC").tz_convert(timezone).tz_localize(None).to_numpy()
 
 
 def to_utc(local: ArrayLike, timezone: str) -> np.ndarray:
@@ -67,9 +63,7 @@ def is_regular(runs: pd.DataFrame) -> np.ndarray:
     return (runs.trigger.to_numpy(object, na_value="scheduled") == "scheduled") & ~runs.is_retried.to_numpy(bool)
 
 
-def nights(
-    runs: pd.DataFrame, deadline: Deadline, timezone: str, days: Period, weekdays: Sequence[str] | None = None
-) -> pd.DataFrame:
+def nights(runs: pd.DataFrame, deadline: Deadline, parameters: Parameters, days: Period) -> pd.DataFrame:
     """One pipeline's deadlines up to the end of `days`, by local `day`.
 
     Absent runs are sought within `days`, and since the last success.
@@ -77,6 +71,7 @@ def nights(
     `margin_minutes` is the deadline minus the successful finish, and `window_minutes` the deadline minus the start;
     each is NaN where unknown.
     """
+    timezone, weekdays = parameters.timezone, parameters.pipeline(runs.pipeline.iloc[0]).days
     first, last = np.datetime64(days.first_day), np.datetime64(days.last_day)
     times = [runs[column].to_numpy("datetime64[us]") for column in ("scheduled_at", "started_at", "finished_at")]
     # A backfill or a cleared run hides how its night first went.
@@ -101,16 +96,18 @@ def nights(
     best = best[np.unique(day[best], return_index=True)[1]]
     best = best[day[best] <= last]
     first = min([first, *day[best][~np.isnan(margin[best])][-1:]])
+    # An evening's run serves the next morning, so the deadline that a day off lifts may be a day later.
+    began = to_local(slot[best], timezone).astype("datetime64[D]")
+    off = days_off(began, parameters.days_off) + (np.median(day[best] - began) if len(best) else 0)
     if weekdays and len(best):
         span, numbers = np.arange(max(first, day[best[0]]), last + DAY), [WEEKDAYS.index(name) for name in weekdays]
-        absent = np.setdiff1d(span[np.isin(weekday(span), numbers)], day[best])
-        absent_due = _absent_due(absent, due[best], deadline, timezone)
-        best = best[np.isin(weekday(day[best]), numbers)]
+        absent = np.setdiff1d(span[np.isin(weekday(span), numbers)], np.append(day[best], off))
     else:
-        absent = missed_days(day[best], first, last)
-        absent_due = _absent_due(absent, due[best], deadline, timezone)
-    is_absent = ~np.isin(absent, _deadline_day(redone, deadline, timezone)) if len(redone) else slice(None)
-    every = np.concatenate([day[best], absent[is_absent]])
+        absent, numbers = missed_days(day[best], first, last, off), list(range(7))
+    absent = np.setdiff1d(absent, _deadline_day(redone, deadline, timezone))
+    absent_due = _absent_due(absent, due[best], deadline, timezone)
+    best = best[np.isin(weekday(day[best]), numbers)]
+    every = np.concatenate([day[best], absent])
     order = np.argsort(every)
 
     def column(values: np.ndarray, otherwise: object) -> np.ndarray:
@@ -119,7 +116,7 @@ def nights(
     outcome = np.select([margin >= 0, margin < 0, status == "running"], ["met", "late", "running"], "failed")
     columns = {
         "day": every[order],
-        "due_at": column(due, absent_due[is_absent]),
+        "due_at": column(due, absent_due),
         "outcome": column(outcome, "absent"),
         "margin_minutes": column(margin, np.nan),
         "finished_at": column(finished, np.datetime64("NaT", "us")),

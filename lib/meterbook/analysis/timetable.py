@@ -1,17 +1,22 @@
 """When a job or a table is next due, learnt from when it came before. Moments are in UTC, and in order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from itertools import count, product, takewhile
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from meterbook.analysis.days_off import NO_DAYS, days_off
 
 DAY = np.timedelta64(1, "D")
 HOUR = np.timedelta64(1, "h")
 MINUTE = np.timedelta64(1, "m")
 WEEK = 7 * DAY
+WORKING_DAYS = np.arange(7) < 5
 LEAST_TIMES = 3
 # Until it has come this often, every second or third day can look like some weekdays.
 YOUNG_TIMES = 14
@@ -36,18 +41,23 @@ class Due:
     overdue_at: datetime
 
 
-def next_due(moments: np.ndarray, timezone: str) -> Due | None:
+def to_local(utc: ArrayLike, timezone: str) -> np.ndarray:
+    return pd.DatetimeIndex(utc, tz="UTC").tz_convert(timezone).tz_localize(None).to_numpy()
+
+
+def next_due(moments: np.ndarray, timezone: str, holidays: Sequence[date] = ()) -> Due | None:
     """What follows the moments, or None where they are too few to tell."""
     moments = np.unique(moments.astype("datetime64[s]"))
     if len(moments) < LEAST_TIMES:
         return None
+    off = days_off(to_local(moments, timezone), holidays)
     moments = moments[min(np.searchsorted(moments, moments[-1] - 4 * WEEK), max(len(moments) - 60, 0)) :]
     is_stray = strays(moments)
-    if is_stray.any() and (due := _next_after(moments[~is_stray], timezone)):
+    if is_stray.any() and (due := _next_after(moments[~is_stray], timezone, off)):
         # An extra run leaves the timetable as it was. One that comes after a missed run may be the new timetable.
         stand_ins = moments >= np.datetime64(due.at)
-        return _next_after(moments[~is_stray | stand_ins], timezone) if stand_ins.any() else due
-    return _next_after(moments, timezone)
+        return _next_after(moments[~is_stray | stand_ins], timezone, off) if stand_ins.any() else due
+    return _next_after(moments, timezone, off)
 
 
 def strays(moments: np.ndarray) -> np.ndarray:
@@ -70,17 +80,30 @@ def clock_distance(apart: np.ndarray) -> np.ndarray:
         return abs((apart + 12 * HOUR) % DAY - 12 * HOUR)
 
 
-def _next_after(moments: np.ndarray, timezone: str) -> Due | None:
-    local = moments + _offset(moments[-1], timezone)
+def _next_after(moments: np.ndarray, timezone: str, off: np.ndarray) -> Due | None:
+    local = _without_rests(moments + _offset(moments[-1], timezone), off)
     found = _next_within_days(local, timezone) if is_frequent(local) else _next_by_calendar(local)
     if not found and len(moments) == LEAST_TIMES:
         return None
     wait, grace = found or _next_by_gaps(local)
+    if (day := (local[-1] + wait).astype("datetime64[D]")) in off:
+        # What comes every week waits for its next weekday, and what is rarer for the next working day.
+        weekdays = _due_weekdays(np.unique(local.astype("datetime64[D]")))
+        wait += np.busday_offset(day, 0, "forward", weekdays if weekdays.any() else WORKING_DAYS, off) - day
     last, at = moments[-1].item(), (moments[-1] + wait).item()
     # Until a week has shown how its scheduler took a change of the clocks, it may come an hour later.
     if wait > HOUR and _clocks_changed(moments[-1] - WEEK, moments[-1] + wait, timezone):
         grace += HOUR
     return Due(at, at - last, at + grace.astype("timedelta64[s]").item())
+
+
+def _without_rests(local: np.ndarray, off: np.ndarray) -> np.ndarray:
+    """The moments as if it had worked on its past days off, so that two in a row do not look like a new timetable."""
+    for day in off[(off > local[0]) & (off < local[-1])]:
+        days = local.astype("datetime64[D]")
+        if day - 2 * WEEK in days:
+            local = np.union1d(local, local[days == day - WEEK] + WEEK)
+    return local
 
 
 def is_frequent(moments: np.ndarray) -> bool:
@@ -100,12 +123,13 @@ def weekday(days: np.ndarray) -> np.ndarray:
     return (days.astype("datetime64[D]").astype(int) + 3) % 7
 
 
-def missed_days(came: np.ndarray, first: np.datetime64, last: np.datetime64) -> np.ndarray:
-    """The days from `first` to `last` on which it was due and did not come.
+def missed_days(came: np.ndarray, first: np.datetime64, last: np.datetime64, off: np.ndarray = NO_DAYS) -> np.ndarray:
+    """The days from `first` to `last` on which it was due and did not come. It was not due on those that were `off`.
 
     A day is excused where the days after it keep a timetable that lacks it: the schedule had moved.
     """
     missed: list[np.datetime64] = []
+    came = _without_rests(came, off) if len(came) else came
     ends = np.append(came[1:], last + DAY)[: len(came)]
     for n in np.flatnonzero((ends - came > DAY) & (ends > first)):
         before, after = came[: n + 1], came[n + 1 :]
@@ -115,7 +139,7 @@ def missed_days(came: np.ndarray, first: np.datetime64, last: np.datetime64) -> 
         due = list(takewhile(ends[n].__gt__, _coming_days(known, came[n])))
         missed += [day for day in due if not _has_moved(day, before, after)]
     days = np.array(missed, "datetime64[D]")
-    return days[(days >= first) & (days <= last)]
+    return np.setdiff1d(days[(days >= first) & (days <= last)], off)
 
 
 def _has_moved(day: np.datetime64, before: np.ndarray, after: np.ndarray) -> bool:
@@ -203,7 +227,7 @@ def _due_weekdays(days: np.ndarray) -> np.ndarray:
     is_due = (came.sum(0) > lived / 2) & came[:2].any(0) | came[:3].all(0)
     places = (weekday(days[-1]) - np.arange(7)) % 7
     # In its first week it is due on the days to come, and at the weekend if it has come at one.
-    is_expected = (lived[places] == 0) & ((np.arange(7) < 5) | (weekday(days) >= 5).any())
+    is_expected = (lived[places] == 0) & (WORKING_DAYS | (weekday(days) >= 5).any())
     return is_due[places] | is_expected
 
 
@@ -222,7 +246,7 @@ def _monthly_days(came: np.ndarray, last: np.datetime64) -> Iterator[np.datetime
     A rule counts from the month's start or end, and may move on to a working day or to one weekday, or back.
     """
     months = came.astype("datetime64[M]")
-    masks = [np.ones(7, bool), np.arange(7) < 5, np.arange(7) == weekday(came[-1])]
+    masks = [np.ones(7, bool), WORKING_DAYS, np.arange(7) == weekday(came[-1])]
     rules = []
     for from_end in (0, 1):
         offsets = came - (months + from_end).astype("datetime64[D]")

@@ -162,6 +162,9 @@ class Parameters(Group):
     deadline: DeadlineText | None = Field(
         None, description='For every pipeline without its own: "06:00", or `2h30m` after the schedule.'
     )
+    days_off: Annotated[list[date], BeforeValidator(as_list)] = Field(
+        [], description="Holidays, on which jobs and tables that [rest at weekends](health.md#days-off) are not due."
+    )
     pipelines: dict[str, Pipeline] = Field({}, description="Facts about each pipeline, by name.")
     rules: list[Rule] = Field(
         [], max_length=MAX_RULES, description="[Who owns what](allocation.md). The first match wins."

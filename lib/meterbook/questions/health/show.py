@@ -10,7 +10,8 @@ from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
 from meterbook.model.watching import Mute
-from meterbook.questions.health.compute import Check, State
+from meterbook.questions.health.checks import Check
+from meterbook.questions.health.compute import State
 
 PIPELINE_SIGNALS = {"slack": "Slack", "duration": "Duration", "rows": "Rows", "cost": "Cost", "memory": "Memory"}
 TABLE_SIGNALS = {
@@ -24,6 +25,10 @@ TABLE_SIGNALS = {
 BOARD_ROWS = 18
 SIDE_ITEMS = 9
 SHOWN_MUTES = 3
+LEGEND = (
+    "Slack is the time left before the deadline. Each line shows the last 30 readings, and a small percentage "
+    "is the change from the usual. A dash means that the value is not known."
+)
 NO_RUNS = "No runs. Add an orchestrator's export, or use meterbook record."
 NO_SNAPSHOTS = "No table snapshots. Add a table with table and observed_at, or dbt's sources.json."
 # The action, and the runbook that stands in until a team links its own.
@@ -80,12 +85,11 @@ def section(state: State, runbook: str | None, scope: Scope) -> Section:
     elif 0 < judged < len(checks):
         title += f"; {len(checks) - judged:,} more lack data"
     when = f"{words.day(moment, year=True)}, {moment:%H:%M} {scope.timezone}"
-    legend = "Each line is the last 30 readings; percentages compare with the median of 14. A dash is not known."
     blocks: list[Block] = [
         Text(" · ".join(filter(None, ["Health", scope.team, when])), "eyebrow"),
         Text(title, "title"),
         Columns(
-            [_side(findings, mutes, moment.date()), [*_boards(checks, scope, moment.date()), Text(legend, "method")]]
+            [_side(findings, mutes, moment.date()), [*_boards(checks, scope, moment.date()), Text(LEGEND, "method")]]
         ),
         Runbooks({signal: RESPONSES[signal] for signal in sorted(set(map(_response, alerts)))}),
     ]
@@ -187,7 +191,7 @@ def headline(check: Check, scope: Scope) -> str:
     last_run = f"finished no run since {words.day(check.when)}" if check.when else "no run on record"
     if check.signal == "absent" and check.value is not None and check.value < 20:
         last_run = f"finished no run for {today}"
-    full = f"; full around {words.day(check.when, year=True)}" if check.when else ""
+    full = f", and would be full around {check.when:%B %Y}" if check.when else ""
     stale = (
         f"{name} is {today} old; it missed its usual update"
         if check.detail
