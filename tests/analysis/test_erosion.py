@@ -178,7 +178,7 @@ def test_unknown_margins_are_skipped():
     assert outlook_of(margin).typical == pytest.approx(STRAIGHT, abs=0.01)
 
 
-@pytest.mark.parametrize("step_run", [500, 2848, 2879, 2880, 2881, 3500])
+@pytest.mark.parametrize("step_run", [500, 3500, 3640])
 def test_ten_years_keep_each_step_once_and_stay_quick(step_run):
     margin = 200 - 60.0 * (np.arange(3650) >= step_run)
     started = time.process_time()
@@ -216,6 +216,16 @@ def test_a_steady_job_with_hours_of_slack_has_a_small_chance(window, sd):
     outlook = outlook_of(noisy(np.full(300, 180.0), sd), window_minutes=window)
     assert outlook.chance_90_days <= outlook.chance_365_days < 0.05
     assert outlook.earliest is outlook.breach_date is None
+
+
+def test_many_odd_runs_raise_the_chance_but_not_with_hours_of_slack():
+    def chance(slack, odd_every):
+        margin = noisy(np.full(300, slack), sd=2)
+        margin[3::odd_every] -= 30
+        return outlook_of(margin, window_minutes=slack + 60).chance_365_days
+
+    assert chance(30, odd_every=100) < 0.1 < chance(30, odd_every=9)
+    assert chance(180, odd_every=9) < 0.1
 
 
 def test_a_calm_job_close_to_its_deadline_is_not_safe():

@@ -108,3 +108,14 @@ def test_a_pipeline_that_is_down_asks_for_repair():
         "gold has had no successful run from 21 June on",
         "Repair or retire gold",
     )
+
+
+def test_a_pipeline_that_is_down_shows_no_old_slack():
+    rows = nightly("2026-05-01", "2026-06-20", finishes="05:43") + nightly("2026-05-01", "2026-06-30", pipeline="other")
+    page = meterbook.load(write("runs.csv", rows), deadline="06:00").margin_overview().html
+    assert "Not running" in page and "17\N{NO-BREAK SPACE}min" not in page
+
+
+def test_manual_runs_alone_are_not_blamed_on_a_missing_deadline():
+    book = meterbook.load(write("runs.csv", nightly("2026-06-01", "2026-06-30", trigger="manual")), deadline="06:00")
+    assert "Manual runs and backfills serve none" in repr(book.margin())

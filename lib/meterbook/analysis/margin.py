@@ -41,6 +41,11 @@ class Margin:
     weekday: str | None = None
 
     @property
+    def current(self) -> Outlook | None:
+        """The outlook, unless the pipeline is down: its old slack says nothing of today."""
+        return None if self.down_since else self.outlook
+
+    @property
     def breach_date(self) -> date | None:
         return self.outlook.breach_date if self.outlook else None
 

@@ -174,9 +174,7 @@ def _on_the_clock(days: np.ndarray, deadline: Deadline, timezone: str) -> np.nda
 
 def _absent_due(absent: np.ndarray, known: np.ndarray, deadline: Deadline, timezone: str) -> np.ndarray:
     """The deadlines of days without a run. A duration ends at the time of day at which it last did."""
-    if not len(absent):
-        return absent.astype("datetime64[us]")
-    if deadline.relative:
+    if deadline.relative and len(known):
         deadline = Deadline(int(usual_clock(to_local(known[-1:], timezone)) / MINUTE))
     return _on_the_clock(absent, deadline, timezone)
 

@@ -12,7 +12,7 @@ DRIFT_SD = 0.6  # of all the drift since a slope began
 LEVEL_SD = 3.0
 STEP_COST = 4.5  # log evidence that a change must earn to be tried
 BEND_COST = 5.5
-MAX_CHANGES = 24
+MAX_CHANGES = 40
 RUNS_TO_CONFIRM_STEP = 4
 RUNS_TO_CONFIRM_BEND = 10
 

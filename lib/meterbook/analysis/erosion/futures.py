@@ -21,6 +21,9 @@ MOST_WANDER = 0.6
 CALM_SCATTER = 0.02
 WANDER_PER_SCATTER = 12
 WANDER_PER_RECOVERY = 2
+ODD_RUN = 0.1  # how far it lies from the trend, as a share of the duration, and beyond the noise
+USUAL_ODD_SHARE = 0.05
+WANDER_PER_ODD_SHARE = 4
 WANDER_DOUBT = 0.8  # the spread of its logarithm among futures, since calm jobs also jump
 GROWTH_PER_WANDER = 0.3  # restless jobs grow more often than they shrink
 WANDER_THAT_HALVES_TREND = 0.5
@@ -34,7 +37,7 @@ class Futures:
     days: np.ndarray
     margins: np.ndarray  # typical, on each of `days`
     breach_days: np.ndarray  # infinite beyond the horizon
-    slope_per_day: float  # the median drift plus the average pace of recurring steps
+    slope_per_day: float  # the median drift plus the average pace of recurring steps, discounted for a restless job
     trend_days: float  # until that pace uses up the margin
 
 
@@ -64,7 +67,7 @@ def simulate(trends: list[tuple[float, Trend]], history: History, window: float 
         days=days,
         margins=margins,
         breach_days=_first_zero(days, margins),
-        slope_per_day=float(np.median(slope)),
+        slope_per_day=trust * float(np.median(slope)),
         trend_days=float(np.median(_first_zero(days, start + trust * even_change))),
     )
 
@@ -86,12 +89,15 @@ def late_night_chance(history: History, typical: np.ndarray, futures: Futures) -
 
 
 def _own_wander(history: History, trend: Trend, duration: np.ndarray) -> float:
-    """How restless the job has been: how far its fortnights stray from the trend, and how much it jumps back."""
-    stray = np.abs(scipy.ndimage.median_filter((history.margin - trend.typical) / duration, size=13)).mean()
+    """How restless the job has been: how its fortnights stray, how much it jumps back, and how many runs are odd."""
+    deviation = (history.margin - trend.typical) / duration
+    stray = np.abs(scipy.ndimage.median_filter(deviation, size=13)).mean()
+    odd_share = (~history.ordinary & (np.abs(deviation) > ODD_RUN)).mean()
     # One recovery is a fix. More of them show a level that comes and goes.
     recoveries = np.sort(np.log1p(trend.step_sizes.clip(0) / duration[list(trend.step_runs)]))[:-1]
     years = (history.day[-1] - history.day[0]) / HORIZON_DAYS
     wander = WANDER_PER_SCATTER * max(stray - CALM_SCATTER, 0) + WANDER_PER_RECOVERY * recoveries.sum() / years
+    wander += WANDER_PER_ODD_SHARE * max(odd_share - USUAL_ODD_SHARE, 0)
     return float(np.clip(wander, 0, MOST_WANDER))
 
 

@@ -12,14 +12,12 @@ from threadpoolctl import ThreadpoolController
 
 from meterbook.analysis.erosion.futures import HORIZON_DAYS, late_night_chance, simulate
 from meterbook.analysis.erosion.history import clean_history
-from meterbook.analysis.erosion.trends import Trend, weigh_trends
+from meterbook.analysis.erosion.trends import weigh_trends
 from meterbook.model.periods import DAYS_PER_MONTH
 
 MIN_RUNS = 8
 MIN_DAYS = 28
 MIN_RUNS_TO_BREACH = 3
-STRETCH_RUNS = 800  # fitted at once; a longer history is fitted in stretches, so time stays linear
-OVERLAP_RUNS = 60
 SMALLEST_STEP = 0.015  # of the largest margin; a smaller one counts as drift
 SMALLEST_YEARLY_LOSS = 0.02  # of the present margin; a smaller one is no trend
 
@@ -105,10 +103,15 @@ def _too_little_history(margin: np.ndarray, days: int) -> Outlook:
 
 
 def _fitted_outlook(day: np.ndarray, margin: np.ndarray, as_of: dt.date, window: float | None) -> Outlook:
-    history = clean_history(day[-STRETCH_RUNS:], margin[-STRETCH_RUNS:])
+    history = clean_history(day, margin)
     trends = weigh_trends(history, window)
     likeliest = trends[0][1]
-    typical, steps = _whole_history(day, margin, window, likeliest)
+    typical = likeliest.typical
+    steps = tuple(
+        Step(_date(day[run]), size)
+        for run, size in zip(likeliest.step_runs, likeliest.step_sizes.tolist(), strict=True)
+        if abs(size) >= SMALLEST_STEP * np.abs(typical).max()
+    )
     futures = simulate(trends, history, window, idle_days=as_of.toordinal() - _date(day[-1]).toordinal())
 
     eroding = -futures.slope_per_day * HORIZON_DAYS > SMALLEST_YEARLY_LOSS * abs(typical[-1])
@@ -125,37 +128,10 @@ def _fitted_outlook(day: np.ndarray, margin: np.ndarray, as_of: dt.date, window:
         steps=steps,
         drift_minutes=0.0 if math.isclose(change, stepped) else change - stepped,
         typical=typical,
-        late_night_chance=late_night_chance(history, likeliest.typical, futures),
+        late_night_chance=late_night_chance(history, typical, futures),
         chance_90_days=float((breach_days <= 90).mean()),
         chance_365_days=float((breach_days <= HORIZON_DAYS).mean()),
     )
-
-
-def _whole_history(
-    day: np.ndarray, margin: np.ndarray, window: float | None, latest: Trend
-) -> tuple[np.ndarray, tuple[Step, ...]]:
-    """Typical margin and steps for every run. Stretches overlap so that a step at a seam is still seen."""
-    typical = np.empty(len(day))
-    steps: list[Step] = []
-    trend, start, keep_until = latest, len(day) - len(latest.typical), len(day)
-    while True:
-        keep_from = start + OVERLAP_RUNS // 2 if start else 0
-        # Two fits may date one step a run or two apart, so the seam keeps clear of steps.
-        for run in trend.step_runs:
-            if start and abs(start + run - keep_from) < 5:
-                keep_from = start + run - 5
-        typical[keep_from:keep_until] = trend.typical[keep_from - start : keep_until - start]
-        smallest = SMALLEST_STEP * np.abs(trend.typical).max()
-        steps += [
-            Step(_date(day[start + run]), size)
-            for run, size in zip(trend.step_runs, trend.step_sizes.tolist(), strict=True)
-            if keep_from <= start + run < keep_until and abs(size) >= smallest
-        ]
-        if not start:
-            return typical, tuple(sorted(steps, key=lambda step: step.day))
-        end, keep_until = start + OVERLAP_RUNS, keep_from
-        start = max(end - STRETCH_RUNS, 0)
-        trend = weigh_trends(clean_history(day[start:end], margin[start:end]), window)[0][1]
 
 
 def _date(days_since_1970: float) -> dt.date:

@@ -15,7 +15,6 @@ USUAL_RUNS = 14
 LEAST_RUNS = 3
 TREND_RUNS = 30
 RETIRED_DAYS = 35
-NOTABLE_CHANGE = 0.1
 HOUR = pd.Timedelta(hours=1)
 STALE = 36 * HOUR
 
@@ -42,13 +41,6 @@ class Check:
     @property
     def ratio(self) -> float | None:
         return self.value / self.usual if self.value is not None and self.usual else None
-
-    @property
-    def change(self) -> float | None:
-        """The change from the usual, where it is worth a mention. Freshness has a limit, and no usual value."""
-        if self.signal == "freshness" or self.ratio is None or abs(self.ratio - 1) < NOTABLE_CHANGE:
-            return None
-        return self.ratio - 1
 
     @property
     def rank(self) -> tuple[int, int, float, str]:

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
 
-import numpy as np
 import pandas as pd
 
-from meterbook.analysis.nights import to_utc
 from meterbook.model.parameters import Parameters
 from meterbook.model.periods import Period
 from meterbook.model.watching import Mute
@@ -63,9 +62,7 @@ def _is_resting(runs: pd.DataFrame, snapshots: pd.DataFrame, parameters: Paramet
 
 
 def _utc(moment: datetime, zone: str) -> datetime:
-    if moment.tzinfo:
-        return moment.astimezone(UTC).replace(tzinfo=None)
-    return to_utc(np.array([moment], "datetime64[us]"), zone)[0].item()
+    return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)).astimezone(UTC).replace(tzinfo=None)
 
 
 def _muted(check: Check, mutes: Sequence[Mute]) -> Check:

@@ -25,6 +25,7 @@ TABLE_SIGNALS = {
 BOARD_ROWS = 18
 SIDE_ITEMS = 9
 SHOWN_MUTES = 3
+NOTABLE_CHANGE = 0.1
 LEGEND = (
     "Slack is the time left before the deadline. Each line shows the last 30 readings, and a small percentage "
     "is the change from the usual. A dash means that the value is not known."
@@ -134,7 +135,9 @@ def _cell(check: Check | None, scope: Scope) -> Cell:
         return Cell(words.UNKNOWN, "unknown")
     if check.signal in ("schema", "lineage"):
         return Cell(words.UNKNOWN if check.status == "unknown" else "Changed" if check.detail else "Same", check.status)
-    note = words.signed_percent(check.change) if check.change else ""
+    # Freshness has a limit, and no usual value to differ from.
+    change = 0 if check.signal == "freshness" or check.ratio is None else check.ratio - 1
+    note = words.signed_percent(change) if abs(change) >= NOTABLE_CHANGE else ""
     return Cell(figure(check, scope), check.status, note, check.trend)
 
 
@@ -179,6 +182,8 @@ def figure(check: Check, scope: Scope, value: float | None = None) -> str:
     if check.signal in ("slack", "duration"):
         return words.minutes(value) if abs(value) >= 1 or check.signal == "slack" else f"{words.number(value * 60)} s"
     if check.signal in ("freshness", "absent", "stale"):
+        if value < 1:
+            return words.minutes(value * 60)
         return f"{words.number(round(value, 1))} h" if value < 72 else words.count(round(value / 24), "day")
     if check.signal == "memory":
         return words.percent(value)

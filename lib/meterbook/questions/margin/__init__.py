@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import date
 
 from meterbook.analysis.margin import Margin, margins
+from meterbook.analysis.nights import deadline_of
 from meterbook.dataset.dataset import Dataset, once
 from meterbook.display.blocks import Section, absent
 from meterbook.model.scope import Scope
@@ -44,9 +45,8 @@ def gaps(data: Dataset) -> list[str]:
     """Sentences on runs that are missing."""
     if data.runs.empty:
         return []
-    return show.gaps(
-        data.runs_as_of, compute.never_ran(data.runs, data.parameters), set(data.runs.pipeline), data.scope
-    )
+    expected = [name for name, pipeline in data.parameters.pipelines.items() if pipeline.deadline]
+    return show.gaps(data.runs_as_of, expected, set(data.runs.pipeline), data.scope)
 
 
 def what_breaks(data: Dataset) -> list[tuple[str, str]]:
@@ -67,8 +67,8 @@ def _margins(data: Dataset) -> list[Margin]:
 
 
 def _lack(data: Dataset) -> str:
-    lack = compute.lack_of(data.runs, data.runs_as_of if data.has_runs else None, data.scope)
-    return show.LACKS[lack].format(team=data.scope.team, period=data.scope.period.title)
+    has_deadline = not data.runs.empty and any(deadline_of(name, data.parameters) for name in set(data.runs.pipeline))
+    return show.lack(data.runs, data.runs_as_of if data.has_runs else None, has_deadline, data.scope)
 
 
 def _scope(data: Dataset) -> Scope:

@@ -3,17 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from enum import Enum, auto
 from typing import Literal
 
 import pandas as pd
 
 from meterbook.analysis.erosion import Outlook, Step
 from meterbook.analysis.margin import Margin, outlook_of
-from meterbook.analysis.nights import lacks_times
-from meterbook.model.parameters import Parameters
 from meterbook.model.periods import Period
-from meterbook.model.scope import Scope
 from meterbook.model.watching import Change
 
 URGENT_DAYS = 183
@@ -25,16 +21,6 @@ NOTE_DAYS = 7
 LEAST_TASK_SHARE = 0.4
 EARLIER_PERIODS = 5
 DETAILED_PIPELINES = 6
-
-
-class Lack(Enum):
-    """What is missing where no pipeline has a margin."""
-
-    RUNS = auto()
-    OWN_RUNS = auto()
-    RECENT_RUNS = auto()
-    TIMES = auto()
-    DEADLINES = auto()
 
 
 @dataclass(frozen=True)
@@ -56,10 +42,6 @@ class ExplainedStep:
     task: str | None
     notes: tuple[str, ...]
 
-    @property
-    def by_duration(self) -> float | None:
-        return None if self.by_start is None else self.minutes - self.by_start
-
 
 @dataclass(frozen=True)
 class Erosion:
@@ -77,22 +59,6 @@ class Erosion:
     @property
     def minutes(self) -> float:
         return self.drift + sum(step.minutes for step in self.steps)
-
-
-def lack_of(runs: pd.DataFrame, runs_as_of: date | None, scope: Scope) -> Lack:
-    if runs_as_of is None:
-        return Lack.RUNS
-    if runs_as_of < scope.period.first_day:
-        return Lack.RECENT_RUNS
-    if runs.empty:
-        return Lack.OWN_RUNS if scope.team else Lack.RECENT_RUNS
-    return Lack.TIMES if lacks_times(runs, scope.timezone) else Lack.DEADLINES
-
-
-def never_ran(runs: pd.DataFrame, parameters: Parameters) -> list[str]:
-    """The pipelines that have a deadline of their own and no run."""
-    ran = set(runs.pipeline)
-    return [name for name, pipeline in parameters.pipelines.items() if pipeline.deadline and name not in ran]
 
 
 def trouble_of(margin: Margin, as_of: date) -> Trouble | None:
@@ -116,16 +82,6 @@ def trouble_of(margin: Margin, as_of: date) -> Trouble | None:
 def is_at_risk(margin: Margin) -> bool:
     is_down = margin.down_since or (margin.outlook is None and margin.due)
     return bool(is_down or margin.breach_date or margin.breach_chance >= NOTABLE_CHANCE)
-
-
-def short_of_all_clear(margins: Sequence[Margin]) -> Margin | None:
-    """The margin that is likeliest to run out, unless even its chance is small."""
-    likeliest = max(margins, key=lambda margin: margin.breach_chance)
-    return likeliest if likeliest.breach_chance >= SMALL_CHANCE else None
-
-
-def has_moved(then_minutes: float, now_minutes: float) -> bool:
-    return abs(now_minutes - then_minutes) > max(5, 0.1 * abs(then_minutes))
 
 
 def with_trend(margins: Sequence[Margin]) -> list[Margin]:

@@ -6,43 +6,44 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
+from meterbook.analysis.erosion import Outlook
 from meterbook.analysis.margin import Margin
+from meterbook.analysis.nights import lacks_times
 from meterbook.display import charts, words
 from meterbook.display.blocks import Block, Chart, Column, Section, Table, Text, words_column
 from meterbook.model.errors import suggest
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
-from meterbook.questions.margin.compute import (
-    SMALL_CHANCE,
-    Lack,
-    Trouble,
-    has_moved,
-    is_at_risk,
-    short_of_all_clear,
-    trouble_of,
-    with_trend,
-)
+from meterbook.questions.margin.compute import NOTABLE_CHANCE, SMALL_CHANCE, Trouble, is_at_risk, trouble_of, with_trend
 
 SHOWN_PIPELINES = 15
 CHARTED_NIGHTS = 730
-LACKS = {
-    Lack.RUNS: "No runs. Add an orchestrator's export or a table with pipeline and finished_at, and set a deadline.",
-    Lack.OWN_RUNS: "None of the pipelines that ran belongs to {team}.",
-    Lack.RECENT_RUNS: "No runs in {period}. Add a newer export of runs.",
-    Lack.TIMES: "finished_at holds days without times. Add the time at which each run finished.",
-    Lack.DEADLINES: 'No pipeline that ran has a deadline. Set one, such as -p deadline="06:00".',
-}
 METHOD = (
-    "Slack is the deadline minus the finish of a typical successful run. A failed or absent run is a miss. "
-    "A breach is when the slack runs out, so that the typical run is late. The percentages are chances, which allow "
-    "for a trend and for the way in which run times wander and jump. A date is given only where a trend supports "
-    "one, and its range is meant to hold four times in five."
+    "Slack is the time between a typical successful run's finish and its deadline. A failed or absent run is not on "
+    "time. A breach is when the slack runs out, so that the typical run is late. The chances allow for a trend and for "
+    "the way in which run times wander and jump. A date is given only where a trend supports one."
 )
 
 
-def gaps(runs_as_of: date, never_ran: list[str], ran: set[str], scope: Scope) -> list[str]:
+def lack(runs: pd.DataFrame, runs_as_of: date | None, has_deadline: bool, scope: Scope) -> str:
+    """What is missing where no pipeline has a margin."""
+    if runs_as_of is None:
+        return "No runs. Add an orchestrator's export or a table with pipeline and finished_at, and set a deadline."
+    if runs_as_of < scope.period.first_day or (runs.empty and not scope.team):
+        return f"No runs in {scope.period.title}. Add a newer export of runs."
+    if runs.empty:
+        return f"None of the pipelines that ran belongs to {scope.team}."
+    if lacks_times(runs, scope.timezone):
+        return "finished_at holds days without times. Add the time at which each run finished."
+    if has_deadline:
+        return "No scheduled run has reached a deadline. Manual runs and backfills serve none."
+    return 'No pipeline that ran has a deadline. Set one, such as -p deadline="06:00".'
+
+
+def gaps(runs_as_of: date, expected: list[str], ran: set[str], scope: Scope) -> list[str]:
+    """Sentences on runs that end early, and on the `expected` pipelines that never ran."""
     sentences = [f"Runs are known only through {words.day(runs_as_of)}."] if runs_as_of < scope.as_of else []
-    for name in never_ran:
+    for name in sorted(set(expected) - ran):
         hint = suggest(name, ran)
         sentences.append(f"{name} has a deadline but no runs. {hint if hint.endswith('?') else ''}")
     return sentences[:3]
@@ -51,11 +52,14 @@ def gaps(runs_as_of: date, never_ran: list[str], ran: set[str], scope: Scope) ->
 def verdict(margin: Margin) -> str:
     if margin.outlook is None:
         return "No successful run" if margin.due else "No run was due"
-    if margin.down_since:
-        return "Not running"
-    if is_at_risk(margin) and not margin.breach_date:
+    return "Not running" if margin.down_since else runs_out(margin.outlook)
+
+
+def runs_out(outlook: Outlook) -> str:
+    """The date or the status. A forecast without a date is no all-clear where its chance is notable."""
+    if not outlook.breach_date and (outlook.chance_365_days or 0) >= NOTABLE_CHANCE:
         return "At risk"
-    return words.runs_out(margin.outlook.status, margin.breach_date)
+    return words.runs_out(outlook.status, outlook.breach_date)
 
 
 def on_weekday(margin: Margin) -> str:
@@ -101,19 +105,15 @@ def findings(margins: list[Margin], scope: Scope) -> list[Finding]:
 
 def detail(margin: Margin) -> str:
     """The slack, the trend, the range, the chances and who is hurt."""
-    parts, outlook = [], margin.outlook
-    if outlook and outlook.status == "eroding" and outlook.breach_date:
-        loss = words.minutes(-(outlook.slope_minutes_per_month or 0))
-        latest = words.short_day(outlook.latest) if outlook.latest else "over a year away"
-        parts.append(
-            f"{words.minutes(outlook.margin_minutes)} of slack left{on_weekday(margin)}, losing {loss} a month"
-        )
-        parts.append(f"Likely range: {words.short_day(outlook.earliest)} to {latest}")
-    if outlook and outlook.status in ("eroding", "no trend") and not margin.down_since:
+    parts, outlook = [], margin.current
+    if outlook and outlook.status in ("eroding", "no trend"):
+        slack = f"It has {words.minutes(outlook.margin_minutes)} of slack{on_weekday(margin)}"
         soon, in_a_year = words.chance(outlook.chance_90_days), words.chance(outlook.chance_365_days)
-        slack = "slack" if outlook.breach_date else f"its {words.minutes(outlook.margin_minutes)} of slack"
-        slack += on_weekday(margin)
-        parts.append(f"The chance of running out of {slack} is {soon} within 90 days and {in_a_year} within a year")
+        parts = [slack, f"The chance of running out is {soon} within 90 days and {in_a_year} within a year"]
+        if outlook.breach_date:
+            parts[0] += f" and loses {words.minutes(-(outlook.slope_minutes_per_month or 0))} a month"
+            latest = words.short_day(outlook.latest) if outlook.latest else "over a year away"
+            parts.append(f"The date could be as early as {words.short_day(outlook.earliest)} or as late as {latest}")
     if margin.consequence:
         parts.append(f"When it is late: {margin.consequence}")
     if margin.owner:
@@ -124,14 +124,12 @@ def detail(margin: Margin) -> str:
 def tables(margins: list[Margin]) -> dict[str, pd.DataFrame]:
     figures = ("margin_minutes", "slope_minutes_per_month", "breach_date", "earliest", "latest", "late_night_chance")
     chances = ("chance_90_days", "chance_365_days")
-    forecasts = []
-    for m in margins:
-        status = m.outlook.status if m.outlook else "no successful run"
-        values = {name: getattr(m.outlook, name, None) for name in figures + chances}
-        values["weekday"] = m.weekday
-        forecasts.append(
-            {"pipeline": m.pipeline, **values, "status": status, "due": m.due, "met": m.met, "owner": m.owner}
-        )
+    forecasts = [
+        {name: getattr(m.outlook, name, None) for name in figures + chances}
+        | {name: getattr(m, name) for name in ("pipeline", "due", "met", "owner", "weekday")}
+        | {"status": m.outlook.status if m.outlook else "no successful run"}
+        for m in margins
+    ]
     steps = [(m.pipeline, step.day, step.minutes) for m in margins if m.outlook for step in m.outlook.steps]
     columns = ["pipeline", *figures, "status", "due", "met", "owner", *chances, "weekday"]
     return {
@@ -148,7 +146,8 @@ def conclusions(margins: list[Margin], scope: Scope) -> list[tuple[str, str]]:
     if young == len(margins):
         return [("There are too few runs to forecast a breach", "")]
     unknown = f"{words.count(young, 'pipeline')} cannot be judged yet: too few runs." if young else ""
-    if closest := short_of_all_clear(margins):
+    closest = max(margins, key=lambda margin: margin.breach_chance)
+    if closest.breach_chance >= SMALL_CHANCE:
         headline = f"No breach is expected, but {closest.pipeline} could run out of slack within a year"
         return [(headline, f"{detail(closest)} {unknown}".strip())]
     small = f"The chance is under {SMALL_CHANCE:.0%} for each pipeline that has a forecast."
@@ -166,26 +165,20 @@ def section(margins: list[Margin], warnings: list[str], scope: Scope) -> Section
 
 
 def overview(margins: list[Margin], with_chance: bool = False) -> Table:
-    columns = [
-        words_column("Pipeline"),
-        words_column("Owner", minor=True),
-        Column("Deadline", minor=True),
-        Column("On time", minor=True),
-        Column("Slack"),
-        Column("Trend a month", minor=True),
-    ]
+    columns = [words_column("Pipeline"), words_column("Owner", minor=True), Column("Deadline", minor=True)]
+    columns += [Column("On time", minor=True), Column("Slack"), Column("Trend a month", minor=True)]
     if with_chance:
-        columns.append(Column("Late run next month", minor=True))
+        columns.append(Column("Late run in 30 days", minor=True))
     columns += [Column("Breach in a year"), words_column("Runs out")]
     rows = []
     for m in margins[:SHOWN_PIPELINES]:
-        slack = words.minutes(m.outlook.margin_minutes if m.outlook else None) + on_weekday(m)
-        is_eroding = m.outlook and m.outlook.status in ("eroding", "already breaching")
-        trend = words.minutes(m.outlook.slope_minutes_per_month if m.outlook and is_eroding else None)
-        row = [m.pipeline, m.owner or "", str(m.deadline), f"{m.met} of {m.due}", slack, trend]
+        now = m.current
+        slack = words.minutes(now.margin_minutes) + on_weekday(m) if now else words.UNKNOWN
+        trend = now.slope_minutes_per_month if now and now.status in ("eroding", "already breaching") else None
+        row = [m.pipeline, m.owner or "", str(m.deadline), f"{m.met} of {m.due}", slack, words.minutes(trend)]
         if with_chance:
-            row.append(words.percent(m.outlook.late_night_chance if m.outlook and not m.down_since else None))
-        row.append(words.chance(m.outlook.chance_365_days if m.outlook and not m.down_since else None))
+            row.append(words.percent(now.late_night_chance if now else None))
+        row.append(words.chance(now.chance_365_days if now else None))
         is_only_tight = m.is_tight and verdict(m) == "No trend"
         row.append(f"Under {words.minutes(m.tight_minutes)} left" if is_only_tight else verdict(m))
         rows.append(row)
@@ -203,7 +196,7 @@ def chart(margin: Margin, scope: Scope) -> Chart:
     since = f"{history.day.iloc[0]:%B %Y}"
     slack = f"Slack in {margin.pipeline}{on_weekday(margin)}"
     title = f"{slack} is steady at about {words.minutes(now)}"
-    if has_moved(then, now):
+    if abs(now - then) > max(5, 0.1 * abs(then)):
         verb = "fallen" if now < then else "risen"
         title = f"{slack} has {verb} from {round(then):,} to {words.minutes(now)} since {since}"
     if margin.down_since:
@@ -215,15 +208,17 @@ def chart(margin: Margin, scope: Scope) -> Chart:
 def _draw(margin: Margin, history: pd.DataFrame, scope: Scope, width: int) -> Any:
     outlook = margin.outlook
     assert outlook
-    # A night that ran hours late would flatten the trend, so it is drawn at the floor.
+    # A night that ran hours late would flatten the trend, so it is drawn at the floor, as an arrow.
     floor = min(history.typical.min(), 0) - 0.15 * max(history.typical.abs().max(), 1)
     points = history.assign(slack=history.margin_minutes.clip(lower=floor))
     reach = pd.Series([history.day.iloc[0], pd.Timestamp(outlook.latest or margin.breach_date or scope.as_of)])
     x = charts.time_axis(reach, width)
     y = alt.Y("slack:Q", title="Minutes of slack", axis=alt.Axis(tickCount=5), scale=alt.Scale(domainMin=floor))
+    shape = alt.when(alt.datum.slack > floor).then(alt.value("circle")).otherwise(alt.value("triangle-down"))
+    nights = charts.plot(points[["day", "slack"]]).mark_point(size=12, filled=True, color=charts.GREY, opacity=0.8)
     zero = charts.plot(pd.DataFrame({"slack": [0], "label": ["Deadline"]})).encode(y=y)
     layers = [
-        charts.plot(points[["day", "slack"]]).mark_circle(size=12, color=charts.GREY, opacity=0.8).encode(x=x, y=y),
+        nights.encode(x=x, y=y, shape=shape),
         charts.plot(points[["day", "typical"]]).mark_line(strokeWidth=2).encode(x=x, y=alt.Y("typical:Q")),
         zero.mark_rule(color=charts.INK),
         zero.mark_text(align="left", x=4, dy=-8).encode(text=alt.Text("label:N")),

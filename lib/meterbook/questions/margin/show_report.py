@@ -22,7 +22,7 @@ from meterbook.model.scope import Scope
 from meterbook.questions.margin import show
 from meterbook.questions.margin.compute import Erosion, ExplainedStep, is_at_risk
 
-SHOWN_STEPS = 12
+SHOWN_STEPS = 6
 
 
 def unknown(lack: str, scope: Scope) -> Section:
@@ -40,7 +40,7 @@ def opening(margins: list[Margin], gaps: list[str], scope: Scope) -> Section:
         Stat("Deadlines met", words.percent(met / due if due else None), f"{met:,} of {due:,} in {scope.period.name}"),
         Stat("At risk", f"{sum(map(is_at_risk, margins)):,} of {len(margins):,}", "pipelines, within a year"),
     ]
-    if slacks := [(m.outlook.margin_minutes, m.pipeline + show.on_weekday(m)) for m in margins if m.outlook]:
+    if slacks := [(m.current.margin_minutes, m.pipeline + show.on_weekday(m)) for m in margins if m.current]:
         stats.append(Stat("Least slack", words.minutes(min(slacks)[0]), words.shortened(min(slacks)[1], 40)))
     blocks += [Stats(stats), show.overview(margins, with_chance=True), Text(show.METHOD, "method")]
     return Section(blocks, {"title": title}, show.tables(margins), show.findings(margins, scope))
@@ -52,7 +52,7 @@ def _signed(minutes: float) -> str:
 
 def _step(step: ExplainedStep) -> Item:
     how = []
-    if step.by_start is not None and abs(step.by_start) > abs(step.minutes) / 2:
+    if step.by_start is not None and step.by_start / step.minutes > 0.5:
         how.append("A later start" if step.by_start < 0 else "An earlier start")
     elif step.by_start is not None or step.task:
         run = "A longer run" if step.minutes < 0 else "A shorter run"
@@ -62,27 +62,28 @@ def _step(step: ExplainedStep) -> Item:
 
 
 def _breakdown(erosion: Erosion) -> list[Block]:
-    earlier, latest = erosion.steps[:-SHOWN_STEPS], erosion.steps[-SHOWN_STEPS:]
-    earlier_minutes = sum(step.minutes for step in earlier)
-    items = [Item(words.count(len(earlier), "earlier step"), "", _signed(earlier_minutes))] if earlier else []
-    items += map(_step, latest)
+    largest = sorted(erosion.steps, key=lambda step: -abs(step.minutes))[:SHOWN_STEPS]
+    items = [_step(step) for step in erosion.steps if step in largest]
+    smaller = len(erosion.steps) - len(largest)
     # Rounded so that the lines add up as shown.
-    shown = sum(round(step.minutes) for step in latest) + round(earlier_minutes)
-    items.append(Item("Gradual drift", "", _signed(round(erosion.minutes) - shown)))
+    if rest := round(erosion.minutes) - sum(round(step.minutes) for step in largest):
+        label = f"Gradual drift and {words.count(smaller, 'smaller step')}" if smaller else "Gradual drift"
+        items.append(Item(label, "", _signed(rest)))
     split = ""
     if erosion.by_start is not None:
         by_run = round(erosion.minutes) - round(erosion.by_start)
         split = f"{_signed(erosion.by_start)} from when it starts, {_signed(by_run)} from how long it runs."
-    items.append(Item("In all", split, _signed(erosion.minutes), is_total=True))
+    since = erosion.margin.nights.day.iloc[0]
+    items.append(Item(f"In all, since {since:%B %Y}", split, _signed(erosion.minutes), is_total=True))
     return [Text("Where the slack went", "heading"), Items(items)]
 
 
 def _history(erosion: Erosion, scope: Scope) -> list[Block]:
     margin, forecasts = erosion.margin, erosion.forecasts or {}
-    rows = [[period.title, words.runs_out(then.status, then.breach_date)] for period, then in forecasts.items()]
+    rows = [[period.title, show.runs_out(then)] for period, then in forecasts.items()]
     rows.append([scope.period.title, show.verdict(margin)])
     before = list(forecasts.values())[-1].breach_date if forecasts else None
-    heading = "How the date has moved"
+    heading = "How the forecast has moved"
     if before and margin.outlook and margin.outlook.status == "eroding" and margin.breach_date:
         heading = "The date has not moved"
         if days := (margin.breach_date - before).days:
@@ -96,9 +97,9 @@ def erosion_section(erosions: list[Erosion], scope: Scope) -> Section:
     steps, totals, earlier = [], [], []
     for erosion in erosions:
         margin, name = erosion.margin, erosion.margin.pipeline
-        steps += [
-            (name, s.day, s.minutes, s.by_start, s.by_duration, s.task, "; ".join(s.notes)) for s in erosion.steps
-        ]
+        for step in erosion.steps:
+            by_duration = None if step.by_start is None else step.minutes - step.by_start
+            steps.append((name, step.day, step.minutes, step.by_start, by_duration, step.task, "; ".join(step.notes)))
         totals.append((name, erosion.minutes, erosion.minutes - erosion.drift, erosion.drift, erosion.by_start))
         if erosion.forecasts is not None:
             earlier += [
