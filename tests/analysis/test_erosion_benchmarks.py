@@ -24,6 +24,16 @@ def test_chances_and_ranges_hold_on_real_jobs():
     assert scores["brier_365"] <= 0.22
 
 
+def test_ranges_hold_on_two_calm_jobs_that_later_jumped():
+    jobs = []
+    for path in sorted((BENCH.parent / "data/platform/nightly").glob("*.csv")):
+        runs = pd.read_csv(path)
+        jobs.append(runs.groupby(pd.to_datetime(runs.scheduled_at.str[:10])).seconds_after_schedule.min() / 60)
+    scores = runpy.run_path(BENCH / "real_bench.py")["breaches"](jobs)
+    assert scores["before_earliest"] <= 0.15
+    assert 0.72 <= scores["in_range"] <= 0.90
+
+
 def test_dates_and_ranges_hold_on_generated_jobs(tmp_path):
     bench = runpy.run_path(BENCH / "margin_bench.py")
     rng, truths, answers = np.random.default_rng(11), [], []

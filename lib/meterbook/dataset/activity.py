@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import date, datetime
 
-from meterbook.analysis.nights import to_local
+from meterbook.analysis.timetable import to_local
 from meterbook.database import Database, Table
 from meterbook.dataset.names import Names
 from meterbook.inputs.exports import Inputs

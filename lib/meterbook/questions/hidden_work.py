@@ -6,7 +6,8 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 
-from meterbook.analysis.nights import deadline_of, to_local
+from meterbook.analysis.nights import deadline_of
+from meterbook.analysis.timetable import to_local
 from meterbook.dataset.dataset import Dataset, once
 from meterbook.display import basis, words
 from meterbook.display.blocks import Block, Column, Section, Table, Text, absent, words_column

@@ -5,7 +5,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from meterbook.analysis.nights import to_local
+from meterbook.analysis.timetable import to_local
 from meterbook.display import charts, words
 from meterbook.display.blocks import (
     Block,

@@ -113,7 +113,7 @@ def detail(margin: Margin) -> str:
         if outlook.breach_date:
             parts[0] += f" and loses {words.minutes(-(outlook.slope_minutes_per_month or 0))} a month"
             latest = words.short_day(outlook.latest) if outlook.latest else "over a year away"
-            parts.append(f"The date could be as early as {words.short_day(outlook.earliest)} or as late as {latest}")
+            parts.append(f"The likely range is {words.short_day(outlook.earliest)} to {latest}")
     if margin.consequence:
         parts.append(f"When it is late: {margin.consequence}")
     if margin.owner:
@@ -195,8 +195,10 @@ def chart(margin: Margin, scope: Scope) -> Chart:
     then, now = history.typical.iloc[0], outlook.margin_minutes
     since = f"{history.day.iloc[0]:%B %Y}"
     slack = f"Slack in {margin.pipeline}{on_weekday(margin)}"
-    title = f"{slack} is steady at about {words.minutes(now)}"
-    if abs(now - then) > max(5, 0.1 * abs(then)):
+    noticeable = max(5, 0.1 * abs(then))
+    is_steady = (history.typical - now).abs().max() <= 2 * noticeable
+    title = f"{slack} is {'steady' if is_steady else 'back'} at about {words.minutes(now)}"
+    if abs(now - then) > noticeable:
         verb = "fallen" if now < then else "risen"
         title = f"{slack} has {verb} from {round(then):,} to {words.minutes(now)} since {since}"
     if margin.down_since:
@@ -211,19 +213,23 @@ def _draw(margin: Margin, history: pd.DataFrame, scope: Scope, width: int) -> An
     # A night that ran hours late would flatten the trend, so it is drawn at the floor, as an arrow.
     floor = min(history.typical.min(), 0) - 0.15 * max(history.typical.abs().max(), 1)
     points = history.assign(slack=history.margin_minutes.clip(lower=floor))
-    reach = pd.Series([history.day.iloc[0], pd.Timestamp(outlook.latest or margin.breach_date or scope.as_of)])
+    breach_date = None if margin.down_since else margin.breach_date
+    reach = pd.Series(
+        [history.day.iloc[0], pd.Timestamp((outlook.latest or breach_date) if breach_date else scope.as_of)]
+    )
     x = charts.time_axis(reach, width)
     y = alt.Y("slack:Q", title="Minutes of slack", axis=alt.Axis(tickCount=5), scale=alt.Scale(domainMin=floor))
+    nights = charts.plot(points[["day", "slack"]]).mark_point(filled=True, color=charts.GREY, opacity=0.8)
     shape = alt.when(alt.datum.slack > floor).then(alt.value("circle")).otherwise(alt.value("triangle-down"))
-    nights = charts.plot(points[["day", "slack"]]).mark_point(size=12, filled=True, color=charts.GREY, opacity=0.8)
+    size = alt.when(alt.datum.slack > floor).then(alt.value(12)).otherwise(alt.value(45))
     zero = charts.plot(pd.DataFrame({"slack": [0], "label": ["Deadline"]})).encode(y=y)
     layers = [
-        nights.encode(x=x, y=y, shape=shape),
+        nights.encode(x=x, y=y, shape=shape, size=size),
         charts.plot(points[["day", "typical"]]).mark_line(strokeWidth=2).encode(x=x, y=alt.Y("typical:Q")),
         zero.mark_rule(color=charts.INK),
         zero.mark_text(align="left", x=4, dy=-8).encode(text=alt.Text("label:N")),
     ]
-    if outlook.status == "eroding" and margin.breach_date:
+    if outlook.status == "eroding" and breach_date:
         far = pd.Timestamp(scope.as_of) + pd.Timedelta(days=365)
         ends = pd.to_datetime([scope.as_of, outlook.earliest, outlook.latest or far, margin.breach_date])
         fan = pd.DataFrame({"day": ends, "slack": [outlook.margin_minutes, 0, 0, 0]})

@@ -106,7 +106,11 @@ def erosion_section(erosions: list[Erosion], scope: Scope) -> Section:
                 (name, str(period), then.status, then.breach_date) for period, then in erosion.forecasts.items()
             ]
             found = show.finding(margin, scope)
-            headline = found.headline if found else f"{name}: {show.verdict(margin).lower()}"
+            is_young = margin.outlook and margin.outlook.status == "too little history"
+            quiet = (
+                "has too few runs for a forecast" if is_young else "is not expected to run out of slack within a year"
+            )
+            headline = found.headline if found else f"{name} {quiet}"
             sides = Columns([_breakdown(erosion), _history(erosion, scope)])
             blocks += [Text(words.sentence(headline), "lead"), show.chart(margin, scope), sides]
     tables = {

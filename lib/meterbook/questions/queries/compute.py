@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from meterbook.analysis.nights import to_local
+from meterbook.analysis.timetable import to_local
 from meterbook.model.money import apportion, cents, in_cents
 from meterbook.model.scope import Scope
 from meterbook.questions.queries.cadence import cadences
