@@ -22,21 +22,22 @@ def margin_of(monday_minutes, other_minutes=lambda night: 100):
 
 def test_mondays_that_erode_alone_get_their_own_date():
     section, row = margin_of(lambda night: 150 + 0.65 * night)
-    assert date(2026, 9, 1) <= row.breach_date <= date(2026, 10, 10)
+    assert date(2026, 9, 1) <= row.weekday_breach_date <= date(2026, 10, 10)
     assert (row.weekday, row.due) == ("Monday", 31)
     assert "on course to miss its 06:00 deadline on Mondays" in section.findings[0].headline
     assert "Slack in gold on Mondays has fallen" in section.html
 
 
 def test_mondays_that_are_always_late_are_a_breach():
-    section, _ = margin_of(lambda night: 340)
+    section, row = margin_of(lambda night: 340)
+    assert (row.breach_date, row.weekday_breach_date) == (None, date(2026, 7, 31))
     assert "already misses its 06:00 deadline on Mondays" in section.findings[0].headline
 
 
 def test_a_slow_monday_with_hours_of_slack_is_quiet():
     section, row = margin_of(lambda night: 160)
     assert not section.findings and "No pipeline is on course to miss" in section.html
-    assert row.margin_minutes == pytest.approx(140, abs=5)
+    assert (row.margin_minutes, row.weekday_margin_minutes) == pytest.approx((200, 140), abs=5)
 
 
 def test_a_slow_monday_does_not_hide_a_new_breach_on_every_night():

@@ -24,7 +24,8 @@ LEAST_GAP = 0.1  # of the slack; a smaller gap is not worth forecasting from a s
 class Margin:
     """One pipeline's margin. `outlook` is None where no run has succeeded lately, so nothing is known of today.
 
-    Where one `weekday` is clearly the tightest, `nights` and `outlook` are that weekday's alone.
+    Where one `weekday` is clearly the tightest, `nights` and `outlook` are that weekday's alone,
+    and `ordinary` is the outlook of all nights.
     `down_since` is the first of the latest nights, where several in a row have had no successful run.
     """
 
@@ -39,6 +40,7 @@ class Margin:
     tight_minutes: float = LOW_SLACK_MINUTES
     down_since: date | None = None
     weekday: str | None = None
+    ordinary: Outlook | None = None
 
     @property
     def current(self) -> Outlook | None:
@@ -120,8 +122,8 @@ def _at_its_tightest(whole: Margin, as_of: date) -> Margin:
     if outlook.status == "too little history":
         return whole
     late = max(outlook.late_night_chance or 0, whole.outlook.late_night_chance or 0)
-    outlook = replace(outlook, late_night_chance=late)
-    own = replace(whole, nights=history, outlook=outlook, weekday=calendar.day_name[weekday])
+    outlook, ordinary = (replace(each, late_night_chance=late) for each in (outlook, whole.outlook))
+    own = replace(whole, nights=history, outlook=outlook, weekday=calendar.day_name[weekday], ordinary=ordinary)
     is_late_every_day = whole.outlook.status == "already breaching"
     return whole if is_late_every_day or whole.urgency < own.urgency else own
 

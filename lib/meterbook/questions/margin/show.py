@@ -124,14 +124,16 @@ def detail(margin: Margin) -> str:
 def tables(margins: list[Margin]) -> dict[str, pd.DataFrame]:
     figures = ("margin_minutes", "slope_minutes_per_month", "breach_date", "earliest", "latest", "late_night_chance")
     chances = ("chance_90_days", "chance_365_days")
-    forecasts = [
-        {name: getattr(m.outlook, name, None) for name in figures + chances}
-        | {name: getattr(m, name) for name in ("pipeline", "due", "met", "owner", "weekday")}
-        | {"status": m.outlook.status if m.outlook else "no successful run"}
-        for m in margins
-    ]
+    of_weekday = {f"weekday_{name}": name for name in ("margin_minutes", "breach_date", *chances)}
+    forecasts = []
+    for m in margins:
+        ordinary = m.ordinary or m.outlook
+        row = {name: getattr(ordinary, name, None) for name in figures + chances}
+        row |= {column: getattr(m.outlook, name) if m.weekday else None for column, name in of_weekday.items()}
+        row |= {"pipeline": m.pipeline, "due": m.due, "met": m.met, "owner": m.owner, "weekday": m.weekday}
+        forecasts.append(row | {"status": ordinary.status if ordinary else "no successful run"})
     steps = [(m.pipeline, step.day, step.minutes) for m in margins if m.outlook for step in m.outlook.steps]
-    columns = ["pipeline", *figures, "status", "due", "met", "owner", *chances, "weekday"]
+    columns = ["pipeline", *figures, "status", "due", "met", "owner", *chances, "weekday", *of_weekday]
     return {
         "forecasts": pd.DataFrame(forecasts, columns=columns),
         "steps": pd.DataFrame(steps, columns=["pipeline", "date", "minutes"]),
