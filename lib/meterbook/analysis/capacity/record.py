@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from meterbook.analysis.autoscale import DAY, SLOT_STEP
-from meterbook.analysis.nights import to_local, weekday
+from meterbook.analysis.timetable import to_local, weekday
 
 FULL_SHARE = 0.95
 LEAST_FED_SECONDS = 3
