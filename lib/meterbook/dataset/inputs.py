@@ -25,11 +25,12 @@ def scan_inputs(
     progress: Progress = lambda _: None,
     keep_lines: bool = False,
     snapshots: Path | None = None,
+    keep_resources: bool = False,
 ) -> Inputs:
     """The exports together with any history, whether a parameter names it or a path holds it."""
     inputs = Inputs()
     if parameters.inputs or not parameters.history:
-        inputs = scan_exports(db, parameters, progress, keep_lines, snapshots=snapshots)
+        inputs = scan_exports(db, parameters, progress, keep_lines, snapshots=snapshots, keep_resources=keep_resources)
     indexes, problems, lacks_history = list(inputs.histories), list(inputs.problems), False
     if parameters.history:
         named = _index_of(parameters.history)

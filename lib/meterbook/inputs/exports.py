@@ -66,6 +66,7 @@ def scan_exports(
     keep_lines: bool,
     keep_detail: bool = False,
     snapshots: Path | None = None,
+    keep_resources: bool = False,
 ) -> Inputs:
     """Read every file and service, and collect all problems rather than stop at the first."""
     entries = [str(example_exports()) if entry == EXAMPLE_INPUT else entry for entry in parameters.inputs]
@@ -80,7 +81,7 @@ def scan_exports(
     named = {path: InputFile(path, remote.objects.get(path), remote.with_addresses(str(path))) for path in found}
     current = current_files([path for path in found if path.name != HISTORY_INDEX], parameters.parts)
     files = [replace(named[path], origin=current.origins.get(path, UNKNOWN_ORIGIN)) for path in current.files]
-    scan = Scan(parameters, keep_lines, keep_detail)
+    scan = Scan(parameters, keep_lines or keep_resources, keep_detail, keep_resources)
     exports, faults = scan_files(db, files, scan, progress)
     home = snapshots or Path(os.environ.get(handover.SNAPSHOTS_VARIABLE) or db.scratch)
     for address in services:

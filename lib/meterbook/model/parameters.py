@@ -13,14 +13,14 @@ from meterbook.model.deadlines import Deadline
 from meterbook.model.errors import suggest
 from meterbook.model.group import Amount, Group, Texts, as_list
 from meterbook.model.mail import Mail
-from meterbook.model.periods import Month
+from meterbook.model.periods import Month, Period
 from meterbook.model.querying import Queries
-from meterbook.model.tables import DIMENSIONS
+from meterbook.model.dimensions import Dimension, Grouping, Patterns, TeamFacts
+from meterbook.model.period_names import compared_with, parse_period, today
 from meterbook.model.verdicts import Anomalies, Verdict
 from meterbook.model.warehouse import Warehouse
 from meterbook.model.watching import Change, Health, Link, TableFacts
 
-GROUPINGS = ("pipeline", "team", *DIMENSIONS)
 LATEST = "latest"
 EXAMPLE_INPUT = "demo:"
 LIST_PRICES_USD = {
@@ -37,14 +37,6 @@ def _timezone(name: str) -> str:
     except (KeyError, ValueError, OSError):
         raise ValueError(f"no such time zone. {suggest(name, available_timezones())}") from None
     return name
-
-
-def _dimension(name: str) -> str:
-    if name.lower().startswith("tag:") and name[4:].strip():
-        return "tag:" + name[4:].strip()
-    if name.lower() not in GROUPINGS:
-        raise ValueError(f"cannot group by that. {suggest(name, [*GROUPINGS, 'tag:KEY'])}")
-    return name.lower()
 
 
 def _currency(code: str) -> str:
@@ -72,8 +64,22 @@ def _end_of_day(value: Any) -> Any:
 
 def _month(text: str) -> str:
     if text.lower() == "last":
-        return str(Month.of(datetime.now(UTC)) - 1)
+        return str(Month.of(today()) - 1)
     return LATEST if text.lower() == LATEST else str(Month.parse(text))
+
+
+def _period(text: str) -> str:
+    parse_period(text)
+    return text
+
+
+def _against(text: str) -> str:
+    compared_with(Month.of(today()), text)
+    return text
+
+
+def _date_as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, date) else value
 
 
 def _file_or_list(value: Any) -> str:
@@ -81,6 +87,8 @@ def _file_or_list(value: Any) -> str:
 
 
 MonthText = Annotated[str, AfterValidator(_month)]
+PeriodText = Annotated[str, BeforeValidator(_date_as_text), AfterValidator(_period)]
+AgainstText = Annotated[str, BeforeValidator(_date_as_text), AfterValidator(_against)]
 DeadlineText = Annotated[str, AfterValidator(_deadline)]
 Currency = Annotated[str, AfterValidator(_currency)]
 Percent = Annotated[
@@ -148,15 +156,25 @@ class Parameters(Group):
             "Default: the last complete month in the data, else the latest."
         ),
     )
+    period: PeriodText | None = Field(
+        None, description="[Any period](explore.md#periods), such as `2026-Q3` or `last-week`, instead of `month`."
+    )
+    against: AgainstText | None = Field(
+        None, description="What to compare with: any period, `year-before`, or `previous`, which is the default."
+    )
+    fiscal_year_starts: int = Field(1, ge=1, le=12, description="The number of the month that opens the fiscal year.")
     since: date | None = Field(None, description="Widens the period of incidents back to this day.")
     timezone: Annotated[str, AfterValidator(_timezone)] = Field(
         "UTC", description="Of deadlines, and of plain runs' times that state no offset."
     )
     currency: Currency = Field("USD", description="For inputs that state none, and the one that `rates` convert to.")
-    by: Annotated[str, AfterValidator(_dimension)] | None = Field(
-        None,
-        description=f"`{'`, `'.join(GROUPINGS)}` or `tag:KEY`. "
+    by: Grouping = Field(
+        [],
+        description="One or more [dimensions](explore.md#dimensions), or `day`, `week` or `month`. "
         "Default: pipeline where the bill names any, else service.",
+    )
+    where: dict[Dimension, Patterns] = Field(
+        {}, description="Patterns by dimension, which [choose the costs](explore.md#filters) to report on."
     )
     team: str | None = Field(None, description="Report on this team alone.")
     deadline: DeadlineText | None = Field(
@@ -166,6 +184,7 @@ class Parameters(Group):
         [], description="Holidays, on which jobs and tables that [rest at weekends](health.md#days-off) are not due."
     )
     pipelines: dict[str, Pipeline] = Field({}, description="Facts about each pipeline, by name.")
+    teams: dict[str, TeamFacts] = Field({}, description="Facts about each team, by name.")
     rules: list[Rule] = Field(
         [], max_length=MAX_RULES, description="[Who owns what](allocation.md). The first match wins."
     )
@@ -203,6 +222,22 @@ class Parameters(Group):
                 raise ValueError(f"rules.{number}.pool is {rule.pool!r}, which is not under shared. {hint}")
         return self
 
+    @model_validator(mode="after")
+    def _one_period(self) -> Self:
+        if self.month and self.period:
+            raise ValueError(f"month is {self.month} and period is {self.period}. Give only one of them.")
+        return self
+
+    @property
+    def asked_period(self) -> Period | None:
+        """The period that `period` or `month` names. Otherwise the data decides."""
+        if self.period:
+            return parse_period(self.period, self.fiscal_year_starts)
+        return Month.parse(self.month) if self.month and self.month != LATEST else None
+
+    def compared_with(self, period: Period) -> Period:
+        return compared_with(period, self.against, self.fiscal_year_starts)
+
     @property
     def resource_patterns(self) -> list[str]:
         return sorted({pattern.lower() for rule in self.rules for pattern in rule.resource})
@@ -210,8 +245,9 @@ class Parameters(Group):
     @property
     def fetched_from(self) -> Month:
         """The first month to ask a service for."""
-        month = Month.parse(self.month if self.month and self.month != LATEST else _month("last"))
-        return min(month, Month.of(self.since or month.first_day)) - self.warehouse.months
+        period = self.asked_period or Month.of(today()).previous
+        usual = Month.of(min(period.first_day, self.since or date.max)) - self.warehouse.months
+        return min(usual, Month.of(self.compared_with(period).first_day)) if self.period or self.against else usual
 
     def list_factor(self, vendor: Any) -> Decimal:
         """What is left of a list price after the user's discount."""

@@ -1,8 +1,9 @@
-"""Periods of whole days, of which a calendar month is one kind."""
+"""Periods of whole days: months, weeks, quarters, years and ranges."""
 
 import calendar
 import re
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 
 DAYS_PER_MONTH = 365.25 / 12
@@ -14,11 +15,12 @@ class Period:
 
     >>> week = Period(date(2026, 11, 16), date(2026, 11, 22))
     >>> week.title, str(week.previous)
-    ('16 November to 22 November 2026', '2026-11-09..2026-11-15')
+    ('16 to 22 November 2026', '2026-11-09..2026-11-15')
     """
 
     first_day: date
     last_day: date
+    shows_year: bool = field(default=False, compare=False, repr=False)
 
     def __str__(self) -> str:
         return f"{self.first_day}..{self.last_day}"
@@ -33,11 +35,25 @@ class Period:
 
     @property
     def name(self) -> str:
-        return f"{self.first_day.day} {self.first_day:%B} to {self.last_day.day} {self.last_day:%B}"
+        return self.title if self.shows_year else self._short_name
 
     @property
     def title(self) -> str:
-        return f"{self.name} {self.last_day.year}"
+        return f"{self._short_name} {self.last_day.year}"
+
+    @property
+    def _short_name(self) -> str:
+        first, last = self.first_day, self.last_day
+        if first == last:
+            return f"{last.day} {last:%B}"
+        rest = f" {first:%B %Y}" if first.year != last.year else f" {first:%B}" if first.month != last.month else ""
+        return f"{first.day}{rest} to {last.day} {last:%B}"
+
+    def with_year(self) -> "Period":
+        """The same period, whose `name` has its year."""
+        dated = copy(self)
+        object.__setattr__(dated, "shows_year", True)
+        return dated
 
     @property
     def length(self) -> int:
@@ -58,7 +74,18 @@ class Period:
     @property
     def previous(self) -> "Period":
         """The period of the same kind just before."""
+        if self.is_whole_months:
+            return Period((Month.of(self.first_day) - len(self.months)).first_day, self.first_day - timedelta(1))
         return Period(self.first_day - timedelta(self.length), self.first_day - timedelta(1))
+
+    @property
+    def year_before(self) -> "Period":
+        return Period(_year_earlier(self.first_day), _year_earlier(self.next_day) - timedelta(1))
+
+    @property
+    def months(self) -> list["Month"]:
+        """Every month in which it has a day."""
+        return Month.between(Month.of(self.first_day), self.last_month)
 
     @property
     def last_month(self) -> "Month":
@@ -114,12 +141,128 @@ class Month(Period):
         return "month"
 
     @property
-    def name(self) -> str:
+    def _short_name(self) -> str:
         return calendar.month_name[self.number]
 
     @property
     def previous(self) -> "Month":
         return self - 1
+
+    @property
+    def year_before(self) -> "Month":
+        return self - 12
+
+
+class Week(Period):
+    """An ISO week, from Monday to Sunday.
+
+    >>> week = Week(date(2026, 11, 18))
+    >>> str(week), week.name, str(week.year_before)
+    ('2026-W47', '16 to 22 November', '2025-W47')
+    """
+
+    def __init__(self, day: date) -> None:
+        monday = day - timedelta(day.weekday())
+        super().__init__(monday, monday + timedelta(6))
+
+    def __str__(self) -> str:
+        return f"{self.first_day:%G-W%V}"
+
+    @property
+    def noun(self) -> str:
+        return "week"
+
+    @property
+    def previous(self) -> "Week":
+        return Week(self.first_day - timedelta(weeks=1))
+
+    @property
+    def year_before(self) -> "Week":
+        return Week(self.first_day - timedelta(weeks=52))
+
+
+class Year(Period):
+    """Twelve months. A fiscal year is named for the year in which it ends.
+
+    >>> str(Year(Month(2026, 2), is_fiscal=True)), Year(Month(2026, 1)).previous.name
+    ('FY2027', '2025')
+    """
+
+    is_fiscal: bool
+
+    def __init__(self, first: Month, is_fiscal: bool = False) -> None:
+        super().__init__(first.first_day, (first + 11).last_day)
+        self.is_fiscal = is_fiscal
+
+    def __str__(self) -> str:
+        return f"{'FY' if self.is_fiscal else ''}{self.last_day.year}"
+
+    @property
+    def noun(self) -> str:
+        return "year"
+
+    @property
+    def title(self) -> str:
+        return str(self)
+
+    _short_name = title
+
+    @property
+    def previous(self) -> "Year":
+        return Year(Month.of(self.first_day) - 12, self.is_fiscal)
+
+    year_before = previous
+
+
+class Quarter(Period):
+    """A quarter of a calendar or fiscal year, numbered from 1.
+
+    >>> quarter = Quarter(Year(Month(2026, 2), is_fiscal=True), 1)
+    >>> str(quarter), quarter.last_day, quarter.previous.name
+    ('FY2027-Q1', datetime.date(2026, 4, 30), 'Q4 FY2026')
+    """
+
+    year: Year
+    number: int
+
+    def __init__(self, year: Year, number: int) -> None:
+        first = Month.of(year.first_day) + 3 * (number - 1)
+        super().__init__(first.first_day, (first + 2).last_day)
+        self.year, self.number = year, number
+
+    def __str__(self) -> str:
+        return f"{self.year}-Q{self.number}"
+
+    @property
+    def noun(self) -> str:
+        return "quarter"
+
+    @property
+    def title(self) -> str:
+        return f"Q{self.number} {self.year}"
+
+    _short_name = title
+
+    @property
+    def previous(self) -> "Quarter":
+        return Quarter(self.year, self.number - 1) if self.number > 1 else Quarter(self.year.previous, 4)
+
+    @property
+    def year_before(self) -> "Quarter":
+        return Quarter(self.year.previous, self.number)
+
+
+class YearToDate(Period):
+    """A year up to some day. It is compared with the same days of the year before."""
+
+    @property
+    def previous(self) -> "YearToDate":
+        return YearToDate(self.year_before.first_day, self.year_before.last_day)
+
+
+def _year_earlier(day: date) -> date:
+    """The same date a year before. For 29 February, that is 1 March."""
+    return date(day.year - 1, day.month, 1) + timedelta(day.day - 1)
 
 
 def days_between(first: date, last: date) -> list[date]:

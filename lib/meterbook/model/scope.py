@@ -1,8 +1,9 @@
 """What a report is about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
+from meterbook.model.dimensions import Filter
 from meterbook.model.periods import Period
 
 
@@ -11,6 +12,7 @@ class Scope:
     """A `period`, the one that it is compared `against`, and the team, or None for the company.
 
     `as_of` is the period's last day with data. Incidents and queries are counted from `since`, which may be earlier.
+    With `where`, it is about the costs that match.
     """
 
     period: Period
@@ -20,3 +22,4 @@ class Scope:
     currency: str
     timezone: str
     team: str | None
+    where: Filter = field(default_factory=dict, hash=False)

@@ -19,6 +19,7 @@ def named_teams(parameters: Parameters) -> list[str]:
     return [
         *(owner.team for owner in owners if owner.team),
         *parameters.budgets,
+        *parameters.teams,
         *parameters.queries.owners.values(),
         *(name for pool in pools if _goes_to_teams(pool) for name in (*pool.among, *pool.shares)),
     ]
@@ -44,6 +45,7 @@ def respelt(parameters: Parameters, spelt: Callable[[str], str]) -> Parameters:
             "shared": {name: split(owned(pool)) for name, pool in parameters.shared.items()},
             "tables": {name: owned(table) for name, table in parameters.tables.items()},
             "budgets": _by_team(parameters.budgets, spelt, "budgets"),
+            "teams": _by_team(parameters.teams, spelt, "teams"),
             "queries": parameters.queries.model_copy(update={"owners": owners}),
         }
     )
@@ -62,6 +64,7 @@ def narrowed(parameters: Parameters, team: str, owns: Callable[[str], bool]) -> 
             "tables": {name: table for name, table in parameters.tables.items() if table.team == team or owns(name)},
             "budget": parameters.budgets.get(team),
             "budgets": {name: amount for name, amount in parameters.budgets.items() if name == team},
+            "teams": {name: facts for name, facts in parameters.teams.items() if name == team},
             "changes": [change for change in parameters.changes if not change.pipeline or owns(change.pipeline)],
             "health": parameters.health.model_copy(update={"mutes": mutes}),
         }
@@ -72,9 +75,9 @@ def _goes_to_teams(pool: Pool) -> bool:
     return pool.to == "team" and pool.split != "runs"
 
 
-def _by_team(amounts: dict[str, Decimal], spelt: Callable[[str], str], parameter: str) -> dict[str, Decimal]:
+def _by_team(values: dict[str, Any], spelt: Callable[[str], str], parameter: str) -> dict[str, Any]:
     written: dict[str, str] = {}
-    for name in amounts:
+    for name in values:
         if (first := written.setdefault(spelt(name), name)) != name:
             raise InputError(f"{parameter} has {quoted(first)} and {quoted(name)}, which are one team. Keep one.")
-    return {team: amounts[name] for team, name in written.items()}
+    return {team: values[name] for team, name in written.items()}

@@ -10,6 +10,9 @@ from meterbook.sources.source import Source
 MAX_QUERY_HOURS = 168
 # One file holds its tags as a struct, and another as text.
 TAGS_AS_TEXT = "CASE WHEN typeof(tags) IN ('VARCHAR', 'JSON') THEN tags::VARCHAR ELSE to_json(tags)::VARCHAR END"
+AMOUNTS = ("billed", "effective", "quantity")
+# A day with a clock change has 25 hours.
+LAST_DAY = "CASE WHEN epoch(ends) - epoch(starts) > 25 * 3600 THEN (ends - INTERVAL 1 SECOND)::DATE END"
 QUERY_KIND = "provider, account, statement, text, vendor_hash, tag, tables, written"
 
 
@@ -25,22 +28,35 @@ def daily_charges(
     Resources are too many to keep, so `matches` lists the positions of the patterns that theirs matched.
     Text is cleaned and tags are parsed after grouping, when there are far fewer rows.
     `apart` names further columns whose values stay apart. So do negative lines, or a discount would hide usage.
+    `line_key` finds a row's lines in `resource_lines`, and `line_sums` keeps their sums while the amounts are adjusted.
     """
     grouped = f"""
         SELECT starts::DATE AS day, invoice_month::DATE AS invoice_month, {", ".join([*LABELS, *apart])}, tags,
-            matches, line.billed < 0 AS is_negative,
-            -- A day with a clock change has 25 hours.
-            CASE WHEN epoch(ends) - epoch(starts) > 25 * 3600 THEN (ends - INTERVAL 1 SECOND)::DATE END AS last_day,
+            matches, line.billed < 0 AS is_negative, {LAST_DAY} AS last_day,
             coalesce(sum(billed), 0) AS billed, coalesce(sum(effective), 0) AS effective,
             sum(quantity) AS quantity, {counted} AS line_count, min(starts) AS starts, max(ends) AS ends,
             min(CASE WHEN resource <> '' THEN hash(resource) END) AS resource_sample,
             min(hash(resource, starts)) AS line_sample
         FROM ({with_matches(rows, patterns)}) line GROUP BY ALL"""
+    sums = ", ".join(f"{amount} := {amount}::DOUBLE" for amount in AMOUNTS)
+    key = _line_key("day", "is_negative", "last_day")
+    keyed = f"SELECT *, {key} AS line_key, struct_pack({sums}) AS line_sums FROM ({grouped})"
     return f"""
         SELECT * EXCLUDE (is_negative)
             REPLACE (date_trunc('month', coalesce(invoice_month, day))::DATE AS invoice_month,
                      least(coalesce(last_day, day), last_day(day)) AS last_day)
-        FROM ({cleaned(grouped, source)})"""
+        FROM ({cleaned(keyed, source)})"""
+
+
+def resource_lines(rows: str, patterns: Sequence[str]) -> str:
+    """SQL for each line's resource and amounts, under the `line_key` of its row in `daily_charges`."""
+    key = _line_key("starts::DATE", "billed < 0", LAST_DAY)
+    amounts = ", ".join(f"{amount}::DOUBLE AS {amount}" for amount in AMOUNTS)
+    return f"SELECT {key} AS line_key, resource, {amounts} FROM ({with_matches(rows, patterns)})"
+
+
+def _line_key(day: str, is_negative: str, last_day: str) -> str:
+    return f"hash({day}, invoice_month::DATE, {', '.join(LABELS)}, tags, matches, {is_negative}, {last_day})"
 
 
 def day_keys(starts: str, ends: str) -> list[str]:

@@ -20,7 +20,7 @@ from meterbook.reading.cache import cached_from
 from meterbook.reading.deliveries.manifests import UNKNOWN_ORIGIN, Origin
 from meterbook.reading.diagnosis import first_faults, learn_spelling
 from meterbook.reading.documents import read_document, write_part
-from meterbook.reading.reductions import COMPANIONS, one_of_each_kind, reduction
+from meterbook.reading.reductions import COMPANIONS, one_of_each_kind, reduction, resource_lines
 from meterbook.reading.sheets import Sheet, open_sheets
 from meterbook.reading.spelling import Spelling
 from meterbook.reading.subtotals import without_totals
@@ -42,7 +42,7 @@ class Export:
 
     `file` is the path or address of the input, and `label` adds the sheet or member where it has several.
     A bill's `lines` is None unless they were asked for or cheap to keep; `with_lines` then scans the file again.
-    `kept` is SQL for the line items that count.
+    `kept` is SQL for the line items that count. `resources` is SQL for `resource_lines`, where those were stored.
     `passed_over` explains the difference between `rows_read` and the rows of `sql`. Where counting would take another
     pass, `rows_read` is None and `count_rows` takes that pass. `scanned` is `sql` before any row was set aside.
     """
@@ -53,6 +53,7 @@ class Export:
     sql: str
     is_empty: bool = False
     lines: str | None = None
+    resources: str | None = None
     why_empty: str = NO_ROWS
     kept: str = "true"
     with_lines: Callable[[Database], list["Export"]] | None = None
@@ -70,17 +71,22 @@ class Export:
 
 @dataclass(frozen=True)
 class Scan:
-    """How inputs are read. With `keep_detail`, queries and timelines are canonical rows and not reductions."""
+    """How inputs are read. With `keep_detail`, queries and timelines are canonical rows and not reductions.
+
+    With `keep_resources`, any number of questions about resources can follow, and none reads an input again.
+    """
 
     parameters: Parameters
     keep_lines: bool = False
     keep_detail: bool = False
+    keep_resources: bool = False
 
     @property
     def key(self) -> object:
         """All that a reduction depends on, beside its file."""
         given = self.parameters
-        return given.reading, given.columns, given.timezone, given.resource_patterns, self.keep_lines, self.keep_detail
+        kept = self.keep_lines, self.keep_detail, self.keep_resources
+        return given.reading, given.columns, given.timezone, given.resource_patterns, kept
 
     def keeping_lines_if(self, is_cheap: bool) -> "Scan":
         """Patterns for resources need the lines in any case."""
@@ -173,7 +179,7 @@ def list_reduced(tables: list[Reduced], folder: Path) -> None:
 def exports_in(folder: Path, label: str) -> list[Export]:
     found = []
     for number, table in enumerate(REDUCED.validate_json((folder / "tables.json").read_bytes())):
-        reduced = read_parquet(folder / f"{number}.parquet")
+        reduced, resources = read_parquet(folder / f"{number}.parquet"), folder / f"{number}.resources"
         export = Export(
             file=label,
             label=label + table.part,
@@ -181,6 +187,7 @@ def exports_in(folder: Path, label: str) -> list[Export]:
             sql=reduced,
             is_empty=table.is_empty,
             lines=f"FROM {read_parquet(folder / f'{number}.lines')}" if table.lines == LINES else table.lines,
+            resources=f"FROM {read_parquet(resources)}" if resources.exists() else None,
             why_empty=table.why_empty or NO_ROWS,
             passed_over=table.passed_over,
             rows_read=table.rows_read,
@@ -248,6 +255,8 @@ def _write(db: Database, reader: Reader, scan: Scan, target: Path) -> str | None
         db.write(rows, beside)
         lines, rows = LINES, f"FROM {read_parquet(beside)}"
     db.write(reduction(rows, source, scan.parameters.resource_patterns), target)
+    if source.table == "charges" and lines and scan.keep_resources and "resource" in reader.present:
+        db.write(resource_lines(rows, scan.parameters.resource_patterns), target.with_suffix(".resources"))
     if source.table not in COMPANIONS:
         return lines
     if source.table == "queries":

@@ -14,7 +14,7 @@ from meterbook.dataset.amounts import AMOUNTS, part, portions
 from meterbook.dataset.usage import resale
 from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.parameters import Parameters
-from meterbook.reading.reductions import LABELS, cleaned, daily_charges
+from meterbook.reading.reductions import LABELS, cleaned, daily_charges, resource_lines
 from meterbook.reading.scan import Export, union
 
 POOL = "scope, family, period"
@@ -246,19 +246,31 @@ def _rewritten(db: Database, bill: Export, file: int, parts: Table, taken: Table
     source = replace(bill.source, tags_json="tags")
     own_parts = f"SELECT {typed_columns('charges')} FROM {parts} WHERE file = {file}"
     target = db.scratch / f"{parts}-{file}.parquet"
-    reduced = daily_charges(own_parts, source, parameters.resource_patterns)
+    patterns = parameters.resource_patterns
+    reduced = _rekeyed(daily_charges(own_parts, source, patterns))
     db.write(f"{_rest(bill.sql, line_key(file, 'day'), taken)} UNION ALL BY NAME {reduced}", target)
 
     def with_parts(export: Export) -> Export:
         if export.label != bill.label or not export.lines:
             return export
-        rest = _rest(f"({cleaned(export.lines, source)})", line_key(file, "starts::DATE"), taken)
-        return replace(export, lines=f"{rest} UNION ALL BY NAME {own_parts}")
+        lines = cleaned(export.lines, source)
+        rest = _rest(f"({lines})", line_key(file, "starts::DATE"), taken)
+        resources = export.resources or resource_lines(export.lines, patterns)
+        return replace(
+            export,
+            lines=f"{rest} UNION ALL BY NAME {own_parts}",
+            resources=f"({resources}) UNION ALL ({_rekeyed(resource_lines(own_parts, patterns))})",
+        )
 
     def with_lines(db: Database) -> list[Export]:
         return [with_parts(export) for export in (bill.with_lines(db) if bill.with_lines else [])]
 
     return replace(with_parts(bill), sql=read_parquet(target), with_lines=bill.with_lines and with_lines)
+
+
+def _rekeyed(parts: str) -> str:
+    """SQL for the parts under keys of their own. One can have all the labels of the line that it was taken from."""
+    return f"SELECT * REPLACE (hash(line_key) AS line_key) FROM ({parts})"
 
 
 def _rest(rows: str, key: str, taken: Table) -> str:

@@ -120,11 +120,15 @@ def fresh_deliveries(db: Database, bills: Sequence[Export]) -> list[Delivery]:
 
 def line_items(db: Database, bill: Export) -> str:
     """SQL for a bill's line items. A warehouse's answer is summed already, and stands for them."""
-    if bill.lines:
-        return bill.lines
-    if bill.with_lines:
-        return next(str(export.lines) for export in bill.with_lines(db) if export.label == bill.label)
-    return f"SELECT *, NULL::VARCHAR AS resource, NULL::VARCHAR AS variant FROM {bill.sql}"
+    summed = f"SELECT *, NULL::VARCHAR AS resource, NULL::VARCHAR AS variant FROM {bill.sql}"
+    return with_line_items(db, bill).lines or summed
+
+
+def with_line_items(db: Database, bill: Export) -> Export:
+    """The bill with its `lines`, if it has any. A file whose lines were not kept is scanned again."""
+    if bill.lines or not bill.with_lines:
+        return bill
+    return next(export for export in bill.with_lines(db) if export.label == bill.label)
 
 
 def _lines_in(month: str, parts: Sequence[Callable[[], str]]) -> str:
