@@ -12,6 +12,8 @@ from meterbook.database import Database, Table
 from meterbook.dataset.ledger.ledger import Ledger
 from meterbook.dataset.names import Names
 from meterbook.dataset.narrowing import runs_until
+from meterbook.dataset.scoping import Extent
+from meterbook.dataset.slices import Slice
 from meterbook.dataset.trust import Trust
 from meterbook.dataset.usage.pricing import Priced
 from meterbook.inputs.exports import Inputs
@@ -34,6 +36,8 @@ class Dataset:
     scope: Scope
     trust: Trust
     ledger: Ledger | None
+    # The same costs, by any dimension.
+    costs: Slice | None
     # Every run, with its `cost` and `cost_basis`.
     run_rows: Table | None
     tasks: Table | None
@@ -48,6 +52,7 @@ class Dataset:
     last_observed: datetime | None
     # These hold every team's rows, and so are for this package alone.
     inputs: Inputs
+    extent: Extent
     names: Names
     priced: Priced
     pipeline_owners: Table

@@ -10,6 +10,8 @@ from meterbook.dataset.ledger.building import build_ledger
 from meterbook.dataset.ledger.charges import combine_bills
 from meterbook.dataset.names import stated_names
 from meterbook.dataset.pipeline_owners import find_pipeline_owners
+from meterbook.dataset.rescoping import filtered
+from meterbook.dataset.slices import Slice
 from meterbook.dataset.trust import judge_trust
 from meterbook.dataset.usage.pricing import price_usage, runs_as_bill
 from meterbook.inputs.exports import Inputs
@@ -25,10 +27,12 @@ def load_dataset(
     latest: scoping.Latest = False,
     period: Period | None = None,
     against: Period | None = None,
+    keep_resources: bool = False,
 ) -> Dataset:
     """The dataset for a `period`, by default the parameters' month, `against` another, by default the one before.
 
     With `latest`, the default month is the last with any data, complete or not.
+    `keep_resources` prepares for many questions about resources.
     """
     parameters = confined(parameters)
     refuse_blank_team(parameters.team)
@@ -37,7 +41,8 @@ def load_dataset(
 
     # Read. Of two spellings of a name the first holds, so the order of the tables matters.
     db = Database()
-    inputs = inputs or scan_inputs(db, parameters, keep_lines=os.environ.get(handover.LINES_VARIABLE) == "1")
+    keep_lines = os.environ.get(handover.LINES_VARIABLE) == "1"
+    inputs = inputs or scan_inputs(db, parameters, keep_lines=keep_lines, keep_resources=keep_resources)
     inputs = inputs.checked()
     names = stated_names(db, parameters)
     parameters = names.parameters
@@ -58,10 +63,10 @@ def load_dataset(
     # Choose the period and the team.
     run_days = activity.local_days(db, runs, parameters.timezone) if runs else []
     extent = scoping.extent_of(db, inputs, ledger, priced, run_days, latest)
-    period = period or scoping.choose_month(extent, parameters, latest)
+    period = period or parameters.asked_period or scoping.choose_month(extent, parameters, latest)
     team = scoping.known_team(db, inputs, names, period)
     currency = ledger.currency if ledger else parameters.currency
-    scope = scoping.scope_for(period, against or period.previous, extent, parameters, currency, team)
+    scope = scoping.scope_for(period, against or parameters.compared_with(period), extent, parameters, currency, team)
 
     # Narrow everything to that team.
     ledger = ledger.narrowed(team) if ledger else None
@@ -71,7 +76,7 @@ def load_dataset(
     own_runs = runs and narrowing.own_runs(db, run_costs.priced_runs(runs, billed, parameters, currency), owners, team)
     own_snapshots = snapshots and narrowing.own_snapshots(db, snapshots, parameters, scope)
     run_pricing = run_costs.run_pricing(db, own_runs, parameters, scope)
-    return Dataset(
+    data = Dataset(
         db=db,
         parameters=narrowing.own_parameters(db, names, owners, own_snapshots, team) if team else parameters,
         scope=scope,
@@ -79,6 +84,8 @@ def load_dataset(
         names=names,
         priced=priced,
         ledger=ledger,
+        costs=Slice(ledger) if ledger else None,
+        extent=extent,
         run_rows=own_runs,
         tasks=tasks and narrowing.own_tasks(db, tasks, owners, team),
         units=units and narrowing.own_units(db, units, owners, team),
@@ -93,3 +100,4 @@ def load_dataset(
         company_tasks=tasks,
         company_snapshots=snapshots,
     )
+    return filtered(data, parameters.where, is_stored=True)

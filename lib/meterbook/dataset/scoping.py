@@ -57,9 +57,7 @@ def extent_of(
 
 
 def choose_month(extent: Extent, parameters: Parameters, latest: Latest) -> Month:
-    """The month that was asked for, else the last complete one, or with `latest` the last with any data."""
-    if parameters.month:
-        return Month.parse(parameters.month)
+    """The last complete month, or with `latest` the last with any data."""
     if latest:
         last_day = parameters.as_of.date() if parameters.as_of else date.max
         months = extent.run_months if latest == "runs" and extent.run_months else extent.months
@@ -76,6 +74,8 @@ def scope_for(
     if not any(Month.of(period.first_day) <= month <= period.last_month for month in months):
         listed = ", ".join(map(str, months)) if len(months) <= 6 else f"{months[0]} to {months[-1]}"
         raise InputError(f"{period.noun} is {period}, but there is no data for it. The inputs have data for {listed}.")
+    if period.first_day <= against.last_day and against.first_day <= period.last_day:
+        raise InputError(f"against is {against}, which overlaps {period}. Compare periods that share no day.")
     since = parameters.since or period.first_day
     if since > period.last_day:
         raise InputError(f"since is {since}, which is after {period.title}. Give an earlier day.")

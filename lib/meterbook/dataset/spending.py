@@ -46,7 +46,7 @@ def owned_share(data: Dataset, period: Period) -> float | None:
 @once
 def attribution(data: Dataset) -> Attribution | None:
     """Spend by the report's own dimension."""
-    return grouped(data, data.parameters.by or data.ledger.by) if data.ledger else None
+    return grouped(data, data.parameters.main_dimension or data.ledger.by) if data.ledger else None
 
 
 def grouped(data: Dataset, by: str) -> Attribution | None:

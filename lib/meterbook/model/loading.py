@@ -23,7 +23,7 @@ MAX_YAML_BYTES = 5_000_000
 MAX_YAML_VALUES = 500_000
 URL_WITH_PASSWORD = re.compile(r"(?is)://(?:[^:/]*:.*@|.*[?&;][\w.-]*(?:password|passwd|pwd|secret|token)\w*=)")
 # The parameters that say whose cost, run, table or query is whose.
-OWNERSHIP = ("pipelines", "rules", "shared", "spellings", "tables", "queries")
+OWNERSHIP = ("pipelines", "rules", "shared", "spellings", "teams", "tables", "queries")
 Model = TypeVar("Model", bound=BaseModel)
 
 

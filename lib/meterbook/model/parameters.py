@@ -1,6 +1,6 @@
 """Every parameter, with its type, default and meaning."""
 
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -10,13 +10,13 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag,
 from meterbook.model.allocation import MAX_RULES, Pool, Rule, Spellings
 from meterbook.model.capacity import Capacity
 from meterbook.model.deadlines import Deadline
+from meterbook.model.dimensions import ORGANISATION, TIME_UNITS, Dimension, Grouping, Patterns, TeamFacts
 from meterbook.model.errors import suggest
 from meterbook.model.group import Amount, Group, Texts, as_list
 from meterbook.model.mail import Mail
+from meterbook.model.period_names import compared_with, parse_period, today
 from meterbook.model.periods import Month, Period
 from meterbook.model.querying import Queries
-from meterbook.model.dimensions import Dimension, Grouping, Patterns, TeamFacts
-from meterbook.model.period_names import compared_with, parse_period, today
 from meterbook.model.verdicts import Anomalies, Verdict
 from meterbook.model.warehouse import Warehouse
 from meterbook.model.watching import Change, Health, Link, TableFacts
@@ -234,6 +234,11 @@ class Parameters(Group):
         if self.period:
             return parse_period(self.period, self.fiscal_year_starts)
         return Month.parse(self.month) if self.month and self.month != LATEST else None
+
+    @property
+    def main_dimension(self) -> str | None:
+        """The first of `by`, where the ledger has a column for it. A first screen groups by that."""
+        return next((name for name in self.by[:1] if name not in ("resource", *ORGANISATION, *TIME_UNITS)), None)
 
     def compared_with(self, period: Period) -> Period:
         return compared_with(period, self.against, self.fiscal_year_starts)

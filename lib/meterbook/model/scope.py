@@ -12,7 +12,7 @@ class Scope:
     """A `period`, the one that it is compared `against`, and the team, or None for the company.
 
     `as_of` is the period's last day with data. Incidents and queries are counted from `since`, which may be earlier.
-    With `where`, it is about the costs that match.
+    With `where`, it is about the costs that match each of those filters.
     """
 
     period: Period
@@ -22,4 +22,4 @@ class Scope:
     currency: str
     timezone: str
     team: str | None
-    where: Filter = field(default_factory=dict, hash=False)
+    where: tuple[Filter, ...] = field(default=(), hash=False)

@@ -1,7 +1,6 @@
 """The parameters that name teams: spelt one way, and narrowed to one team."""
 
 from collections.abc import Callable
-from decimal import Decimal
 from typing import Any
 
 from meterbook.model.allocation import Pool

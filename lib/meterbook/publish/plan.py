@@ -17,7 +17,18 @@ from meterbook.publish.notebooks import Notebook, find_notebook
 
 StrPath = str | os.PathLike[str]
 # Papermill stores every injected parameter. These say nothing of any other team.
-TEAM_VISIBLE = ("month", "since", "timezone", "currency", "by", "team", "deadline")
+TEAM_VISIBLE = (
+    "month",
+    "period",
+    "against",
+    "fiscal_year_starts",
+    "since",
+    "timezone",
+    "currency",
+    "by",
+    "team",
+    "deadline",
+)
 
 
 @dataclass(frozen=True)

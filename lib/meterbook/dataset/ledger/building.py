@@ -3,6 +3,7 @@
 from meterbook.database import Database, Table, literals
 from meterbook.dataset.amounts import portions
 from meterbook.dataset.ledger.charges import Charges
+from meterbook.dataset.ledger.detail import Detail
 from meterbook.dataset.ledger.following import IS_REDUCTION, OWNER, charge_kind, follow_usage
 from meterbook.dataset.ledger.ledger import Ledger
 from meterbook.dataset.ledger.ownership import Ownership
@@ -24,7 +25,9 @@ def build_ledger(charges: Charges, names: Names, runs: Table | None, units: Tabl
     is_owned = "team IS NOT NULL" if uses_teams else "pipeline IS NOT NULL AND NOT is_idle"
     columns = f"* EXCLUDE (last_day, is_tagged, is_claimed, is_named, is_idle), {is_owned} AS is_owned"
     rows = db.view("company_ledger", f"SELECT {columns} FROM {placed}")
-    return Ledger(db, charges, ownership, rows=rows, company_rows=rows, uses_teams=uses_teams)
+    return Ledger(
+        db, charges, ownership, Detail(ownership, rows, KEPT), rows=rows, company_rows=rows, uses_teams=uses_teams
+    )
 
 
 def _named_resources(ownership: Ownership, placed: Table) -> Table | None:

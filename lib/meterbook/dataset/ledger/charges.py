@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from meterbook.database import Database, Table
+from meterbook.database import Database, Table, typed_columns
 from meterbook.dataset.ledger.currencies import Conversion, conversion_for
 from meterbook.dataset.ledger.tags import Tags, find_tags
 from meterbook.dataset.usage.pricing import Priced
 from meterbook.model.coverage import Coverage
 from meterbook.model.parameters import Parameters
 from meterbook.reading.deliveries.azure_pairs import Paired, pair
-from meterbook.reading.deliveries.delivery import line_items
+from meterbook.reading.deliveries.delivery import line_items, with_line_items
 from meterbook.reading.deliveries.feeds import account_columns, delivery_column, find_feeds
 from meterbook.reading.deliveries.other_formats import refuse_other_formats
-from meterbook.reading.reductions import LABELS, cleaned, matches
+from meterbook.reading.reductions import LABELS, cleaned, matches, resource_lines
 from meterbook.reading.scan import Export
 
 
@@ -27,6 +27,16 @@ class Charges:
     conversion: Conversion
     coverage: Coverage
     tags: Tags
+    patterns: Sequence[str]
+
+    def resource_lines(self) -> str:
+        """SQL for the `resource_lines` of every bill that names any resource."""
+        named = set(self.db.values(f"SELECT DISTINCT bill FROM {self.rows} WHERE resource_sample IS NOT NULL"))
+        bills = {n: with_line_items(self.db, bill) for n, bill in enumerate(self.azure.bills) if n in named}
+        lines = {n: bill.resources or resource_lines(str(bill.lines), self.patterns) for n, bill in bills.items()}
+        parts = [f"SELECT * REPLACE ({_own_key(number)}) FROM ({sql})" for number, sql in lines.items()]
+        nothing = resource_lines(f"SELECT {typed_columns('charges', present=())} WHERE false", ())
+        return " UNION ALL ".join(parts) or nothing
 
     def resources(self, rows: str, apart: str, patterns: Sequence[str]) -> str:
         """SQL for effective cost by resource, from the line items on which `rows` holds.
@@ -59,11 +69,17 @@ def combine_bills(db: Database, bills: Sequence[Export], priced: Priced, paramet
     conversion = conversion_for(db, bills, parameters)
     amounts = ", ".join(f"{conversion.of(amount)} AS {amount}" for amount in ("billed", "effective"))
     parts = " UNION ALL BY NAME ".join(
-        f"""SELECT * REPLACE ({amounts}), {delivery_column(bill, bill.delivery)} AS delivery,
+        f"""SELECT * REPLACE ({amounts}, {_own_key(number)}), {number} AS bill,
+            {delivery_column(bill, bill.delivery)} AS delivery,
             {account_columns(bill)}, {azure.billed_only.get(bill.label, "false")} AS is_billed_only FROM {bill.sql}"""
-        for bill in azure.bills
+        for number, bill in enumerate(azure.bills)
     )
     feeds = find_feeds(db, f"({parts})")
     rows = db.view("charges", f"SELECT *, {feeds.of_row} AS feed FROM ({parts})")
     tags = find_tags(db, rows, parameters.spellings.keys)
-    return Charges(db, rows, azure, conversion, priced.covering(feeds.coverage), tags)
+    return Charges(db, rows, azure, conversion, priced.covering(feeds.coverage), tags, parameters.resource_patterns)
+
+
+def _own_key(bill_number: int) -> str:
+    """SQL for a `line_key` that no other bill has. Two parts of a delivery hold lines with the same labels."""
+    return f"xor(line_key, {bill_number}::UBIGINT) AS line_key"

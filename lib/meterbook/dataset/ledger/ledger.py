@@ -9,6 +9,7 @@ from typing import Any
 
 from meterbook.database import Database, Table, literal
 from meterbook.dataset.ledger.charges import Charges
+from meterbook.dataset.ledger.detail import Detail
 from meterbook.dataset.ledger.following import charge_kind
 from meterbook.dataset.ledger.ownership import Ownership
 from meterbook.dataset.ledger.tags import TagKey, survey
@@ -34,13 +35,14 @@ class Ledger:
     credit, tax or commitment, which `follows` some usage; negative usage is a discount. A charge for several days
     `is_spread` over them. Any label is NULL where the bill gives none, and a page then says "(no service)" or its like.
 
-    `rows` are the `team`'s part of `company_rows`. Where it `uses_teams`, only a team counts as an owner, and
-    otherwise a pipeline does.
+    `rows` are the `team`'s part of `company_rows`, which hold only what matches the report's filter. Where it
+    `uses_teams`, only a team counts as an owner, and otherwise a pipeline does.
     """
 
     db: Database
     charges: Charges
     ownership: Ownership
+    detail: Detail
     rows: Table
     company_rows: Table
     uses_teams: bool
@@ -55,7 +57,11 @@ class Ledger:
         return self.charges.coverage
 
     def narrowed(self, team: str | None) -> "Ledger":
-        return replace(self, team=team, rows=self.db.view("ledger", f"FROM {self.company_rows} WHERE {of_team(team)}"))
+        return replace(self, team=team, rows=Table(f"(FROM {self.company_rows} WHERE {of_team(team)})"))
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self.db.values(f"DESCRIBE {self.detail.ledger}") if name != "cell"]
 
     def company_resources(self, rows: str, apart: str = "") -> Table:
         """The effective cost of usage and purchases by resource, from the line items on which `rows` holds.
@@ -75,7 +81,7 @@ class Ledger:
     @cached_property
     def by(self) -> str:
         """The column that reports group by."""
-        if by := self.ownership.names.parameters.by:
+        if by := self.ownership.names.parameters.main_dimension:
             return by.partition(":")[0]
         return "pipeline" if self.db.any(f"FROM {self.rows} WHERE pipeline IS NOT NULL") else "service"
 
@@ -88,7 +94,7 @@ class Ledger:
     @cached_property
     def months(self) -> list[Month]:
         """Months with usage or an invoice."""
-        days = self.db.rows(f"SELECT DISTINCT day, invoice_month FROM {self.company_rows}")
+        days = self.db.rows(f"SELECT DISTINCT day, invoice_month FROM {self.detail.ledger}")
         return sorted({Month.of(day) for pair in days for day in pair})
 
     def effective(self, period: Period) -> Decimal | None:
@@ -102,7 +108,7 @@ class Ledger:
         """A team's total is its line of the company's, so that team reports add up to the cent."""
         teams = self.db.rows(f"SELECT team, sum({amount}) FROM {self.company_rows} WHERE {rows} GROUP BY 1 ORDER BY 1")
         if not teams:
-            return None
+            return cents(0) if self.db.any(f"FROM {self.detail.ledger} WHERE {rows}") else None
         rounded = zip((team for team, _ in teams), apportion([total for _, total in teams]), strict=True)
         return cents(sum(total for team, total in rounded if self.team in (None, team)))
 
@@ -110,14 +116,14 @@ class Ledger:
         """Whether cost comes on most days, so that a daily rate means something."""
         known = self.coverage.known & {*scope.period.days, *scope.against.days}
         rows = f"({within(scope.period)} OR {within(scope.against)}) AND NOT is_spread"
-        return 2 * self.db.values(f"SELECT count(DISTINCT day) FROM {self.company_rows} WHERE {rows}")[0] > len(known)
+        return 2 * self.db.values(f"SELECT count(DISTINCT day) FROM {self.detail.ledger} WHERE {rows}")[0] > len(known)
 
     def sparse_days(self, period: Period) -> int | None:
         """The days with any cost, where they are under half of those that count as known."""
-        [days] = self.db.values(f"SELECT count(DISTINCT day) FROM {self.company_rows} WHERE {within(period)}")
+        [days] = self.db.values(f"SELECT count(DISTINCT day) FROM {self.detail.ledger} WHERE {within(period)}")
         return days if 2 * days < len(self.coverage.known & set(period.days)) else None
 
-    def _comparable_rows(self, period: Period, other: Period) -> str:
+    def comparable_rows(self, period: Period, other: Period) -> str:
         """SQL that is true on those days of the period which the other has too."""
         nth = f"day - DATE '{period.first_day}'"
         days = self.coverage.comparable(period, other)
@@ -126,8 +132,8 @@ class Ledger:
 
     def movement(self, columns: Sequence[str], scope: Scope) -> Any:
         """Effective cost by the columns: `current`, and `previous` and `compared` on comparable days."""
-        now = self._comparable_rows(scope.period, scope.against)
-        before = self._comparable_rows(scope.against, scope.period)
+        now = self.comparable_rows(scope.period, scope.against)
+        before = self.comparable_rows(scope.against, scope.period)
         return self.db.exact_frame(f"""
             SELECT {", ".join(columns)},
                 coalesce(sum(effective) FILTER ({before}), 0) AS previous,

@@ -9,6 +9,7 @@ from meterbook.dataset.ledger.charges import Charges
 from meterbook.dataset.ledger.following import CATEGORY, IS_REDUCTION, charge_kind
 from meterbook.dataset.names import Names, stated_team
 from meterbook.model.allocation import Rule
+from meterbook.model.dimensions import TAG
 from meterbook.model.errors import InputError, quoted, suggest
 from meterbook.model.tables import DIMENSIONS
 
@@ -68,27 +69,37 @@ class Ownership:
         edges += [f"day > '{rule.until}'" for rule in self.rules if rule.until]
         return " + ".join(f"({edge})::INT" for edge in sorted(set(edges))) or "0::INT"
 
-    @property
-    def _grouping_tag(self) -> str:
-        """SQL for the value of the tag that the report groups by."""
-        by, tags = self.names.parameters.by or "", self.charges.tags
-        if not by.startswith("tag:"):
-            return "NULL::VARCHAR"
-        if not tags.spellings(key := by.removeprefix("tag:")):
-            raise InputError(f"by is {quoted(by)}, but the bill has no such tag. {suggest(key, tags.keys)}")
+    def tag_value(self, dimension: str) -> str:
+        """SQL for the value of a dimension such as tag:env."""
+        tags, key = self.charges.tags, dimension.removeprefix(TAG)
+        if not tags.spellings(key):
+            # The keys on other teams' lines are not for a team to see.
+            hint = "Check its spelling." if self.names.parameters.team else suggest(key, tags.keys)
+            raise InputError(f"{quoted(dimension)} is asked for, but the bill has no such tag. {hint}")
         return tags.value(key)
 
+    def with_cells(self, kept: Sequence[str]) -> str:
+        """SQL for the bills' daily rows, each with the `cell` of the placed rows that it went into."""
+        return f"SELECT *, hash({', '.join(self._labels(kept).values())}) AS cell FROM {self.charges.rows}"
+
+    def _labels(self, kept: Sequence[str]) -> dict[str, str]:
+        """SQL by name for all that a rule can test, with the tags that matter."""
+        labels = {name: name for name in ("day", "billing_account", "commitment", *kept, *RULE_INPUTS, *DIMENSIONS)}
+        tags = [("pipeline", "pipeline"), ("team", "team"), *self._tag_columns.items()]
+        labels |= {column: self.charges.tags.value(key) for key, column in tags}
+        by = self.names.parameters.main_dimension or ""
+        grouping_tag = self.tag_value(by) if by.startswith(TAG) else "NULL::VARCHAR"
+        return labels | {"category": CATEGORY, "tag": grouping_tag, "is_reduction": IS_REDUCTION}
+
     def _summed(self, rows: str, kept: Sequence[str], amounts: Sequence[str]) -> str:
-        """SQL for the amounts by all that a rule can test, with the tags that matter as columns."""
-        columns = [("pipeline", "pipeline"), ("team", "team"), *self._tag_columns.items()]
-        tags = ", ".join(f"{self.charges.tags.value(key)} AS {column}" for key, column in columns)
-        labels = ", ".join(dict.fromkeys(["day", "billing_account", "commitment", *kept, *RULE_INPUTS, *DIMENSIONS]))
-        sums = ", ".join(f"sum({amount}) AS {amount}" for amount in amounts)
+        """SQL for the amounts by their labels. A `cell` stands for one set of those."""
+        labels = self._labels(kept)
+        labelled = ", ".join([*(f"{sql} AS {name}" for name, sql in labels.items()), *amounts])
+        names, sums = ", ".join(labels), ", ".join(f"sum({amount}) AS {amount}" for amount in amounts)
         # Azure's two exports give one measure each, so a row's kind shows only once they are summed.
-        return f"""SELECT * EXCLUDE (is_reduction) REPLACE (lower(commitment) AS commitment),
+        return f"""SELECT * EXCLUDE (is_reduction) REPLACE (lower(commitment) AS commitment), hash({names}) AS cell,
                 {charge_kind("is_reduction")} AS charge, coalesce(pipeline, team) IS NOT NULL AS is_tagged
-            FROM (SELECT {labels}, {CATEGORY} AS category, {tags}, {self._grouping_tag} AS tag, is_reduction, {sums}
-                  FROM (SELECT *, {IS_REDUCTION} AS is_reduction FROM {rows}) GROUP BY ALL)"""
+            FROM (SELECT {names}, {sums} FROM (SELECT {labelled} FROM {rows}) GROUP BY ALL)"""
 
     def _numbered(self, summed: str) -> str:
         """SQL that adds the `number` of the first rule that holds. Rules are tried once for each kind of charge."""

@@ -1,0 +1,59 @@
+"""A loaded dataset's costs under a further filter, or for another period. Nothing is read again."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from meterbook.dataset.dataset import Dataset
+from meterbook.dataset.scoping import scope_for
+from meterbook.dataset.trust import judge_trust
+from meterbook.inputs.exports import Inputs
+from meterbook.model.dimensions import Filter
+from meterbook.model.errors import InputError
+from meterbook.model.loading import validate
+from meterbook.model.parameters import Parameters
+
+
+def asked_again(data: Dataset, **arguments: Any) -> Dataset:
+    """The costs for another `by`, `period` or `against`, and a further `where`. None leaves each as it is."""
+    given: Mapping[str, Any] = {name: value for name, value in arguments.items() if value is not None}
+    if not given:
+        return data
+    asked = validate(Parameters, given, where="Arguments")
+    changes = {name: getattr(asked, name) for name in given if name != "where"}
+    if "period" in given:
+        changes |= {"month": None, "since": None}
+    parameters = data.parameters.model_copy(update=changes)
+    data = replace(data, parameters=parameters)
+    if {"period", "against"} & set(given):
+        period = parameters.asked_period or data.scope.period
+        against, before = parameters.compared_with(period), data.scope
+        scope = scope_for(period, against, data.extent, parameters, before.currency, before.team)
+        scope = replace(scope, where=before.where)
+        trust = judge_trust(data.inputs, parameters, scope, data.ledger, data.priced, data.trust.run_pricing)
+        data = replace(_costs_alone(data), scope=scope, trust=trust)
+    return filtered(data, asked.where, is_stored=False)
+
+
+def filtered(data: Dataset, where: Filter, is_stored: bool) -> Dataset:
+    """The costs that match. A filter chooses lines of the bill, so runs, queries and budgets are left out."""
+    if not where:
+        return data
+    if not data.costs:
+        raise InputError("where chooses among costs, but the inputs hold none. Add a bill, or leave where out.")
+    costs, scope = data.costs.narrowed(where), replace(data.scope, where=(*data.scope.where, where))
+    costs.refuse_if_empty(scope)
+    return replace(
+        _costs_alone(data),
+        parameters=data.parameters.model_copy(update={"budget": None, "budgets": {}}),
+        scope=scope,
+        trust=replace(data.trust, scope=scope),
+        costs=costs,
+        ledger=costs.as_ledger(is_stored),
+    )
+
+
+def _costs_alone(data: Dataset) -> Dataset:
+    inputs = data.inputs
+    files_alone = Inputs(files=inputs.files, histories=inputs.histories, lacks_history=inputs.lacks_history)
+    return replace(data, inputs=files_alone, run_rows=None, tasks=None, units=None, snapshots=None, metering=None)

@@ -1,0 +1,150 @@
+"""Any slice of the costs: the rows that a team may see and that match its filters, summed by any dimensions."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+
+from meterbook.database import Table, identifier, like, literal
+from meterbook.dataset.ledger.detail import Sums
+from meterbook.dataset.ledger.ledger import Ledger, within
+from meterbook.dataset.narrowing import of_team
+from meterbook.model.dimensions import ORGANISATION, TAG, Filter
+from meterbook.model.errors import InputError, quoted, suggest
+from meterbook.model.money import SQL_DECIMAL
+from meterbook.model.scope import Scope
+
+# The ledger writes an account as "name (id)", and a pattern may be for either.
+ACCOUNT_PARTS = [rf"regexp_extract(account, '^(.*) \(([^()]*)\)$', {group})" for group in (1, 2)]
+SUGGESTED_FROM = 5_000
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The rows of an unfiltered `ledger` that match all `filters`."""
+
+    ledger: Ledger
+    filters: tuple[Filter, ...] = ()
+
+    def narrowed(self, where: Filter) -> "Slice":
+        return replace(self, filters=(*self.filters, where)) if where else self
+
+    def column(self, dimension: str) -> str:
+        """SQL for a dimension's value."""
+        ownership = self.ledger.ownership
+        if dimension.startswith(TAG):
+            return ownership.tag_value(dimension)
+        if dimension not in ORGANISATION:
+            return dimension
+        teams = ownership.names.parameters.teams
+        cases = [f"WHEN {literal(team)} THEN {literal(getattr(facts, dimension))}" for team, facts in teams.items()]
+        return f"(CASE team {' '.join(cases)} END)::VARCHAR" if cases else "NULL::VARCHAR"
+
+    def rows(self, dimensions: Collection[str] = ()) -> str:
+        """SQL for the rows, in enough detail for these dimensions. They have the ledger's columns, and maybe more."""
+        if not self._needs_resources(dimensions):
+            return self._summed_rows(dimensions)
+        lines = self.ledger.detail.with_resources(self._summed_rows(dimensions))
+        return f"(FROM {lines} WHERE {self._condition(of_resources=True)})"
+
+    def sums(self, dimensions: Sequence[str], sums: Sums, more: dict[str, str] | None = None) -> str:
+        """SQL for the sums by a column for each dimension, and by `more` columns, which are SQL by name.
+
+        Only rows that some sum counts form a group. Each sum is a float, and NULL where it counts none.
+        """
+        columns = {name: self.column(name) for name in dimensions if name != "resource"} | (more or {})
+        # Numbered, since tags may differ by case alone, and SQL's names cannot.
+        numbered = [f"level_{number}" for number in range(len(columns))]
+        added = "".join(f", {sql} AS {name}" for name, sql in zip(numbered, columns.values(), strict=True))
+        counted = " OR ".join(dict.fromkeys(f"({test})" for _, test in sums.values()))
+        rows = f"(SELECT *{added} FROM {self._summed_rows(dimensions)} WHERE {counted})"
+        named = [f"{level} AS {identifier(name)}" for level, name in zip(numbered, columns, strict=True)]
+        if self._needs_resources(dimensions):
+            rows = self.ledger.detail.sums_by_resource(rows, numbered, sums)
+            rows += f" WHERE {self._condition(of_resources=True)}"
+            named += ["resource"] if "resource" in dimensions else []
+            totals = [f"sum({name}) AS {name}" for name in sums]
+        else:
+            totals = [f"sum({amount}) FILTER ({test})::DOUBLE AS {name}" for name, (amount, test) in sums.items()]
+        return f"SELECT {', '.join([*named, *totals])} FROM {rows} GROUP BY ALL"
+
+    def movement(self, dimensions: Sequence[str], scope: Scope, more: dict[str, str] | None = None) -> str:
+        """SQL for `sums` of the `current` cost, and on comparable days the `previous` and `compared` cost and quantity."""
+        now = self.ledger.comparable_rows(scope.period, scope.against)
+        before = self.ledger.comparable_rows(scope.against, scope.period)
+        sums = {"previous": before, "compared": now, "current": within(scope.period)}
+        costs = {name: ("effective", test) for name, test in sums.items()}
+        quantities = {f"{name}_quantity": ("quantity", sums[name]) for name in ("previous", "compared")}
+        return self.sums(dimensions, costs | quantities, more)
+
+    def as_ledger(self, is_stored: bool) -> Ledger:
+        """A ledger of these rows alone. To be asked many questions, it `is_stored`."""
+        if not self.filters:
+            return self.ledger
+        company, db = self._of_company(), self.ledger.db
+        amounts = [f"round(sum({name}), 9)::{SQL_DECIMAL} AS {name}" for name in ("billed", "effective")]
+        labels = [name for name in self.ledger.columns if name not in ("billed", "effective", "quantity")]
+        rows = f"SELECT {', '.join([*labels, *amounts])}, sum(quantity) AS quantity FROM {company.rows()} GROUP BY ALL"
+        table = db.table("filtered", rows) if is_stored else Table(f"({rows})")
+        return replace(self.ledger, company_rows=table).narrowed(self.ledger.team)
+
+    def refuse_if_empty(self, scope: Scope) -> None:
+        """A filter that matches nothing is a mistake. One team among many may well have no such cost."""
+        db, company = self.ledger.db, self._of_company()
+        during = f"{within(scope.period)} OR {within(scope.against)}"
+        if not self.filters or db.any(f"FROM {company.rows()} WHERE {during}"):
+            return
+        for dimension, patterns in (pair for where in self.filters for pair in where.items()):
+            if not db.any(f"FROM {replace(company, filters=({dimension: patterns},)).rows()}"):
+                listed = ", ".join(quoted(pattern or "") for pattern in patterns)
+                hint = self._nearest(dimension, patterns)
+                raise InputError(f"where.{dimension} is {listed}, which matches no cost. {hint}")
+        raise InputError(
+            f"No cost in {scope.period.title} or {scope.against.title} matches all of where. "
+            "Leave out a condition, or choose another period."
+        )
+
+    def _nearest(self, dimension: str, patterns: Sequence[str | None]) -> str:
+        sums = Slice(self.ledger).sums([dimension], {"cost": ("effective", "true")})
+        values = self.ledger.db.values(f"""SELECT {identifier(dimension)} AS value FROM ({sums})
+            WHERE value IS NOT NULL ORDER BY abs(cost) DESC, value LIMIT {SUGGESTED_FROM}""")
+        if not values:
+            return f"No cost has any {dimension}."
+        wanted, by_lower = (patterns[0] or "").strip("!*?").lower(), {value.lower(): value for value in values}
+        near = [value for value in by_lower if wanted and wanted in value] + get_close_matches(wanted, by_lower)
+        if near:
+            return f"The nearest values are: {', '.join(by_lower[value] for value in list(dict.fromkeys(near))[:5])}."
+        return suggest("", values[:10])
+
+    def _of_company(self) -> "Slice":
+        return replace(self, ledger=replace(self.ledger, team=None))
+
+    def _needs_resources(self, dimensions: Collection[str]) -> bool:
+        return "resource" in dimensions or any("resource" in where for where in self.filters)
+
+    def _summed_rows(self, dimensions: Collection[str]) -> str:
+        """SQL for the rows before they are split by resource."""
+        named = [*dimensions, *(dimension for where in self.filters for dimension in where)]
+        is_detailed = any(name == "resource" or name.startswith(TAG) for name in named)
+        table = self.ledger.detail.tagged if is_detailed else self.ledger.detail.ledger
+        return f"(FROM {table} WHERE {of_team(self.ledger.team)} AND {self._condition(of_resources=False)})"
+
+    def _condition(self, of_resources: bool) -> str:
+        """SQL for the filters on resources, or for all the others."""
+        tests = []
+        for dimension, patterns in (pair for where in self.filters for pair in where.items()):
+            if (dimension == "resource") != of_resources:
+                continue
+            barred = [pattern for pattern in patterns if pattern and pattern.startswith("!")]
+            tests += [f"NOT {self._matches(dimension, pattern[1:].strip() or None)}" for pattern in barred]
+            if wanted := [self._matches(dimension, pattern) for pattern in patterns if pattern not in barred]:
+                tests.append(f"({' OR '.join(wanted)})")
+        return " AND ".join(tests) or "true"
+
+    def _matches(self, dimension: str, pattern: str | None) -> str:
+        column, names = self.column(dimension), self.ledger.ownership.names
+        if pattern is None:
+            return f"({column} IS NULL)"
+        if dimension in ("team", "pipeline"):
+            pattern = names.spelt(dimension, pattern) or pattern
+        texts = [column, *ACCOUNT_PARTS] if dimension == "account" else [column]
+        return f"coalesce({' OR '.join(like(f'lower({text})', pattern) for text in texts)}, false)"
