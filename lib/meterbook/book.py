@@ -1,24 +1,32 @@
 """The questions that can be asked of a set of exports."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
-from functools import wraps
+from datetime import date
+from functools import partial, wraps
+from typing import Any
 
 import pandas as pd
 
+from meterbook.dataset import spending
 from meterbook.dataset.dataset import Dataset, once
 from meterbook.dataset.loading import load_dataset
+from meterbook.dataset.rescoping import asked_again
 from meterbook.dataset.scoping import Latest
 from meterbook.display import words
 from meterbook.display.answer import Answer
-from meterbook.display.blocks import Section
+from meterbook.display.blocks import Section, absent
 from meterbook.display.html import draw_ahead
+from meterbook.display.spending import with_filter
+from meterbook.model import handover
 from meterbook.model.parameters import Parameters
 from meterbook.model.tables import DIMENSIONS
 from meterbook.questions import (
     bridges,
     capacity,
     commitments,
+    costs,
     health,
     hidden_work,
     incidents,
@@ -28,25 +36,55 @@ from meterbook.questions import (
     owners,
     queries,
     review,
-    spend,
     unit_costs,
 )
 
+NOT_FILTERED = "This is left out, since the report is filtered, and a filter chooses only among costs."
+Period = str | int | date | None
+Where = Mapping[str, Any] | None
 
-def question(ask: Callable[[Dataset], Section]) -> Callable[["Book"], Answer]:
-    """A method that answers once, however many cells show it."""
+
+def question(ask: Callable[[Dataset], Section], is_of_costs: bool = False) -> Callable[["Book"], Answer]:
+    """A method that answers once, however many cells show it. Only one that `is_of_costs` can follow a filter."""
 
     @wraps(ask, assigned=("__doc__",))
     def answer(book: "Book") -> Answer:
+        if book._data.scope.where and not is_of_costs:
+            return _answer(lambda _: absent(NOT_FILTERED), book._data)
         if ask not in book._answers:
-            data = book._data
-            section = once(ask)(data)
-            # A first screen also records what the report was made from.
-            origin = {"inputs": data.files_read} if "title" in section.summary else {}
-            book._answers[ask] = Answer(section, book.totals | origin, data.scope.team, data.names.teams)
+            book._answers[ask] = _answer(ask, book._data)
         return book._answers[ask]
 
     return answer
+
+
+cost_question = partial(question, is_of_costs=True)
+
+
+def _answer(ask: Callable[[Dataset], Section], data: Dataset, is_follow_up: bool = False) -> Answer:
+    section, totals = once(ask)(data), _totals(data)
+    if "title" in section.summary:  # A first screen also records what the report was made from.
+        totals = totals | {"inputs": data.files_read}
+    return Answer(with_filter(section, data.scope, is_follow_up), totals, data.scope.team, data.names.teams)
+
+
+@once
+def _totals(data: Dataset) -> dict[str, object]:
+    scope = data.scope
+    totals: dict[str, object] = {
+        "month": str(scope.period),
+        "first_day": scope.period.first_day.isoformat(),
+        "last_day": scope.period.last_day.isoformat(),
+        "against": str(scope.against),
+        "currency": scope.currency,
+        "billed_cost": spending.billed(data),
+        "effective_cost": spending.effective(data),
+        "previous_cost": spending.previous(data),
+        "provisional": not data.trust.is_complete,
+    }
+    if data.unpriced and not scope.team:
+        totals["unpriced"] = [asdict(usage) for usage in data.unpriced]
+    return totals
 
 
 def _draw_section(result: object) -> None:
@@ -59,20 +97,13 @@ class Book:
 
     def __init__(self, parameters: Parameters, latest: Latest = False, is_shown: bool = False) -> None:
         """With `is_shown`, each section's charts are drawn while the next is worked out."""
-        self._data = data = load_dataset(parameters, latest=latest)
+        # Under the runner a book has its notebook's few questions. Anywhere else, many may follow.
+        is_open = handover.FOLDER_VARIABLE not in os.environ
+        self._data = data = load_dataset(parameters, latest=latest, keep_resources=is_open)
         if is_shown:
             data.listeners.append(_draw_section)
         self._answers: dict[object, Answer] = {}
-        ledger, period = data.ledger, data.scope.period
-        self.totals: dict[str, object] = {
-            "month": str(period),
-            "currency": data.scope.currency,
-            "billed_cost": ledger.billed(period) if ledger and not data.is_estimate else None,
-            "effective_cost": ledger.effective(period) if ledger else None,
-            "provisional": not data.trust.is_complete,
-        }
-        if data.unpriced and not data.scope.team:
-            self.totals["unpriced"] = [asdict(usage) for usage in data.unpriced]
+        self.totals = _totals(data)
 
     def __repr__(self) -> str:
         data = self._data
@@ -95,23 +126,40 @@ class Book:
         """Every run up to the end of the period, with times in UTC."""
         return self._data.runs.copy()
 
+    def costs(
+        self, by: str | Sequence[str] | None = None, where: Where = None, period: Period = None, against: Period = None
+    ) -> Answer:
+        """Cost by any dimensions. `where` adds to the book's own filter, and the rest take the place of its own."""
+        return self._asked(costs.section, by=by, where=where, period=period, against=against)
+
+    def trend(
+        self, by: str | None = None, where: Where = None, period: Period = None, against: Period = None
+    ) -> Answer:
+        """Cost over both periods, by day or by month. It takes the arguments of `costs`."""
+        return self._asked(costs.trend, by=by, where=where, period=period, against=against)
+
+    def _asked(self, ask: Callable[[Dataset], Section], **arguments: Any) -> Answer:
+        data = asked_again(self._data, **arguments)
+        return _answer(ask, data, is_follow_up=data is not self._data)
+
     # A method hides the module of its name from the lines below it, so it comes last among those of that module.
-    attribution_overview = question(overview.attribution)
-    follow_up = question(overview.since_last_report)
-    overview = question(overview.monthly)
-    attribution = question(spend.section)
-    invoice = question(bridges.invoice)
-    bridge = question(bridges.change)
-    teams = question(owners.teams)
-    allocation = question(owners.allocation)
-    coverage = question(owners.coverage)
-    outlook = question(outlook.section)
+    attribution_overview = cost_question(overview.attribution)
+    attribution = cost_question(overview.who_spent_what)
+    explore_overview = cost_question(overview.explore)
+    follow_up = cost_question(overview.since_last_report)
+    overview = cost_question(overview.monthly)
+    invoice = cost_question(bridges.invoice)
+    bridge = cost_question(bridges.change)
+    teams = cost_question(owners.teams)
+    allocation = cost_question(owners.allocation)
+    coverage = cost_question(owners.coverage)
+    outlook = cost_question(outlook.section)
     unit_costs = question(unit_costs.section)
-    commitments = question(commitments.section)
-    anomalies_overview = question(incidents.overview)
-    incident_details = question(incidents.details)
-    incident_statistics = question(incidents.statistics)
-    incidents = question(incidents.section)
+    commitments = cost_question(commitments.section)
+    anomalies_overview = cost_question(incidents.overview)
+    incident_details = cost_question(incidents.details)
+    incident_statistics = cost_question(incidents.statistics)
+    incidents = cost_question(incidents.section)
     margin_overview = question(margin.overview)
     erosion = question(margin.erosion)
     margin = question(margin.section)

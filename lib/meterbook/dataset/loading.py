@@ -100,4 +100,4 @@ def load_dataset(
         company_tasks=tasks,
         company_snapshots=snapshots,
     )
-    return filtered(data, parameters.where, is_stored=True)
+    return filtered(data, parameters.where)

@@ -32,24 +32,23 @@ def asked_again(data: Dataset, **arguments: Any) -> Dataset:
         scope = replace(scope, where=before.where)
         trust = judge_trust(data.inputs, parameters, scope, data.ledger, data.priced, data.trust.run_pricing)
         data = replace(_costs_alone(data), scope=scope, trust=trust)
-    return filtered(data, asked.where, is_stored=False)
+    return filtered(data, asked.where)
 
 
-def filtered(data: Dataset, where: Filter, is_stored: bool) -> Dataset:
+def filtered(data: Dataset, where: Filter) -> Dataset:
     """The costs that match. A filter chooses lines of the bill, so runs, queries and budgets are left out."""
     if not where:
         return data
     if not data.costs:
         raise InputError("where chooses among costs, but the inputs hold none. Add a bill, or leave where out.")
     costs, scope = data.costs.narrowed(where), replace(data.scope, where=(*data.scope.where, where))
-    costs.refuse_if_empty(scope)
     return replace(
         _costs_alone(data),
         parameters=data.parameters.model_copy(update={"budget": None, "budgets": {}}),
         scope=scope,
         trust=replace(data.trust, scope=scope),
         costs=costs,
-        ledger=costs.as_ledger(is_stored),
+        ledger=costs.as_ledger(scope),
     )
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from typing import NoReturn
 
-from meterbook.database import Table, identifier, like, literal
+from meterbook.database import identifier, like, literal
 from meterbook.dataset.ledger.detail import Sums
 from meterbook.dataset.ledger.ledger import Ledger, within
 from meterbook.dataset.narrowing import of_team
@@ -68,7 +69,7 @@ class Slice:
         return f"SELECT {', '.join([*named, *totals])} FROM {rows} GROUP BY ALL"
 
     def movement(self, dimensions: Sequence[str], scope: Scope, more: dict[str, str] | None = None) -> str:
-        """SQL for `sums` of the `current` cost, and on comparable days the `previous` and `compared` cost and quantity."""
+        """SQL for `current` cost, and on comparable days the `previous` and `compared` cost and quantity."""
         now = self.ledger.comparable_rows(scope.period, scope.against)
         before = self.ledger.comparable_rows(scope.against, scope.period)
         sums = {"previous": before, "compared": now, "current": within(scope.period)}
@@ -76,23 +77,19 @@ class Slice:
         quantities = {f"{name}_quantity": ("quantity", sums[name]) for name in ("previous", "compared")}
         return self.sums(dimensions, costs | quantities, more)
 
-    def as_ledger(self, is_stored: bool) -> Ledger:
-        """A ledger of these rows alone. To be asked many questions, it `is_stored`."""
-        if not self.filters:
-            return self.ledger
+    def as_ledger(self, scope: Scope) -> Ledger:
+        """A ledger of these rows alone. Filters that match none of the company's costs are refused."""
         company, db = self._of_company(), self.ledger.db
         amounts = [f"round(sum({name}), 9)::{SQL_DECIMAL} AS {name}" for name in ("billed", "effective")]
         labels = [name for name in self.ledger.columns if name not in ("billed", "effective", "quantity")]
         rows = f"SELECT {', '.join([*labels, *amounts])}, sum(quantity) AS quantity FROM {company.rows()} GROUP BY ALL"
-        table = db.table("filtered", rows) if is_stored else Table(f"({rows})")
+        table = db.table("filtered", rows)
+        if not db.any(f"FROM {table} WHERE {within(scope.period)} OR {within(scope.against)}"):
+            self._refuse(scope)
         return replace(self.ledger, company_rows=table).narrowed(self.ledger.team)
 
-    def refuse_if_empty(self, scope: Scope) -> None:
-        """A filter that matches nothing is a mistake. One team among many may well have no such cost."""
+    def _refuse(self, scope: Scope) -> NoReturn:
         db, company = self.ledger.db, self._of_company()
-        during = f"{within(scope.period)} OR {within(scope.against)}"
-        if not self.filters or db.any(f"FROM {company.rows()} WHERE {during}"):
-            return
         for dimension, patterns in (pair for where in self.filters for pair in where.items()):
             if not db.any(f"FROM {replace(company, filters=({dimension: patterns},)).rows()}"):
                 listed = ", ".join(quoted(pattern or "") for pattern in patterns)

@@ -33,6 +33,31 @@ def billed(data: Dataset) -> Decimal | None:
     return data.ledger.billed(data.scope.period) if data.ledger and not data.is_estimate else None
 
 
+@once
+def whole_previous(data: Dataset) -> Decimal | None:
+    """The cost of the period that is compared with, if all of it is compared."""
+    return data.ledger.effective(data.scope.against) if data.ledger and not data.trust.like_for_like else None
+
+
+@once
+def previous(data: Dataset) -> Decimal | None:
+    """The cost that the period is compared with: that of the other period, on the days that both have."""
+    if not data.ledger or not is_comparable(data):
+        return None
+    if not data.trust.like_for_like:
+        return whole_previous(data)
+    rows = data.ledger.comparable_rows(data.scope.against, data.scope.period)
+    return cents(data.db.values(f"SELECT coalesce(sum(effective), 0) FROM {data.ledger.rows} WHERE {rows}")[0])
+
+
+def is_comparable(data: Dataset) -> bool:
+    """Whether the two periods share any known days. Usage that lost its price would read as a saving."""
+    period, against = data.scope.period, data.scope.against
+    if not data.ledger or any(day in period or day in against for day in data.unpriced_days):
+        return False
+    return any(data.ledger.coverage.comparable(period, against).values())
+
+
 def owned_share(data: Dataset, period: Period) -> float | None:
     """The share of the company's spend that has an owner. Of a team's own it would always be the whole."""
     if not data.ledger or data.scope.team:
@@ -51,7 +76,7 @@ def attribution(data: Dataset) -> Attribution | None:
 
 def grouped(data: Dataset, by: str) -> Attribution | None:
     """Spend by a dimension, in the period and the one that it is compared with."""
-    ledger, total, period, against = data.ledger, effective(data), data.scope.period, data.scope.against
+    ledger, total, period = data.ledger, effective(data), data.scope.period
     if not ledger or total is None:
         return None
     column = by.partition(":")[0]
@@ -59,14 +84,12 @@ def grouped(data: Dataset, by: str) -> Attribution | None:
     movement = ledger.movement(columns, data.scope)
     if movement.empty:
         return None
-    # Usage that lost its price would read as a saving.
-    is_priced = not any(day in period or day in against for day in data.unpriced_days)
     result = attribute(
         movement,
         by=by,
         total=total,
-        previous_total=None if data.trust.like_for_like else ledger.effective(against),
-        comparable=is_priced and any(ledger.coverage.comparable(period, against).values()),
+        previous_total=whole_previous(data),
+        comparable=is_comparable(data),
         present_teams=dict(data.db.rows(present_teams(by, ledger.rows, period))) if by == "pipeline" else {},
     )
     # A team sees only its part of a line, so its report cannot say who owns the whole.

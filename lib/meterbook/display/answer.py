@@ -42,6 +42,11 @@ class Answer:
         return self.section.tables
 
     @property
+    def frame(self) -> pd.DataFrame:
+        """The first of its tables."""
+        return next(iter(self.tables.values())).copy()
+
+    @property
     def findings(self) -> Sequence[Finding]:
         return self.section.findings
 

@@ -13,6 +13,7 @@ from meterbook.display.words import Money, shortened
 BLUE, ORANGE, SKY, GREEN, AMBER = "#0072b2", "#d55e00", "#56b4e9", "#009e73", "#e69f00"
 INK, MUTED, GREY, PALE = "#1b2430", "#566170", "#aeb7c2", "#e6e9ee"
 HEIGHT = 210
+BAR_HOURS = {"day": 20, "week": 6 * 24, "month": 25 * 24}
 PHONE_WIDTH = 340
 
 CONFIG: dict[str, Any] = {
@@ -87,21 +88,28 @@ def name_axis(names: Sequence[str], width: int) -> alt.Y:
     return alt.Y("row:O", axis=alt.Axis(labelExpr=f"{shown}[datum.value]", labelColor=INK, labelLimit=260, title=None))
 
 
-def ranked_bars(names: Sequence[str], values: Sequence[float], labels: Sequence[str], width: int) -> Any:
-    """A bar for each name, with its figure beside it. Rises are orange and falls are blue."""
+def ranked_bars(
+    names: Sequence[str], values: Sequence[float], labels: Sequence[str], width: int, are_changes: bool = True
+) -> Any:
+    """A bar for each name, with its figure beside it. Rises are orange, and all else is blue."""
     frame = pd.DataFrame({"row": range(len(names)), "value": values, "label": labels})
     frame["end"] = frame.value.clip(lower=0)
     base = plot(frame).encode(y=name_axis(names, width))
-    colour = marked("datum.value > 0")
+    colour = marked("datum.value > 0") if are_changes else alt.ColorValue(BLUE)
     bars = base.mark_bar(size=15).encode(x=alt.X("value:Q", axis=None, scale=alt.Scale(nice=False)), color=colour)
     figures = base.mark_text(align="left", dx=5).encode(x=alt.X("end:Q"), text=alt.Text("label:N"))
     return alt.layer(bars, figures).properties(height=26 * len(names))
 
 
-def stacked_days(frame: pd.DataFrame, names: Sequence[str], palette: Sequence[str], money: Money, width: int) -> Any:
-    """A stacked bar for each day, from the columns day, name and cost. A missing day leaves a gap."""
+def stacked_days(
+    frame: pd.DataFrame, names: Sequence[str], palette: Sequence[str], money: Money, width: int, unit: str = "day"
+) -> Any:
+    """A stacked bar for each day, or week or month that it opens, from the columns day, name and cost.
+
+    A missing day leaves a gap.
+    """
     frame = frame.assign(order=frame.name.map({name: -i for i, name in enumerate(names)}))
-    frame["end"] = frame.day + pd.Timedelta(hours=20)
+    frame["end"] = frame.day + pd.Timedelta(hours=BAR_HOURS[unit])
     frame = frame.sort_values(["day", "order"])
     frame["top"] = frame.groupby(["day", frame.cost > 0]).cost.cumsum()
     frame["bottom"] = frame.top - frame.cost

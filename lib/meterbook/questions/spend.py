@@ -1,7 +1,5 @@
 """Who spent what?"""
 
-import re
-
 import pandas as pd
 
 from meterbook.analysis.attribution import Attribution, Line
@@ -10,7 +8,7 @@ from meterbook.dataset.dataset import Dataset, once
 from meterbook.display import basis, trust, words
 from meterbook.display.blocks import Block, Chart, Column, Section, Table, Text, absent, words_column
 from meterbook.display.charts import ranked_bars
-from meterbook.display.spending import dimension, name_of, no_bill
+from meterbook.display.spending import heading, name_of, no_bill, plural
 from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.money import ZERO
@@ -74,8 +72,7 @@ def _conclusion(result: Attribution, scope: Scope, owned_share: float | None) ->
     if len(result.lines) == 1:
         text = f"{name} {_moved(first, scope)}." if first.change else f"{name} cost {cost}."
     elif first.change:
-        plural = re.sub("(?<![aeiou])y$", "ie", dimension(result.by)) + "s"
-        groups = f"the {plural} of {scope.team}" if scope.team else f"all {plural}"
+        groups = f"the {plural(result.by)} of {scope.team}" if scope.team else f"all {plural(result.by)}"
         text = f"Of {groups}, {name} changed most: it {_moved(first, scope)}."
     else:
         text = f"{name} cost the most, at {cost}."
@@ -116,7 +113,7 @@ def _table(result: Attribution, scope: Scope, like_for_like: bool) -> Table:
         lines.append(Line(f"{len(rest):,} others", (), now, before, like))
     same_days = ", same days" if like_for_like else ""
     columns = [
-        (words_column(dimension(result.by).capitalize()), True),
+        (words_column(heading(result.by)), True),
         (words_column("Owner", minor=True), result.shows_owners and any(map(_teams, lines))),
         (Column(scope.against.name + same_days, minor=True), comparable),
         (Column(scope.period.name + same_days, minor=True), comparable and total.compared != total.current),

@@ -11,6 +11,7 @@ from meterbook.questions import (
     bridges,
     capacity,
     commitments,
+    costs,
     hidden_work,
     incidents,
     margin,
@@ -43,6 +44,19 @@ def attribution(data: Dataset) -> Section:
     if any(finding.action for finding in findings) or not sides:
         sides += decisions(findings, data.scope)
     return show.section("Attribution report", _spend(data), outlook.nearest(data), sides, findings=findings, alerts=[])
+
+
+@once
+def explore(data: Dataset) -> Section:
+    """The first screen of `explore`. Its chart has a section of its own."""
+    findings = ranked(list(spend.section(data).findings))
+    return show.section("Cost report", replace(_spend(data), daily=None), None, [], findings=findings, alerts=[])
+
+
+def who_spent_what(data: Dataset) -> Section:
+    """Cost by the report's dimension with its owners, or a breakdown where `by` asks for more."""
+    by = data.parameters.by
+    return costs.section(data) if by and by != [data.parameters.main_dimension] else spend.section(data)
 
 
 @once

@@ -37,7 +37,8 @@ def section(
         blocks.append(Stats(stats))
     if result:
         left = _where(result, scope) if result.total.change is None else _why(result, spend.day_ratio, scope)
-        sides = [Columns([left + _chart(spend.daily, scope, trust), sides])]
+        left += _chart(spend.daily, scope, trust)
+        sides = [Columns([left, sides])] if sides else left
     blocks += [*sides, Text("Whether to trust it", "label"), Text(statement(trust, scope, spend.owned_share), "absent")]
     summary = {
         "title": headline,

@@ -1,0 +1,153 @@
+"""A breakdown and a trend, in words, tables and charts."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from meterbook.dataset.trust import Trust
+from meterbook.display import charts, words
+from meterbook.display.blocks import Block, Chart, Column, Section, Table, Text, words_column
+from meterbook.display.spending import dimension, heading, plural, unassigned
+from meterbook.display.trust import warning
+from meterbook.display.words import Money
+from meterbook.model.dimensions import TIME_UNITS
+from meterbook.model.period_names import parse_period
+from meterbook.model.scope import Scope
+from meterbook.questions.costs.compute import AMOUNTS, Breakdown
+
+SHOWN_ROWS, SHOWN_TIMES, SHOWN_BARS, SHOWN_SERIES = 20, 62, 8, 4
+REST = "Everything else"
+PALETTE = (charts.BLUE, charts.ORANGE, charts.SKY, charts.GREEN)
+
+
+def breakdown(found: Breakdown, scope: Scope, trust: Trust) -> Section:
+    tables = {"breakdown": found.rows}
+    if found.rows.empty:
+        return Section([Text(f"Nothing was spent in {scope.period.name}.", "lead")], tables=tables)
+    first = found.summed_by(found.by[0]) if len(found.by) > 1 else found
+    blocks: list[Block] = [Text(_conclusion(first, scope), "lead")]
+    blocks += [_chart_over_time(found, scope) if found.time_unit else _bars(first, scope), table(first, scope, trust)]
+    if first is not found:
+        levels = words.listed([dimension(name) for name in found.by])
+        blocks += [Text(f"By {levels}", "heading"), table(found, scope, trust)]
+    method = "These are effective costs: commitments are spread over the usage they cover, and charges count when used."
+    if found.time_unit and found.is_comparable:
+        method += f" Each {found.time_unit} stands beside the same part of {scope.against.name}."
+    blocks.append(Text(" ".join(filter(None, [method, warning(trust, found.is_comparable)])), "method"))
+    return Section(blocks, tables=tables)
+
+
+def table(found: Breakdown, scope: Scope, trust: Trust, most: int | None = None) -> Table:
+    """The rows that matter most, one for all the others, and the total."""
+    money, rows = Money.of(scope), found.rows
+    most = most or (SHOWN_TIMES if found.by == [found.time_unit] else SHOWN_ROWS)
+    shown = rows
+    if len(rows) > most + 1:  # A row that is gone is as notable as one that costs much.
+        shown = rows.loc[rows.index.isin(rows[["previous", "current"]].abs().max(axis=1).nlargest(most).index)]
+
+    def amounts(previous: float, current: float, change: float) -> list[str]:
+        if not found.is_comparable:
+            return [money.exact(current)]
+        return [money.exact(previous), money.exact(current), money.signed(change)]
+
+    blank = [""] * (len(found.by) - 1)
+    totals = rows[AMOUNTS].sum()
+    cells = [[*_names(found.by, row, scope), *amounts(*row[-3:])] for row in shown.itertuples(index=False, name=None)]
+    if others := len(rows) - len(shown):
+        cells.append([f"{others:,} others", *blank, *amounts(*(totals - shown[AMOUNTS].sum()).round(2))])
+    columns = [*(words_column(heading(name)) for name in found.by), Column(scope.period.name)]
+    if found.is_comparable:
+        before = Column(scope.against.name + (", same days" if trust.like_for_like else ""), minor=True)
+        columns = [*columns[:-1], before, columns[-1], Column("Change")]
+    return Table(columns, cells, ["Total", *blank, *amounts(*totals.round(2))])
+
+
+def _names(by: Sequence[str], row: Sequence[Any], scope: Scope) -> list[str]:
+    def name(level: str, value: Any) -> str:
+        if level in TIME_UNITS:
+            return f"Further days of {scope.against.name}" if pd.isna(value) else _time_name(value, scope)
+        return unassigned(level) if pd.isna(value) else value
+
+    return [name(level, value) for level, value in zip(by, row, strict=False)]
+
+
+def _time_name(label: str, scope: Scope) -> str:
+    """A day, week or month. A week names only its days in the period."""
+    time, period = parse_period(label), scope.period
+    if time.first_day < period.first_day or time.last_day > period.last_day:
+        time = parse_period(f"{max(time.first_day, period.first_day)}..{min(time.last_day, period.last_day)}")
+    return time.name if period.first_day.year == period.last_day.year else time.title
+
+
+def _conclusion(found: Breakdown, scope: Scope) -> str:
+    money, rows, level = Money.of(scope), found.rows, found.by[0]
+    if found.time_unit:
+        rows = rows.dropna(subset=level)
+    total = round(rows.current.sum(), 2)
+    if not total:
+        return f"Nothing was spent in {scope.period.name}."
+    dearest = rows.loc[rows.current.idxmax()]
+    [name], count = _names(found.by, dearest.tolist(), scope), int((rows.current != 0).sum())
+    if count == 1:
+        return f"All of the {money.rough(total)} in {scope.period.name} is under {name}."
+    text = (
+        f"Of {count:,} {plural(level)}, {name} cost the most: {money.rough(dearest.current)} of {money.rough(total)}."
+    )
+    if not found.is_comparable or found.time_unit or not rows.change.any():
+        return text
+    mover = rows.loc[rows.change.abs().idxmax()]
+    [moved] = _names(found.by, mover.tolist(), scope)
+    change = f"{'a rise' if mover.change > 0 else 'a fall'} of {money.rough(abs(mover.change))}"
+    return f"{text} The largest change was {change}, in {'that same ' + dimension(level) if moved == name else moved}."
+
+
+def _bars(found: Breakdown, scope: Scope) -> Chart:
+    top, level = found.rows.head(SHOWN_BARS), found.by[0]
+    names = [_names(found.by, row, scope)[0] for row in top.itertuples(index=False, name=None)]
+    labels = [Money.of(scope).rough(cost) for cost in top.current]
+    title = f"Cost by {dimension(level)} in {scope.period.name}"
+    if len(found.rows) > len(top) and (total := found.rows.current.sum()) > 0:
+        title = f"The {len(top)} dearest {plural(level)} make up {words.percent(top.current.sum() / total)} of the cost"
+    alt = f"Bar chart. {title}: " + "; ".join(f"{name} {label}" for name, label in zip(names, labels, strict=True))
+    return Chart(title, alt, partial(charts.ranked_bars, names, top.current.tolist(), labels, are_changes=False))
+
+
+def _chart_over_time(found: Breakdown, scope: Scope) -> Chart:
+    unit = str(found.time_unit)
+    rows = found.rows.dropna(subset=unit)
+    level = next((name for name in found.by if name != unit), None)
+    names = rows[level] if level else pd.Series(None, rows.index, dtype=object)
+    dearest = rows.current.groupby(names).sum().nlargest(SHOWN_SERIES).index
+    days = {label: pd.Timestamp(parse_period(label).first_day) for label in rows[unit].unique()}
+    series = pd.DataFrame({"day": rows[unit].map(days), "name": names.where(names.isin(dearest)), "cost": rows.current})
+    series = series.groupby(["day", "name"], dropna=False).cost.sum().reset_index()
+    title = f"Cost by {unit}" + (f" and {dimension(level)}" if level else "")
+    return _stacked(title, series, list(dearest), unit, scope)
+
+
+def trend(series: pd.DataFrame, level: str, unit: str, scope: Scope) -> Section:
+    """`series` has the cost by day and name, where a day opens a `unit` of time."""
+    totals = series.groupby("day").cost.sum()
+    if totals.empty:
+        return Section([Text(f"Nothing was spent in {scope.period.name}.", "lead")])
+    peak, style = totals.idxmax(), "%Y-%m" if unit == "month" else "%Y-%m-%d"
+    title = f"The dearest {unit} was {parse_period(f'{peak:{style}}').title}, at {Money.of(scope).rough(totals[peak])}"
+    if len(totals) > 2:
+        title += f"; the usual one cost {Money.of(scope).rough(totals.median())}"
+    chart = _stacked(title, series, list(series.name.dropna().unique()), unit, scope)
+    note = f"Each bar is a {unit}, and the colours are the dearest {plural(level)}."
+    if unit == "month" and scope.as_of < scope.period.last_month.last_day:
+        note += f" The bar for {scope.as_of:%B} ends on {words.day(scope.as_of)}."
+    rows = pd.DataFrame({unit: series.day.dt.strftime(style), level: series.name.fillna(REST), "cost": series.cost})
+    return Section([chart, Text(note, "method")], tables={"trend": rows})
+
+
+def _stacked(title: str, series: pd.DataFrame, names: list[str], unit: str, scope: Scope) -> Chart:
+    palette = list(PALETTE[: len(names)])
+    if series.name.isna().any():
+        names, palette = [*names, REST], [*palette, charts.GREY]
+    frame = series.assign(name=series.name.astype(object).fillna(REST))
+    draw = partial(charts.stacked_days, frame, names, palette, Money.of(scope), unit=unit)
+    return Chart(title, f"Bar chart of cost by {unit}. {title}.", draw)
