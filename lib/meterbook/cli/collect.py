@@ -9,7 +9,7 @@ from meterbook.model.errors import InputError
 
 if TYPE_CHECKING:
     from meterbook.history.movements import Movement
-    from meterbook.history.revising import Change
+    from meterbook.history.store import Change
 
 DEFAULT_FOLDER = "history"
 

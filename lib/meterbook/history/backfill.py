@@ -50,7 +50,7 @@ class Detail:
 
 
 def backfill(db: Database, index: Index, detail: Detail) -> Backfill:
-    """The conditions name no table of `db`, since a report's inputs outlive the database that scanned them."""
+    """What the detail adds. Its SQL names no table of `db`, since a report's inputs outlive their database."""
     table, sums = detail.series.table, detail.series.sums
     if not detail.exports or not index.of(sums):
         return Backfill()
@@ -80,16 +80,19 @@ def _is_same(detail: Detail) -> str:
 
 
 def _refuse_conflicts(db: Database, detail: Detail, known: str, history: str) -> None:
-    record = identity_of("queries")
+    identity = identity_of("queries")
     for title, file, fresh, stored in db.rows(f"""SELECT title, file, line.bytes, min(known.bytes)
-        FROM (SELECT *, {record.title} AS title FROM {detail.rows} WHERE provider = 'BigQuery') line
+        FROM (SELECT *, {identity.title} AS title FROM {detail.rows} WHERE provider = 'BigQuery') line
         JOIN {known} known ON {_is_same(detail)}
         GROUP BY title, file, line.id, line.bytes HAVING bool_and(known.bytes <> line.bytes) ORDER BY ALL LIMIT 1"""):
-        raise conflict(record, title, "bytes", (detail.exports[file].label, fresh), (history, stored))
+        raise conflict(identity, title, "bytes", (detail.exports[file].label, fresh), (history, stored))
 
 
 def _against_totals(db: Database, detail: Detail, summary: str, is_new: str, history: str) -> Backfill:
-    """Without ids, detail takes a group's place if it has the same totals, or more and surely all of the group."""
+    """The backfill of a summary without ids.
+
+    Detail takes a group's place if it has the same totals, or more and surely all of the group.
+    """
     table = detail.series.table
     group, time = GROUPS[table], TABLES[table].time
     if table == "queries":

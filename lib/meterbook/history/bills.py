@@ -1,6 +1,5 @@
 """Bills in the history: their stored form, and how fresh ones meet them."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -36,7 +35,7 @@ def delivery_of_row(source: Source) -> str:
     return f"coalesce(delivery, concat({MONTH}, ' ', cost_view, ' ', {names_in(source)['account']}))"
 
 
-def meet_history(db: Database, index: Index, fresh: Sequence[Delivery], force: bool = False) -> list[Delivery]:
+def settle_with_history(db: Database, index: Index, fresh: Sequence[Delivery], force: bool = False) -> list[Delivery]:
     """Settles fresh deliveries with each other and with the stored ones of their months, which it gives back."""
     unseen = []
     for delivery in fresh:
@@ -65,7 +64,7 @@ def ids_of(db: Database, delivery: Delivery) -> list[str]:
 
 
 def _fingerprint(db: Database, delivery: Delivery) -> str:
-    """The same for every copy of a delivery, whatever its name, and whichever rules split its reduction."""
+    """An id that every copy of a delivery shares, whatever its name, and whichever rules split its reduction."""
     names = "day, billing_account, account, service, sku, category, invoice_id, invoice_state, tags"
     [content] = db.values(f"""SELECT sum(md5_number_lower(cell)) FROM (
         SELECT concat_ws('|', {names}, sum(billed), sum(effective), sum(line_count), min(line_sample)) AS cell
@@ -77,8 +76,8 @@ def _fingerprint(db: Database, delivery: Delivery) -> str:
 
 
 def _was_collected(index: Index, delivery: Delivery) -> bool:
-    """A version that was replaced must not come back because it still lies in the folder. But a warehouse's answer
-    is current, even where it is what an earlier one was."""
+    """Whether the history has seen it. A version that was replaced must not come back because it still lies in the
+    folder. But a warehouse's answer is current, even where it is what an earlier one was."""
     facts = delivery.facts
     if facts.series and not delivery.version:
         answers = [id for id, known in index.deliveries if (known.series, known.month) == (facts.series, facts.month)]
@@ -118,16 +117,15 @@ def as_bills(db: Database, folder: Path, source: Source, rows: str, patterns: Se
     """Stored rows as bills. No bill holds two deliveries of one month, since what each delivery reaches says whether
     the month is complete."""
     lines = f"SELECT *, {ARRIVAL} AS arrival FROM {rows}"
-    reduced = _cached(db, daily_charges(lines, source, patterns, apart=["arrival", "cost_view"]))
-    arrivals: dict[tuple[str | None, int], list[str]] = {}
-    seen: Counter[object] = Counter()
-    for kind, month, arrival in db.rows(
-        f"SELECT DISTINCT cost_view, invoice_month, arrival FROM {reduced} ORDER BY ALL"
-    ):
-        seen[kind, month] += 1
-        arrivals.setdefault((kind, seen[kind, month]), []).append(arrival)
+    days = daily_charges(lines, source, patterns, apart=["arrival", "cost_view"])
+    # The SQL is a sufficient key, since it names only files that never change.
+    reduced = read_parquet(cached(days, lambda entry: db.write(days, entry / "0.parquet")) / "0.parquet")
+    arrivals = db.rows(f"""SELECT cost_view, number, list(arrival ORDER BY arrival)
+        FROM (SELECT *, row_number() OVER (PARTITION BY cost_view, invoice_month ORDER BY arrival) AS number
+              FROM (SELECT DISTINCT cost_view, invoice_month, arrival FROM {reduced}))
+        GROUP BY ALL ORDER BY ALL""")
     bills = []
-    for (kind, number), own in arrivals.items():
+    for kind, number, own in arrivals:
         file = str(folder / ".".join(filter(None, [source.name, kind])))
         is_own = f"arrival IN ({literals(own)}) AND cost_view IS NOT DISTINCT FROM {literal(kind)}"
         bill = Export(
@@ -140,8 +138,3 @@ def as_bills(db: Database, folder: Path, source: Source, rows: str, patterns: Se
         )
         bills.append(bill)
     return bills
-
-
-def _cached(db: Database, rows: str) -> str:
-    """The SQL is a sufficient key, since it names only files that never change."""
-    return read_parquet(cached(rows, lambda entry: db.write(rows, entry / "0.parquet")) / "0.parquet")

@@ -3,19 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 
 from meterbook.database import Database
-from meterbook.history.bills import as_bills, ids_of, meet_history, rows_kept, stored_form
+from meterbook.history.bills import as_bills, ids_of, rows_kept, settle_with_history, stored_form
 from meterbook.history.in_bucket import working_copy
 from meterbook.history.index import Series, stored_source
 from meterbook.history.movements import Movement, movements
 from meterbook.history.records import add_detail, add_records
-from meterbook.history.revising import Change, revise
-from meterbook.history.store import Store, opened
+from meterbook.history.store import Change, Store, opened
 from meterbook.inputs.exports import scan_exports
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.parameters import Parameters
@@ -28,21 +27,21 @@ from meterbook.reading.scan import Export
 from meterbook.remote.buckets import is_bucket, located
 
 
-@dataclass
+@dataclass(frozen=True)
 class Collected:
     """What a collect did. `older` holds the deliveries that lost days to a later one, and `outdated` names
     the records that the history holds more fully than the exports."""
 
-    changes: list[Change] = field(default_factory=list)
-    movements: list[Movement] = field(default_factory=list)
-    older: list[Delivery] = field(default_factory=list)
-    outdated: list[str] = field(default_factory=list)
+    changes: list[Change]
+    movements: list[Movement]
+    older: list[Delivery]
+    outdated: list[str]
 
 
 def collect(
     parameters: Parameters, history: str | Path, progress: Progress = lambda _: None, force: bool = False
 ) -> Collected:
-    """With `force`, bills replace whatever is stored for their accounts and days."""
+    """Adds the exports to the history. With `force`, bills replace whatever is stored for their accounts and days."""
     with _database(history) as db:
         inputs = scan_exports(db, parameters, progress, keep_lines=True, keep_detail=True).checked()
         if runs := inputs.of("runs"):
@@ -96,7 +95,7 @@ def _store(db: Database, history: str | Path) -> Iterator[Store]:
 
 def _add_bills(store: Store, fresh: Sequence[Delivery], force: bool) -> list[Change]:
     db, index = store.db, store.index
-    stored = meet_history(db, index, fresh, force)
+    stored = settle_with_history(db, index, fresh, force)
     counting = [delivery for delivery in fresh if not delivery.is_gone]
     changes = []
     for source, month in sorted({(delivery.facts.source, delivery.facts.month) for delivery in counting}):
@@ -106,13 +105,13 @@ def _add_bills(store: Store, fresh: Sequence[Delivery], force: bool) -> list[Cha
         if before := [part for part in index.of(series) if part.month == month]:
             rows.append(f"FROM {rows_kept(index, before, stored_source(index, series), stored)}")
         with db.temporary("revised", " UNION ALL BY NAME ".join(rows)) as revised:
-            changes += revise(store, series, before, revised)
+            changes += store.revise(series, before, revised)
         index.deliveries.extend((id, delivery.facts) for delivery in own for id in ids_of(db, delivery))
     return changes
 
 
 def _refuse_other_formats(store: Store, fresh: Sequence[Export], months: set[str]) -> None:
-    """The same spend in two formats would make every later report fail."""
+    """Refuses the same spend in two formats, which would make every later report fail."""
     index, formats = store.index, {bill.source.name for bill in fresh}
     refuse_other_formats(store.db, fresh)
     for series in index.series:

@@ -1,6 +1,5 @@
 """A history in object storage: changed in a copy on this machine, and then put back."""
 
-import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -11,12 +10,12 @@ from pathlib import Path
 from meterbook.history.index import Index, read_index
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.reading.paths import HISTORY_INDEX, HISTORY_PART
-from meterbook.remote.buckets import Stored, listing, located, reaching, replace_if_unchanged, text_of, upload
+from meterbook.remote.buckets import StoredObject, listing, located, reaching, replace_if_unchanged, text_of, upload
 
 
 @contextmanager
 def working_copy(address: str) -> Iterator[Path]:
-    """Parts go up before the index that lists them, so a failure leaves the old history whole."""
+    """A local folder with the history. Parts go back up before their index, so a failure leaves the old one whole."""
     home = located(address)
     stored = [found for found in listing(address, may_be_empty=True) if found.address.rpartition("/")[0] == address]
     with tempfile.TemporaryDirectory(prefix="meterbook-") as scratch:
@@ -24,7 +23,7 @@ def working_copy(address: str) -> Iterator[Path]:
         for found in stored:
             if (name := found.file_name) == HISTORY_INDEX:
                 shutil.copy(found.copy(), folder / name)
-            elif re.fullmatch(HISTORY_PART, name):
+            elif HISTORY_PART.fullmatch(name):
                 (folder / name).symlink_to(found.copy())
         before = text_of(folder / HISTORY_INDEX)
         try:
@@ -53,10 +52,10 @@ def _put_back(index: Index, home: Path, before: str, after: str) -> None:
     swap(before, after)
 
 
-def _sweep(index: Index, retired: list[str], stored: list[Stored]) -> None:
-    """A part that no index has listed is a failed upload's or, while it is new, another collect's."""
+def _sweep(index: Index, retired: list[str], stored: list[StoredObject]) -> None:
+    """Deletes unneeded parts. One that no index listed is a failed upload's or, if new, another collect's."""
     for found in stored:
         name = found.file_name
         is_abandoned = found.modified and datetime.now(UTC) - found.modified > timedelta(days=1)
-        if re.fullmatch(HISTORY_PART, name) and name not in index.needed and (name in retired or is_abandoned):
+        if HISTORY_PART.fullmatch(name) and name not in index.needed and (name in retired or is_abandoned):
             found.store.rm_file(found.name)

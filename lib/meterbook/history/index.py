@@ -1,7 +1,6 @@
 """The index of a history folder: the one file that says which Parquet files count."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date
@@ -132,7 +131,7 @@ def read_index(folder: Path) -> Index:
         deliveries = [(each["id"], each) for each in document.get("deliveries", [])]
         listed = {"parts": document["parts"], "retired": document["retired"], "steps": document.get("steps", [])}
         index = INDEX.validate_python({"folder": folder, "deliveries": deliveries, **listed})
-        if not all(re.fullmatch(HISTORY_PART, name) for name in index.needed):
+        if not all(HISTORY_PART.fullmatch(name) for name in index.needed):
             raise ValueError("it lists a file that is not a part")
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(

@@ -16,7 +16,7 @@ from meterbook.reading.signatures import ALIKE, PLAIN_TAG, SIGNATURE, SIGNED
 
 
 def without_literals(text: str, tokenizer: Tokenizer, provider: str) -> str | None:
-    """None where the text is not SQL, since nothing then tells which parts are literals."""
+    """The text with blank literals, or None where it is not SQL, since nothing then tells which parts those are."""
     try:
         tokens = tokenizer.tokenize(text[:MAX_PARSED_CHARACTERS])
     except SqlglotError:

@@ -7,8 +7,7 @@ from meterbook.database import Database, Table, literal, typed_columns
 from meterbook.history.backfill import Backfill, Detail, backfill
 from meterbook.history.index import Part, Series
 from meterbook.history.query_texts import stored_queries
-from meterbook.history.revising import Change, month_of, revise
-from meterbook.history.store import Store
+from meterbook.history.store import Change, Store, month_of
 from meterbook.history.summaries import added_up, identities, query_days, slot_seconds
 from meterbook.history.zones import has_local_times, rezoned
 from meterbook.model.tables import TABLES
@@ -28,7 +27,7 @@ def add_records(store: Store, fresh: Fresh, timezone: str) -> list[Change]:
     for series in sorted(fresh):
         if series.table not in DETAIL:
             parts = store.index.of(series)
-            changes += revise(store, series, parts, _merged(store, series, parts, fresh[series], timezone))
+            changes += store.revise(series, parts, _merged(store, series, parts, fresh[series], timezone))
     return changes
 
 
@@ -60,7 +59,7 @@ def add_detail(store: Store, fresh: Fresh, timezone: str) -> tuple[list[Change],
                 outdated.append(series.sums)
             aged = db.table("aged", f"FROM {rows} line WHERE {is_old} AND {added.is_new}")
             changes += _summarise(store, series, aged, added, accesses)
-        changes += revise(store, series, parts, db.view("recent", f"FROM {rows} WHERE NOT {is_old}"))
+        changes += store.revise(series, parts, db.view("recent", f"FROM {rows} WHERE NOT {is_old}"))
     return changes, outdated
 
 
@@ -113,8 +112,8 @@ def _summarise(store: Store, series: Series, aged: Table, added: Backfill, acces
     sums = query_days(aged, accesses) if series.table == "queries" else slot_seconds(aged)
     if parts := index.of(series.sums):
         sums = added_up(db, series.table, f"(FROM {index.rows(parts)} WHERE {added.still_counts})", sums)
-    changes = revise(store, series.sums, parts, db.table("sums", f"FROM {sums}"))
+    changes = store.revise(series.sums, parts, db.table("sums", f"FROM {sums}"))
     ids = f"FROM {identities(series.table, aged)}"
     if parts := [part for part in index.of(series.ids) if part.month in months]:
         ids += f" UNION ALL BY NAME FROM {index.rows(parts)}"
-    return changes + revise(store, series.ids, parts, db.table("ids", ids))
+    return changes + store.revise(series.ids, parts, db.table("ids", ids))

@@ -1,20 +1,20 @@
 """Changing a history folder so that a crash, a full disk or a second writer leaves it whole."""
 
 import os
-import re
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock
 
-from meterbook.database import Database, literal
+from meterbook.database import Database, Table, identifier, literal
 from meterbook.history.index import Index, Part, Series, Step, check_files, read_index
 from meterbook.model.errors import InputError
-from meterbook.model.tables import TABLES
+from meterbook.model.tables import STORED_TABLES, TABLES
+from meterbook.reading.deliveries.delivery import MONTH
 from meterbook.reading.paths import HISTORY_INDEX, HISTORY_PART
 
 LOCK = ".meterbook-history.lock"
@@ -24,14 +24,52 @@ UNDO_STEPS = 10
 UNDONE_TABLES = {name for name, spec in TABLES.items() if not spec.is_detail}
 
 
+@dataclass(frozen=True)
+class Change:
+    """Rows that came into one month of a series, rows that left it, and rows that it now has."""
+
+    series: Series
+    month: str
+    added: int
+    removed: int
+    rows: int
+
+
+def month_of(table: str) -> str:
+    return MONTH if table == "charges" else f"coalesce(strftime({STORED_TABLES[table].time}, '%Y-%m'), 'undated')"
+
+
 class Store:
-    """`index` is the folder as it will be after `commit`."""
+    """A history that is open for changes. `index` is the folder as it will be after `commit`."""
 
     def __init__(self, db: Database, committed: Index) -> None:
         self.db, self.committed = db, committed
         self.index = replace(committed, parts=list(committed.parts), deliveries=list(committed.deliveries))
 
-    def write(self, series: Series, month: str, rows: str, count: int) -> None:
+    def revise(self, series: Series, before: list[Part], rows: Table) -> list[Change]:
+        """Puts `rows` in the place of the parts in `before`, and rewrites only the months that differ."""
+        db, changes, part_month = self.db, [], month_of(series.table)
+        counts = dict(db.rows(f"SELECT {part_month}, count(*) FROM {rows} GROUP BY 1"))
+        held = {part.month: part for part in before}
+        for month in sorted(counts.keys() | held.keys()):
+            new = f"FROM {rows} WHERE {part_month} = '{month}'"
+            count = added = counts.get(month, 0)
+            removed = 0
+            if part := held.get(month):
+                columns = ", ".join(map(identifier, db.values(f"DESCRIBE {new}")))
+                old = f"SELECT {columns} FROM ({new} AND false UNION ALL BY NAME FROM {self.index.rows([part])})"
+                hashes = [f"SELECT hash({columns}) FROM ({side})" for side in (new, old)]
+                [added] = db.values(f"SELECT count(*) FROM ({' EXCEPT ALL '.join(hashes)})")
+                removed = part.rows - (count - added)
+                if not added and not removed:
+                    continue
+                self.index.parts.remove(part)
+            if count:
+                self._write(series, month, new, count)
+            changes.append(Change(series, month, added, removed, count))
+        return changes
+
+    def _write(self, series: Series, month: str, rows: str, count: int) -> None:
         name = f"{series.source}.{series.table}.{month}.{secrets.token_hex(8)}.history.parquet"
         # DuckDB's own temporary files must not land in the folder, where nothing would know them for ours.
         draft, path = self.db.scratch / name, self.index.folder / name
@@ -69,7 +107,7 @@ class Store:
 
 @contextmanager
 def opened(db: Database, folder: Path) -> Iterator[Store]:
-    """Waits for any other writer. The lock ends with its process, however that ends."""
+    """The folder's store, once any other writer is done. The lock ends with its process, however that ends."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder with --history.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -103,7 +141,7 @@ def _sweep(index: Index) -> None:
 
 
 def _parts_in(folder: Path) -> set[str]:
-    return {path.name for path in folder.iterdir() if re.fullmatch(HISTORY_PART, path.name)}
+    return {path.name for path in folder.iterdir() if HISTORY_PART.fullmatch(path.name)}
 
 
 def _sync(path: Path) -> None:

@@ -47,7 +47,7 @@ def rezoned(db: Database, table: str, stored: str, fresh: Sequence[str], timezon
 
 
 def _without_shifted_runs(stored: str, fresh: str) -> str:
-    """A run from an unknown zone is no further attempt where a fresh one has its id, result and length."""
+    """SQL for the stored runs, less those of an unknown zone whose id, result and length a fresh one has."""
     return f"""(FROM {stored} old WHERE timezone IS NOT NULL OR NOT EXISTS (
         FROM {fresh} fresh WHERE lower(fresh.pipeline) = lower(old.pipeline) AND fresh.run_id = old.run_id
             AND fresh.status = old.status AND fresh.finished_at <> old.finished_at

@@ -43,12 +43,9 @@ class Inputs:
         return replace(self, problems=[])
 
     def checked(self) -> "Inputs":
-        if len(self.problems) > MAX_PROBLEMS:
-            raise InputError(
-                "\n".join([*self.problems[:MAX_PROBLEMS], f"And {len(self.problems[MAX_PROBLEMS:])} more."])
-            )
         if self.problems:
-            raise InputError("\n".join(self.problems))
+            shown, more = self.problems[:MAX_PROBLEMS], len(self.problems[MAX_PROBLEMS:])
+            raise InputError("\n".join(shown) + (f"\nAnd {more} more." if more else ""))
         if not self.exports and self.histories:
             raise InputError(f"{self.histories[0].folder_label} is a history folder. Give the exports to add to it.")
         if not self.exports:

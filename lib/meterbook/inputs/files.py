@@ -14,8 +14,8 @@ from meterbook.reading.accounting import RowCount
 from meterbook.reading.cache import file_state
 from meterbook.reading.deliveries.manifests import UNKNOWN_ORIGIN, Origin
 from meterbook.reading.scan import Export, Scan, count_file, explained, scan_file
-from meterbook.remote.buckets import Stored
-from meterbook.remote.spark.bills import Bill, reduce_ahead, reduced_on_spark
+from meterbook.remote.buckets import StoredObject
+from meterbook.remote.spark.bills import Task, reduce_ahead, reduced_on_spark
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class InputFile:
     """A file among the inputs. For an object that is `stored` elsewhere, `path` is its place in the mirror."""
 
     path: Path
-    stored: Stored | None = None
+    stored: StoredObject | None = None
     address: str | None = None
     origin: Origin = UNKNOWN_ORIGIN
 
@@ -47,18 +47,19 @@ class InputFile:
         return self.stored.copy() if self.stored else self.path
 
     def exports(self, scan: Scan, db: Database) -> list[Export]:
-        if scan.parameters.engine == "spark" and (bills := reduced_on_spark(self.for_spark(), scan)):
+        if scan.parameters.engine == "spark" and (bills := reduced_on_spark(self.for_spark(scan))):
             return bills
         return scan_file(db, self.content(), self.label, scan)
 
     def count_rows(self, parameters: Parameters, db: Database) -> dict[str, RowCount]:
         return count_file(db, self.content(), self.label, parameters)
 
-    def for_spark(self) -> Bill:
+    def for_spark(self, scan: Scan) -> Task:
         if self.stored:
-            return Bill(self.stored.address, self.label, self.stored.state, self.stored.about["size"])
+            return Task(self.stored.address, self.label, self.stored.state, self.stored.about["size"], scan)
         with explained(self.label):
-            return Bill(f"file:{self.path.absolute()}", self.label, file_state(self.path), self.path.stat().st_size)
+            address = f"file:{self.path.absolute()}"
+            return Task(address, self.label, file_state(self.path), self.path.stat().st_size, scan)
 
 
 def scan_files(
@@ -68,16 +69,14 @@ def scan_files(
     exports: list[Export] = []
     problems = []
     if scan.parameters.engine == "spark":
-        reduce_ahead([file.for_spark() for file in files], scan, progress)
+        reduce_ahead([file.for_spark(scan) for file in files], progress)
     for number, file in enumerate(files, 1):
         progress(f"Reading {file.path.name} ({number} of {len(files)})")
         with_lines = partial(file.exports, replace(scan, keep_lines=True, keep_detail=True))
         count_rows = partial(file.count_rows, scan.parameters)
         try:
-            found = file.exports(scan, db)
-            exports += [
-                replace(each, origin=file.origin, with_lines=with_lines, count_rows=count_rows) for each in found
-            ]
+            for export in file.exports(scan, db):
+                exports.append(replace(export, origin=file.origin, with_lines=with_lines, count_rows=count_rows))
         except InputError as error:
             problems += str(error).splitlines()
     return exports, problems

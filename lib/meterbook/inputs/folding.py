@@ -1,6 +1,6 @@
 """Canonical rows from records that make sense only together, whichever files they lie in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from meterbook.database import Database, typed_columns
@@ -15,40 +15,34 @@ CALLED_DAYS = 3
 
 
 def fold(db: Database, exports: Sequence[Export]) -> list[Export]:
-    """Each result takes the name of the first file that it came from."""
+    """The runs, tasks and snapshots that other records make. Each takes the name of the first file that it is from."""
+
+    def rows(table: str) -> str:
+        found = [export for export in exports if export.source.table == table]
+        return union(found) if found else f"(SELECT {typed_columns(table, ())}, 0 AS file WHERE false)"
+
+    dag_runs = without_repeats(db, "dag_runs", rows("dag_runs"), labels=())
+    lineage = _lineage(rows("run_events"), rows("run_datasets"))
+    foldings = [
+        ("dag_runs", "runs", _dag_runs(_ended_with_their_tasks(dag_runs, rows("tasks")))),
+        ("job_slices", "runs", _job_runs(rows("job_slices"), rows("job_names"))),
+        ("run_events", "runs", f"{lineage} {LINEAGE_RUNS}"),
+        ("run_events", "tasks", f"{lineage} {LINEAGE_TASKS}"),
+        ("run_events", "snapshots", f"{lineage} {LINEAGE_SNAPSHOTS}"),
+        ("freshness", "snapshots", _freshness(rows("freshness"), rows("models"))),
+    ]
     folded = []
-    for origin, table, rows in _foldings(db, exports):
-        first = next((e for e in exports if e.source.table == origin and not e.is_empty), None)
-        if first:
-            sql = _canonical(db, table, rows)
+    for origin, table, result in foldings:
+        if first := next((e for e in exports if e.source.table == origin and not e.is_empty), None):
+            present = db.values(f"DESCRIBE FROM ({result})")
+            sql = f"(SELECT {typed_columns(table, present)} FROM ({result}))"
             is_empty = not db.any(f"FROM {sql}")
             folded.append(replace(first, source=replace(first.source, table=table), sql=sql, is_empty=is_empty))
     return folded
 
 
-def _foldings(db: Database, exports: Sequence[Export]) -> Iterator[tuple[str, str, str]]:
-    def rows(table: str) -> str:
-        found = [export for export in exports if export.source.table == table]
-        return union(found) if found else f"(SELECT {typed_columns(table, ())}, 0 AS file WHERE false)"
-
-    lineage = _lineage(rows("run_events"), rows("run_datasets"))
-    if any(export.source.table == "dag_runs" for export in exports):
-        records = without_repeats(db, "dag_runs", rows("dag_runs"), labels=())
-        yield "dag_runs", "runs", _dag_runs(_ended_with_their_tasks(records, rows("tasks")))
-    yield "job_slices", "runs", _job_runs(rows("job_slices"), rows("job_names"))
-    yield "run_events", "runs", f"{lineage} {LINEAGE_RUNS}"
-    yield "run_events", "tasks", f"{lineage} {LINEAGE_TASKS}"
-    yield "run_events", "snapshots", f"{lineage} {LINEAGE_SNAPSHOTS}"
-    yield "freshness", "snapshots", _freshness(rows("freshness"), rows("models"))
-
-
-def _canonical(db: Database, table: str, rows: str) -> str:
-    present = db.values(f"DESCRIBE FROM ({rows})")
-    return f"(SELECT {typed_columns(table, present)} FROM ({rows}))"
-
-
 def _ended_with_their_tasks(records: str, tasks: str) -> str:
-    """Marking a run as a success stamps it with that moment. Where all its tasks had succeeded, it ended with them."""
+    """SQL for runs that end with their tasks where all had succeeded. Marking a run stamps it with a later time."""
     return f"""(WITH tries AS (
             SELECT pipeline, run_id, task, max(finished_at) AS ended_at,
                 first(status ORDER BY finished_at DESC NULLS LAST, status DESC) AS outcome FROM {tasks} GROUP BY ALL),
@@ -63,8 +57,9 @@ def _ended_with_their_tasks(records: str, tasks: str) -> str:
 
 
 def _dag_runs(records: str) -> str:
-    """Without a due time, a run was due when its interval ended: at the next logical date, or a usual gap on.
+    """SQL for Airflow's runs, each with the time at which it was due.
 
+    Without a due time, a run was due when its interval ended: at the next logical date, or a usual gap on.
     It cannot have been due after it started. The hour's grace is for a change of the clocks.
     """
     ends = ("regular_next_at", "logical_at + weekday_gap", "logical_at + usual_gap")
@@ -91,7 +86,7 @@ def _dag_runs(records: str) -> str:
 
 
 def _job_runs(slices: str, changes: str) -> str:
-    """Only a run's closing slice has a result. A job's id is unique only within its workspace.
+    """SQL for Databricks' runs. Only a closing slice has a result, and a job's id is unique only in its workspace.
 
     A run that was skipped never ran, and a nested one is part of its caller. A run on demand is a person's while
     the job has a schedule; without one, it may be an orchestrator's.
@@ -120,7 +115,7 @@ def _job_runs(slices: str, changes: str) -> str:
 
 
 def _freshness(checks: str, models: str) -> str:
-    """A source's table is named as the manifest has it, where there is one."""
+    """SQL for dbt's checks as snapshots. A source's table is named as the manifest has it, where there is one."""
     return f"""SELECT coalesce(known, table_name) AS table_name, observed_at, updated_at, max_age_hours FROM {checks}
         LEFT JOIN (SELECT node, arg_max(table_name, observed_at) AS known FROM {models} GROUP BY node) USING (node)"""
 
@@ -132,9 +127,9 @@ def _told_apart(name: str, place: str) -> str:
 
 
 def _lineage(events: str, datasets: str) -> str:
-    """`placed` has each run under its root. Airflow's own run id lets events and exports count as one.
+    """A WITH clause in which `placed` has each of OpenLineage's runs under its root.
 
-    A name that occurs in several namespaces is followed by its own.
+    Airflow's own run id lets events and exports count as one. A name that occurs in several namespaces gets its own.
     """
     facts = ["job", "namespace", "parent", "parent_job", "parent_namespace"]
     facts += ["scheduled_at", "dag_run_id", "run_type", "clear_number", "attempt"]

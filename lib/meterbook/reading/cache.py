@@ -38,14 +38,14 @@ def digest(*parts: object) -> str:
 
 @cache
 def code_version() -> str:
-    """Installs from git share a version number, so the code that shapes an entry is part of its key."""
+    """A digest of the code that shapes an entry, since installs from git share a version number."""
     package = Path(__file__).parents[1]
     files = sorted([package / "database.py", *(f for layer in SHAPING_LAYERS for f in (package / layer).rglob("*.py"))])
     return digest(__version__, [file.read_bytes() for file in files])
 
 
 def file_state(path: Path) -> tuple[int, ...]:
-    """The change time catches an edit that keeps the size and restores the modification time."""
+    """What changes with a file. The change time catches an edit that keeps the size and the modification time."""
     stat = path.stat()
     return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
 

@@ -12,8 +12,8 @@ from meterbook.reading.spelling import (
     SYMBOLS,
     Spelling,
     bare_number,
-    possible_marks,
-    possible_orders,
+    evident_mark,
+    evident_order,
 )
 from meterbook.reading.typed import TIME_KINDS, Reader
 
@@ -53,21 +53,22 @@ def _decimal_mark(reader: Reader, amounts: list[tuple[str, ...]], reading: Readi
     # A vendor's file that shows its own mark keeps it, so that it can be read beside a spreadsheet.
     if reading.decimal_mark and reader.source.is_plain:
         return reading.decimal_mark
-    marks = possible_marks(bare for *_, bare in amounts)
-    if len(marks) == 1:
-        return marks.pop()
+    if mark := evident_mark(bare for *_, bare in amounts):
+        return mark
     if reading.decimal_mark and reader.sheet.is_spelt:
         return reading.decimal_mark
     doubtful = [(name, text) for name, text, bare in amounts if re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", bare)]
     if reader.sheet.delimiter != ";":  # Only a locale with a decimal comma writes semicolons.
         doubtful = [(name, text) for name, text in doubtful if "," in text]
-    if doubtful and not reading.decimal_mark:
-        name, text = doubtful[0]
-        raise InputError(
-            f"{reader.sheet.label}: {reader.heading(name)} {quoted(text)} could hold thousands or decimals. "
-            "Say which with -p reading.decimal_mark=point or -p reading.decimal_mark=comma."
-        )
-    return reading.decimal_mark if doubtful and reading.decimal_mark else "point"
+    if not doubtful:
+        return "point"
+    if reading.decimal_mark:
+        return reading.decimal_mark
+    name, text = doubtful[0]
+    raise InputError(
+        f"{reader.sheet.label}: {reader.heading(name)} {quoted(text)} could hold thousands or decimals. "
+        "Say which with -p reading.decimal_mark=point or -p reading.decimal_mark=comma."
+    )
 
 
 def _date_order(reader: Reader, dates: list[tuple[str, str]], reading: Reading) -> str | None:
@@ -75,18 +76,14 @@ def _date_order(reader: Reader, dates: list[tuple[str, str]], reading: Reading) 
         return None
     if reading.date_order and reader.source.is_plain:
         return reading.date_order
-    orders = possible_orders(text for _, text in dates)
-    if len(orders) == 1:
-        return orders.pop()
-    if reading.date_order:
-        return reading.date_order
+    if order := evident_order(text for _, text in dates) or reading.date_order:
+        return order
     if all("." in text[:3] for _, text in dates):  # No locale writes month.day.year.
         return "day-first"
     if reader.source.month_first and reader.sheet.delimiter == ",":
         return "month-first"
-    orders = possible_orders((text for name, text in dates if name == "invoice_month"), first_of_month=True)
-    if len(orders) == 1:
-        return orders.pop()
+    if order := evident_order((text for name, text in dates if name == "invoice_month"), last_day=1):
+        return order
     for name, text in dates:
         if len({int(part) for part in re.findall(r"\d+", text)[:2]}) > 1:
             raise InputError(
@@ -124,7 +121,7 @@ def first_faults(db: Database, reader: Reader, reading: Reading) -> InputError:
 
 
 def _described(reader: Reader, reading: Reading, row: int, name: str, text: str | None) -> str:
-    where = f"{reader.sheet.label}, row {row + reader.sheet.first_row_number - 1}: {reader.heading(name)}"
+    where = f"{reader.sheet.row_label(row)}: {reader.heading(name)}"
     if text is None:
         return f"{where} is blank. Fill it in, or remove the row if it is a total or a note."
     is_number = reader.source.fields[name].kind == "number"

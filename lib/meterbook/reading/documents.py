@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from meterbook.database import Database, read_parquet, typed_columns
 from meterbook.model.errors import InputError
 from meterbook.model.tables import TABLES
 from meterbook.reading.archives import open_bytes
-from meterbook.reading.paths import json_head
+from meterbook.reading.paths import head_of
 from meterbook.sources import dbt, openlineage
 from meterbook.sources.documents import Part, Row
 
@@ -24,7 +24,7 @@ MALFORMED = (ValueError, KeyError, IndexError, TypeError, AttributeError, Overfl
 def read_document(path: Path, label: str) -> list[Part]:
     """The file's rows, or no parts if it is another kind of file."""
     with open_bytes(path) as stream:
-        head = json_head(stream)
+        head = head_of(stream)
     is_dbt = dbt.is_artifact(head)
     if not is_dbt and not openlineage.is_events(head):
         return []
@@ -43,7 +43,7 @@ def _events(text: io.TextIOWrapper) -> Iterator[Row]:
 
 
 def _json_values(text: io.TextIOWrapper) -> Iterator[Any]:
-    """Values on one line each are streamed. From the first that is not, the rest is read whole."""
+    """The file's values. They are streamed while each has one line, and from there on the rest is read whole."""
     for number, line in enumerate(text):
         try:
             yield json.loads(line)
@@ -60,20 +60,19 @@ def _spread_values(text: str) -> Iterator[Any]:
 
 
 def write_part(db: Database, part: Part, target: Path) -> None:
-    columns = TABLES[part.source.table].columns
     texts = db.scratch / "part.parquet"
-    write_texts(texts, list(columns), ([row.get(name) for name in columns] for row in part.rows))
+    write_texts(texts, list(TABLES[part.source.table].columns), part.rows)
     db.write(f"SELECT {typed_columns(part.source.table)} FROM {read_parquet(texts)}", target)
     texts.unlink()
 
 
-def write_texts(target: Path, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Python's values as a Parquet file of text columns."""
+def write_texts(target: Path, names: Sequence[str], rows: Iterable[Mapping[Any, Any]]) -> None:
+    """The rows' values for these names, as a Parquet file of text columns."""
     import pyarrow
 
-    def batches(remaining: Iterator[Sequence[Any]]) -> Iterator[Any]:
+    def batches(remaining: Iterator[Mapping[Any, Any]]) -> Iterator[Any]:
         while batch := list(islice(remaining, BATCH_ROWS)):
-            columns = [[None if cell is None else str(cell) for cell in cells] for cells in zip(*batch, strict=True)]
+            columns = [[None if row.get(name) is None else str(row[name]) for row in batch] for name in names]
             yield pyarrow.table(columns, list(names))
 
     write_batches(target, names, batches(iter(rows)))

@@ -20,13 +20,14 @@ PACKED_ENDINGS = (".gz", ".zip", ".bz2", ".xz", ".zst")
 OUTPUT_MARKER = ".meterbook.json"
 OWN_RECORDS = ("summary.json", "deliveries.json", "notices.json", "report.xlsx")
 HISTORY_INDEX = "meterbook-history.json"
-HISTORY_PART = r"\w+\.\w+\.[\w-]+\.[0-9a-f]{16}\.history\.parquet"
+HISTORY_PART = re.compile(r"\w+\.\w+\.[\w-]+\.[0-9a-f]{16}\.history\.parquet")
 MAX_FILES = 20_000
-JSON_HEAD_BYTES = 1 << 17
+HEAD_BYTES = 1 << 17
 
 
-def json_head(stream: IO[bytes]) -> bytes:
-    return stream.read(JSON_HEAD_BYTES).removeprefix(b"\xef\xbb\xbf").lstrip()
+def head_of(stream: IO[bytes]) -> bytes:
+    """A file's first bytes, after any byte order mark and spaces."""
+    return stream.read(HEAD_BYTES).removeprefix(b"\xef\xbb\xbf").lstrip()
 
 
 def is_manifest(path: Path | zipfile.Path) -> bool:
@@ -34,13 +35,13 @@ def is_manifest(path: Path | zipfile.Path) -> bool:
     if not path.name.lower().endswith("manifest.json"):
         return False
     with suppress(OSError, RuntimeError), path.open("rb") as stream:  # Unreadable or encrypted: reported later.
-        return not dbt.is_artifact(json_head(stream))
+        return not dbt.is_artifact(head_of(stream))
     return True
 
 
 def is_data(name: str) -> bool:
     """Whether a file in a folder or archive looks like an export, rather than a note or a lock file."""
-    is_hidden = name.startswith((".", "~$")) or re.fullmatch(HISTORY_PART, name)
+    is_hidden = name.startswith((".", "~$")) or HISTORY_PART.fullmatch(name)
     return name.lower().endswith(DATA_ENDINGS + PACKED_ENDINGS) and not is_hidden
 
 

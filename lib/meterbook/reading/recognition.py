@@ -31,10 +31,14 @@ class Header:
 
     def number_columns(self) -> dict[int, str]:
         """The positions of the format's numbers, with their fields' names."""
-        source = self.source()
-        numbers = {name: field for name, field in source.fields.items() if field.kind == "number"} if source else {}
-        places = [(place, name) for name, field in numbers.items() for place in self.places(field)[:1]]
-        return {place.column: name for place, name in places if not place.inside}
+        if not (source := self.source()):
+            return {}
+        whole = {name: place for name, place in self.fields_of(source).items() if not place.inside}
+        return {place.column: name for name, place in whole.items() if source.fields[name].kind == "number"}
+
+    def fields_of(self, source: Source) -> dict[str, Place]:
+        """The best place of each of the format's fields that the file has."""
+        return {name: places[0] for name, field in source.fields.items() if (places := self.places(field))}
 
     def places(self, field: Field) -> list[Place]:
         """Every place that may hold the field, best first."""
@@ -48,30 +52,28 @@ class Header:
         return found
 
     def lacks(self, source: Source) -> list[Field]:
-        return [field for field in source.telltales if not self.places(field)]
+        return [field for field in source.required_fields if not self.places(field)]
 
     def source(self) -> Source | None:
         return next((source for source in SOURCES.values() if not self.lacks(source)), None)
 
     def likeness(self) -> int:
-        return max(len(source.telltales) - len(self.lacks(source)) for source in SOURCES.values())
+        return max(len(source.required_fields) - len(self.lacks(source)) for source in SOURCES.values())
 
     def recognise(self, label: str) -> Source:
         source = self.source()
         if source is None:
             raise InputError(f"{label}: not a format that Meterbook reads. {self.nearest()}")
-        for field in source.fields.values():
-            for place in self.places(field)[:1]:
-                if len(self.positions.get(plain_name(self.names[place.column]), ())) > 1:
-                    name = quoted(self.names[place.column])
-                    raise InputError(f"{label}: two columns are named {name}. Rename or remove one.")
+        for place in self.fields_of(source).values():
+            if len(self.positions.get(plain_name(name := self.names[place.column]), ())) > 1:
+                raise InputError(f"{label}: two columns are named {quoted(name)}. Rename or remove one.")
         return source
 
     def nearest(self) -> str:
         shown = ", ".join(quoted(name) for name in self.names[:8]) + (", ..." if len(self.names) > 8 else "")
-        nearest = max(SOURCES.values(), key=lambda s: (1 - len(self.lacks(s)) / len(s.telltales), len(s.fields) < 8))
+        nearest = max(SOURCES.values(), key=lambda s: (-len(self.lacks(s)) / len(s.required_fields), len(s.fields) < 8))
         lacking = [field.names[0] for field in self.lacks(nearest)]
-        if len(nearest.telltales) - len(lacking) < min(2, len(lacking)):
+        if len(nearest.required_fields) - len(lacking) < min(2, len(lacking)):
             return (
                 f"Its columns are {shown}. The simplest input has the columns date, pipeline and cost. "
                 "Rename yours, or map each, as in -p columns.Amount=cost."

@@ -60,12 +60,12 @@ def without_repeats(db: Database, table: str, rows: str, labels: Sequence[str]) 
 
     The SQL may name tables of `db`, unless the record has neither amounts nor a bulk key.
     """
-    record, columns = identity_of(table), db.values(f"DESCRIBE FROM {rows}")
-    if not record.bulk_key:
-        return _resolved(db, record, rows, columns, labels)
+    identity, columns = identity_of(table), db.values(f"DESCRIBE FROM {rows}")
+    if not identity.bulk_key:
+        return _resolved(db, identity, rows, columns, labels)
     # Millions are too many to sort. Keys are compared first, and only repeats that differ get a closer look.
     # A reduced timeline has the project within `job`.
-    key = f"hash({record.bulk_key if 'project' in columns else record.bulk_key.removeprefix('project, ')})"
+    key = f"hash({identity.bulk_key if 'project' in columns else identity.bulk_key.removeprefix('project, ')})"
     if not db.repeats(f"SELECT {key} FROM {rows}"):
         return rows
     facts = ", ".join(identifier(name) for name in columns if name not in ("file", "text"))
@@ -79,42 +79,42 @@ def without_repeats(db: Database, table: str, rows: str, labels: Sequence[str]) 
     plain = f"SELECT {_listed(columns)} FROM {joined} WHERE _file IS NULL OR _is_copy AND file = _file"
     if not db.any(f"FROM {repeated} WHERE NOT _is_copy"):
         return f"({plain})"
-    return f"({plain} UNION ALL {_resolved(db, record, f'(FROM {joined} WHERE NOT _is_copy)', columns, labels)})"
+    return f"({plain} UNION ALL {_resolved(db, identity, f'(FROM {joined} WHERE NOT _is_copy)', columns, labels)})"
 
 
-def _resolved(db: Database, record: Identity, rows: str, columns: Sequence[str], labels: Sequence[str]) -> str:
-    order = ", ".join(f"({sql}) DESC NULLS LAST" for sql in (*record.progress, "file"))
-    totals = [f"sum({a}) FILTER (_is_best) OVER (PARTITION BY _key, file) AS _total_{a}" for a in record.amounts]
-    prepared = record.prepare.format(rows=rows)
+def _resolved(db: Database, identity: Identity, rows: str, columns: Sequence[str], labels: Sequence[str]) -> str:
+    order = ", ".join(f"({sql}) DESC NULLS LAST" for sql in (*identity.progress, "file"))
+    totals = [f"sum({a}) FILTER (_is_best) OVER (PARTITION BY _key, file) AS _total_{a}" for a in identity.amounts]
+    prepared = identity.prepare.format(rows=rows)
     judged = f"""WITH lines AS (SELECT *, row_number() OVER () AS {EVERY_LINE} FROM ({prepared})),
-        keyed AS (SELECT *, hash({record.key}) AS _key, hash({record.apart}) AS _part FROM lines),
+        keyed AS (SELECT *, hash({identity.key}) AS _key, hash({identity.apart}) AS _part FROM lines),
         ranked AS (SELECT *, row_number() OVER (PARTITION BY _key, file, _part ORDER BY {order}) = 1 AS _is_best,
             first(file) OVER (PARTITION BY _key ORDER BY {order}) AS _best_file FROM keyed)
         SELECT {", ".join(["*", *totals])}, _is_best AND file = _best_file AS _is_kept FROM ranked"""
-    judged = db.table("judged", judged) if record.amounts else f"({judged})"
-    for amount in record.amounts:
-        _refuse_conflicts(db, record, judged, amount, labels)
+    judged = db.table("judged", judged) if identity.amounts else f"({judged})"
+    for amount in identity.amounts:
+        _refuse_conflicts(db, identity, judged, amount, labels)
     return f"(SELECT {_listed(columns)} FROM {judged} WHERE _is_kept)"
 
 
-def _refuse_conflicts(db: Database, record: Identity, judged: str, amount: str, labels: Sequence[str]) -> None:
+def _refuse_conflicts(db: Database, identity: Identity, judged: str, amount: str, labels: Sequence[str]) -> None:
     ours, theirs = (
         f"(CASE WHEN kept.file = other.file THEN {row}.{amount} ELSE {row}._total_{amount} END)::DOUBLE"
         for row in ("kept", "other")
     )
     conflicts = db.rows(f"""SELECT _title, kept.file, {ours} AS ours, other.file, {theirs} AS theirs
-        FROM (SELECT *, {record.title} AS _title FROM {judged} WHERE _is_kept) kept JOIN {judged} other USING (_key)
+        FROM (SELECT *, {identity.title} AS _title FROM {judged} WHERE _is_kept) kept JOIN {judged} other USING (_key)
         WHERE NOT other._is_kept AND (kept.file <> other.file OR kept._part = other._part)
-            AND abs(ours - theirs) > {TOLERANCE} * greatest(abs(ours), 1) AND NOT coalesce({record.has_grown}, false)
+            AND abs(ours - theirs) > {TOLERANCE} * greatest(abs(ours), 1) AND NOT coalesce({identity.has_grown}, false)
         ORDER BY ALL LIMIT 1""")
     for title, file, value, other_file, other_value in conflicts:
-        raise conflict(record, title, amount, (labels[file], value), (labels[other_file], other_value))
+        raise conflict(identity, title, amount, (labels[file], value), (labels[other_file], other_value))
 
 
-def conflict(record: Identity, title: str, amount: str, *sides: tuple[str, float]) -> InputError:
+def conflict(identity: Identity, title: str, amount: str, *sides: tuple[str, float]) -> InputError:
     """The refusal of one record with two amounts. Each side is a file's label and its amount."""
     stated = " and ".join(f"{value:,.15g} in {label}" for label, value in sorted(sides))
-    first_way = f"{record.remedy} Otherwise correct" if record.remedy else "Correct"
+    first_way = f"{identity.remedy} Otherwise correct" if identity.remedy else "Correct"
     return InputError(
         f"One record has two amounts: for {title}, {amount} is {stated}. {first_way} the wrong one or leave it out. "
         "If a history holds the wrong one, take it back with `meterbook collect --undo`."

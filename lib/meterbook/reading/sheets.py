@@ -14,11 +14,11 @@ from meterbook.model.errors import InputError, quoted
 from meterbook.model.parameters import Parameters
 from meterbook.reading.accounting import PassedOver, RowCount, occurring
 from meterbook.reading.archives import DUCKDB_COMPRESSION, open_bytes
+from meterbook.reading.paths import head_of
 from meterbook.reading.recognition import Header, header_of
 from meterbook.reading.worksheets import Worksheet, cell_text, is_dated_amount, read_cells
 
 DELIMITERS = ",;\t|"
-HEAD_BYTES = 1 << 17
 MAX_TITLE_ROWS = 50
 MAX_ROW_BYTES = 2_000_000
 MAX_COLUMNS = 5_000
@@ -40,7 +40,7 @@ class Sheet:
     types: list[str]
     scan: str
     delimiter: str = ","
-    first_row_number: int = 1
+    skipped_rows: int = 0
     tidy: Callable[[], "Sheet"] | None = None
     is_small: bool = True
     is_columnar: bool = False
@@ -49,19 +49,22 @@ class Sheet:
     counted: RowCount | None = None
     blanked_rows: int = 0
 
+    def row_label(self, number: int) -> str:
+        """The name in messages of the row that has this `number`."""
+        return f"{self.label}, row {number + self.skipped_rows}"
+
 
 def open_sheets(db: Database, path: Path, label: str, parameters: Parameters) -> list[Sheet]:
     with open_bytes(path) as stream:
-        head = stream.read(HEAD_BYTES)
-    start = head.removeprefix(b"\xef\xbb\xbf").lstrip()
-    if not start:
+        head = head_of(stream)
+    if not head:
         raise InputError(f"{label} is empty. Export it again, or leave it out.")
     if head.startswith(b"PAR1"):
         return [_parquet(db, path, label, parameters)]
     if path.suffix.lower() in WORKBOOK_ENDINGS:
         return _workbook(db, path, label, parameters)
-    if start.startswith((b"{", b"[")) and not path.name.lower().endswith(".csv"):
-        return [_json(db, path, label, "array" if start.startswith(b"[") else "unstructured", parameters)]
+    if head.startswith((b"{", b"[")) and not path.name.lower().endswith(".csv"):
+        return [_json(db, path, label, "array" if head.startswith(b"[") else "unstructured", parameters)]
     return [_delimited(db, path, label, parameters, head.partition(b"\n")[0])]
 
 
@@ -114,11 +117,11 @@ def _csv_sheet(path: Path, label: str, header: Header, delimiter: str, skip: int
     scan = f"""read_csv({_file_options(path)}, parallel = {parallel}, auto_detect = false, header = false,
         skip = {skip}, delim = {literal(delimiter)}, quote = '"', escape = '"', nullstr = [{literals(NULL_TEXTS)}],
         max_line_size = {MAX_ROW_BYTES}, buffer_size = {16 * MAX_ROW_BYTES}, columns = {{{columns}}})"""
-    return Sheet(label, header, ["VARCHAR"] * len(header.names), scan, delimiter, skip + 1, is_spelt=True)
+    return Sheet(label, header, ["VARCHAR"] * len(header.names), scan, delimiter, skip, is_spelt=True)
 
 
 def _delimited(db: Database, path: Path, label: str, parameters: Parameters, first_line: bytes) -> Sheet:
-    """DuckDB reads a regular file where it lies; any other goes through a tidied copy."""
+    """A CSV file's sheet. DuckDB reads a regular file where it lies; any other goes through a tidied copy."""
 
     def rows(delimiter: str, strict: bool = False) -> Iterator[list[str]]:
         csv.field_size_limit(MAX_ROW_BYTES)
@@ -133,13 +136,14 @@ def _delimited(db: Database, path: Path, label: str, parameters: Parameters, fir
                         f"open, or a row over {MAX_ROW_BYTES // 10**6} MB? Export it again."
                     ) from None
 
-    candidates = []
+    unknown = []
     for delimiter in DELIMITERS:
         position, header = _find_header(rows(delimiter), parameters)
-        candidates.append((header.likeness(), len(header.names), delimiter, position, header))
         if header.source():
             break
-    *_, delimiter, position, header = candidates[-1] if header.source() else max(candidates, key=lambda c: c[:2])
+        unknown.append(header)
+    else:
+        header = max(unknown, key=_nearness)
     header.recognise(label)
 
     def tidy() -> Sheet:
@@ -148,15 +152,12 @@ def _delimited(db: Database, path: Path, label: str, parameters: Parameters, fir
     is_spaced = f"{delimiter} ".encode() in first_line
     if position or is_spaced or parameters.reading.encoding or _ends_in_long_line(path):
         return tidy()
-    return replace(
-        _csv_sheet(path, label, header, delimiter, skip=1),
-        tidy=tidy,
-        is_small=path.stat().st_size < SMALL_BYTES,
-    )
+    sheet = _csv_sheet(path, label, header, delimiter, skip=1)
+    return replace(sheet, tidy=tidy, is_small=path.stat().st_size < SMALL_BYTES)
 
 
 def _ends_in_long_line(path: Path) -> bool:
-    """DuckDB drops such a last row without a word."""
+    """Whether the last row is too long, in which case DuckDB would drop it without a word."""
     if path.suffix.lower() in DUCKDB_COMPRESSION or path.stat().st_size <= MAX_ROW_BYTES:
         return False
     with path.open("rb") as file:
@@ -179,11 +180,15 @@ def _find_header(rows: Iterable[list[str]], parameters: Parameters) -> tuple[int
         if header.source():
             return position, header
         seen.append((position, header))
-    return max(seen, key=lambda pair: (pair[1].likeness(), len(pair[1].names)), default=(0, header_of([], {})))
+    return max(seen, key=lambda pair: _nearness(pair[1]), default=(0, header_of([], {})))
+
+
+def _nearness(header: Header) -> tuple[int, int]:
+    return header.likeness(), len(header.names)
 
 
 def _tidy(db: Database, rows: Iterable[list[str]], position: int, header: Header, label: str, delimiter: str) -> Sheet:
-    """Blank out titles and repeated headers rather than drop them, so that row numbers still hold."""
+    """A regular copy of the rows. Titles and repeated headers are blanked, not dropped, so that row numbers hold."""
     width = len(header.names)
     named_width = max(i for i, name in enumerate(header.names) if name.strip()) + 1
     copy = Path(tempfile.mkdtemp(dir=db.scratch)) / "tidy.csv"

@@ -7,6 +7,7 @@ own spelling learnt, from all of its values.
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from statistics import multimode
 
 from meterbook.database import literal, literals
 
@@ -27,7 +28,7 @@ NUMERIC_DATE = r"^\d{1,2}[-./]\d{1,2}[-./]\d{2,4}"
 
 @dataclass(frozen=True)
 class Spelling:
-    """`learnt` is False for the first, strict scan."""
+    """A file's way of writing numbers and dates. `learnt` is False for the first, strict scan."""
 
     learnt: bool = False
     decimal_mark: str = "point"
@@ -98,27 +99,26 @@ def bare_number(text: str) -> str:
     return f"regexp_replace({stripped}, '^\\((.+)\\)$|^(.+)-$', '-\\1\\2')"
 
 
-def possible_marks(numbers: Iterable[str]) -> set[str]:
-    """The decimal marks that fit the most of these numbers.
+def evident_mark(numbers: Iterable[str]) -> str | None:
+    """The decimal mark that fits more of these numbers than the other does.
 
-    >>> possible_marks(["1.234", "12,5"]), len(possible_marks(["1.234", "7"]))
-    ({'comma'}, 2)
+    >>> evident_mark(["1.234", "12,5"]), evident_mark(["1.234", "7"])
+    ('comma', None)
     """
-    numbers = list(numbers)
-    fits = {mark: sum(bool(re.fullmatch(form, n)) for n in numbers) for mark, form in GROUPED.items()}
-    return {mark for mark, count in fits.items() if count == max(fits.values())}
+    return _commonest(mark for number in numbers for mark, form in GROUPED.items() if re.fullmatch(form, number))
 
 
-def possible_orders(dates: Iterable[str], first_of_month: bool = False) -> set[str]:
-    """The orders of day and month that fit the most of these dates.
+def evident_order(dates: Iterable[str], last_day: int = 31) -> str | None:
+    """The order of day and month that fits more of these dates than the other does.
 
-    >>> possible_orders(["01/02/2026", "13/02/2026"])
-    {'day-first'}
+    >>> evident_order(["01/02/2026", "13/02/2026"])
+    'day-first'
     """
     pairs = [[int(part) for part in re.findall(r"\d+", text)[:2]] for text in dates]
-    last_day = 1 if first_of_month else 31
-    fits = {
-        "day-first": sum(a <= last_day and b <= 12 for a, b in pairs),
-        "month-first": sum(b <= last_day and a <= 12 for a, b in pairs),
-    }
-    return {order for order, count in fits.items() if count == max(fits.values())}
+    day_first = ["day-first" for day, month in pairs if day <= last_day and month <= 12]
+    return _commonest(day_first + ["month-first" for month, day in pairs if day <= last_day and month <= 12])
+
+
+def _commonest(votes: Iterable[str]) -> str | None:
+    leaders = multimode(votes)
+    return leaders[0] if len(leaders) == 1 else None

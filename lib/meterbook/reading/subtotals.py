@@ -13,7 +13,7 @@ from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
 
-from meterbook.database import Database, literal, read_parquet, trimmed
+from meterbook.database import Database, literal, literals, read_parquet, trimmed
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.money import ZERO
 from meterbook.reading.accounting import PassedOver
@@ -53,6 +53,10 @@ class Suspect:
     pipeline: str | None
     labels: tuple[str, ...]
     above: Sum
+
+    @property
+    def alone(self) -> Sum:
+        return Sum(self.amount, 1)
 
     @property
     def keys(self) -> list[Key]:
@@ -162,7 +166,7 @@ def _monthly_totals(db: Database, rows: str) -> dict[int, Decimal]:
 
 
 def _captioned_totals(db: Database, rows: str) -> dict[int, Decimal]:
-    """The same for a caption whose every row sums the others of its file, its month, or its month so far.
+    """The amounts, by number, of a caption whose every row sums the others of its file, month, or month so far.
 
     The sum must span days, since one pipeline may well cost as much as two others.
     """
@@ -188,14 +192,19 @@ def _captioned_totals(db: Database, rows: str) -> dict[int, Decimal]:
     return dict(found)
 
 
+def _copied(db: Database, rows: str) -> str:
+    copy = Path(tempfile.mkdtemp(dir=db.scratch)) / "rows.parquet"
+    db.write(rows, copy)
+    return read_parquet(copy)
+
+
 def _numbered(db: Database, reader: Reader) -> Reader:
-    copy = Path(tempfile.mkdtemp(dir=db.scratch)) / "numbered.parquet"
     db.run("SET preserve_insertion_order = true")
     try:
-        db.write(f"SELECT *, row_number() OVER () AS number FROM {reader.sheet.scan}", copy)
+        rows = _copied(db, f"SELECT *, row_number() OVER () AS number FROM {reader.sheet.scan}")
     finally:
         db.run("SET preserve_insertion_order = false")
-    return replace(reader, sheet=replace(reader.sheet, scan=read_parquet(copy), number="number", is_columnar=False))
+    return replace(reader, sheet=replace(reader.sheet, scan=rows, number="number", is_columnar=False))
 
 
 def _typed_rows(db: Database, reader: Reader) -> str:
@@ -203,15 +212,13 @@ def _typed_rows(db: Database, reader: Reader) -> str:
     labels = [trimmed(column) for column in reader.label_columns]
     labels.append(f"CASE WHEN day IS NULL THEN {reader.text('starts')} END")
     currency = f"upper({reader.text('currency')})" if "currency" in reader.present else "NULL"
-    copy = Path(tempfile.mkdtemp(dir=db.scratch)) / "typed.parquet"
     typed = f"""SELECT number, strftime({reader.value("starts")}, '%Y-%m-%d') AS day,
             {reader.value("billed")} AS amount, coalesce({currency}, '') AS currency,
             {reader.text("pipeline")} AS pipeline,
             list_filter([{", ".join(labels)}], lambda label: label IS NOT NULL) AS labels,
             {reader.hints_at_total} AS hints, {reader.is_captioned} AS is_captioned,
             {reader.is_monthly} AS is_monthly FROM {reader.sheet.scan}"""
-    db.write(f"FROM ({typed}) WHERE amount IS NOT NULL", copy)
-    rows = read_parquet(copy)
+    rows = _copied(db, f"FROM ({typed}) WHERE amount IS NOT NULL")
     quiet_days = f"SELECT day FROM {rows} WHERE hints GROUP BY day HAVING count(*) <= {MOST_HINTS_A_DAY}"
     return f"""(SELECT *, day IS NULL OR hints AND (coalesce(day IN ({quiet_days}), false)
         OR number = (SELECT max(number) FROM {rows})
@@ -236,8 +243,8 @@ def _suspects(db: Database, rows: str) -> list[Suspect]:
 
 
 def _sums(db: Database, rows: str, suspects: Sequence[Suspect]) -> dict[Key, Sum]:
-    """Of the rows that are not suspects."""
-    names = ", ".join(map(literal, {""}.union(*(row.subjects for row in suspects))))
+    """The sums of the rows that are not suspects."""
+    names = literals({""}.union(*(row.subjects for row in suspects)))
     found = db.rows(f"""
         SELECT left(day, length), name, currency, sum(amount), count(*)
         FROM (SELECT *, unnest(list_distinct(list_append(list_transform(labels, lambda l: lower(l)), ''))) AS name
@@ -260,9 +267,9 @@ def _adding_up(suspects: Sequence[Suspect], plain_sums: dict[Key, Sum], costs: s
     for row in suspects:
         above[row.number] = row.above + extra
         if row.number in costs:
-            extra += Sum(row.amount, 1)
+            extra += row.alone
             for key in row.keys:
-                sums[key] += Sum(row.amount, 1)
+                sums[key] += row.alone
         else:
             edges.append(above[row.number])
     whole = sum((found for key, found in sums.items() if key[:2] == ("", "")), Sum())
@@ -276,7 +283,7 @@ def _adding_up(suspects: Sequence[Suspect], plain_sums: dict[Key, Sum], costs: s
             for name in row.subjects:
                 for currency in [row.currency] if row.currency else currencies:
                     key = (period, name, currency)
-                    yield sums.get(key, Sum()) - (Sum(row.amount, 1) if key in own else Sum())
+                    yield sums.get(key, Sum()) - (row.alone if key in own else Sum())
         here = above[row.number]
         if "" in row.subjects:
             yield here - edges[edge]
@@ -302,7 +309,7 @@ def _adding_up(suspects: Sequence[Suspect], plain_sums: dict[Key, Sum], costs: s
         if row.total_label
         or row.day is None
         or 2 * adding_up[row.labels] > alike[row.labels]
-        or _comes_to(row, whole - (Sum(row.amount, 1) if row.number in costs else Sum()))
+        or _comes_to(row, whole - (row.alone if row.number in costs else Sum()))
     }
 
 
@@ -316,7 +323,7 @@ def _comes_to(row: Suspect, parts: Sum) -> bool:
 
 def _unexplained(reader: Reader, row: Suspect) -> str:
     return (
-        f"{reader.sheet.label}, row {row.number + reader.sheet.first_row_number - 1}: {quoted(row.total_label or '')} "
+        f"{reader.sheet.row_label(row.number)}: {quoted(row.total_label or '')} "
         f"looks like a total, but its {row.amount.normalize():,f} is not the sum of other rows. "
         "Correct or remove the row. If it is a cost of its own, give it a name without spaces, such as total_orders."
     )

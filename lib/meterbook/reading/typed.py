@@ -1,6 +1,7 @@
 """A sheet as typed fields, and then as rows of a canonical table."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from meterbook.database import Database, identifier, literal, trimmed
 from meterbook.model.money import SQL_DECIMAL
@@ -30,13 +31,10 @@ class Reader:
     timezone: str
     may_hold_totals: bool = False
 
-    def place(self, name: str) -> Place | None:
-        places = self.sheet.header.places(self.source.fields[name])
-        return places[0] if places else None
-
-    @property
-    def present(self) -> list[str]:
-        return [name for name in self.source.fields if self.place(name)]
+    @cached_property
+    def present(self) -> dict[str, Place]:
+        """The fields that the sheet has, with their places."""
+        return self.sheet.header.fields_of(self.source)
 
     @property
     def number_type(self) -> str:
@@ -44,14 +42,12 @@ class Reader:
         return SQL_DECIMAL if SQL_DECIMAL in TABLES[self.source.table].columns.values() else "DOUBLE"
 
     def heading(self, name: str) -> str:
-        place = self.place(name)
-        assert place
+        place = self.present[name]
         return ".".join([self.sheet.header.names[place.column].strip(), *place.inside])
 
     def raw(self, name: str) -> tuple[str, str]:
         """SQL for a present field as the file has it, and its type."""
-        place = self.place(name)
-        assert place
+        place = self.present[name]
         column, sql_type = f"c{place.column}", self.sheet.types[place.column]
         if place.inside:
             document = f"TRY_CAST({column} AS JSON)" if sql_type == "VARCHAR" else f"to_json({column})"
@@ -129,7 +125,7 @@ class Reader:
         return f"coalesce(regexp_full_match({self.text('starts')}, {literal(pattern)}), false)"
 
     def count_rows(self, db: Database) -> RowCount:
-        """A pass of its own over the sheet, so that what was read is no sum of what was kept."""
+        """The sheet's rows, counted in a pass of their own so that what was read is no sum of what was kept."""
         is_left_out = f"CASE WHEN {self.filled} THEN NOT coalesce({self.source.where}, false) END"
         scanned, blank, left_out = db.rows(f"""SELECT count(*), count(*) FILTER (NOT ({self.filled})),
             count(*) FILTER ({is_left_out}) FROM {self._typed()}""")[0]
@@ -193,7 +189,7 @@ class Reader:
 
 
 def strict_reader(sheet: Sheet, source: Source, parameters: Parameters) -> Reader:
-    """For the first scan, which takes only the spelling that the format's vendor writes."""
+    """The reader for the first scan, which takes only the spelling that the format's vendor writes."""
     is_month_first = source.month_first and parameters.reading.date_order != "day-first"
     spelling = Spelling(date_order="month-first" if is_month_first else None)
     return Reader(sheet, source, spelling, parameters.timezone, source.may_hold_totals)

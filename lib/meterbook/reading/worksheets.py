@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import date, time
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
@@ -36,7 +36,7 @@ def read_cells(path: Path, label: str) -> dict[str, list[list[object]]]:
 
 
 def cell_text(cell: object, is_amount: bool = False) -> str:
-    """An amount that the workbook holds as a number is written so that it reads alike under either decimal mark.
+    """A cell as text. An amount that is held as a number is written so that it reads alike under either decimal mark.
 
     >>> cell_text(1.234, is_amount=True), cell_text(1.234), cell_text(3.0)
     ('1234e-3', '1.234', '3')
@@ -47,7 +47,7 @@ def cell_text(cell: object, is_amount: bool = False) -> str:
         number = Decimal(repr(cell))
         places = -int(number.as_tuple().exponent)
         return f"{int(number.scaleb(places))}e-{places}"
-    return cell.isoformat() if isinstance(cell, date | datetime | time) else str(cell)
+    return cell.isoformat() if isinstance(cell, date | time) else str(cell)
 
 
 def is_dated_amount(row: Sequence[str]) -> bool:
@@ -62,7 +62,7 @@ def _is_number(cell: str) -> bool:
 
 @dataclass(frozen=True)
 class Worksheet:
-    """`header` is the row at `position`: the first that names a format's columns, else the nearest."""
+    """A workbook's sheet. `header` is the row at `position`: the first that names a format, else the nearest."""
 
     name: str
     cells: list[list[object]]
@@ -102,11 +102,9 @@ class Worksheet:
     def is_notes(self, tables: Sequence["Worksheet"]) -> bool:
         """Whether leaving it out loses nothing. `tables` are the other sheets, which are read."""
         is_named_so = bool(NOTES_NAME.search(self.name))
-        if self.header.source():
+        is_dated, likeness = any(map(is_dated_amount, self.texts)), self.header.likeness()
+        if self.header.source() or (is_dated and likeness >= 2):
             return is_named_so and self.sums_up(tables)
-        dated = sum(map(is_dated_amount, self.texts))
         numbered = sum(any(map(_is_number, row)) for row in self.texts)
-        if self.header.likeness() >= 2 and dated:
-            return is_named_so and self.sums_up(tables)
-        has_table = dated > 0 or numbered > 1 or (numbered > 0 and self.header.likeness() > 0)
+        has_table = is_dated or numbered > 1 or (numbered > 0 and likeness > 0)
         return is_named_so or not has_table or self.sums_up(tables)

@@ -1,11 +1,10 @@
 """Airflow's REST API, version 2 (Airflow 3) or 1 (Airflow 2). Only names, states and times are kept."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
@@ -16,12 +15,13 @@ from meterbook.model.progress import Progress
 from meterbook.model.secrets import AIRFLOW_PASSWORD, AIRFLOW_TOKEN
 from meterbook.reading.documents import write_texts
 from meterbook.remote.job import REQUEST_SECONDS, http_session
-from meterbook.sources.airflow import DAG_RUNS, TASK_INSTANCES
 
 PARALLEL_REQUESTS = 4
 PAGE_ROWS = 100
 CLOCK_SKEW = timedelta(minutes=1)
-RUN_COLUMNS, TASK_COLUMNS = DAG_RUNS.column_names, TASK_INSTANCES.column_names
+SHARED_COLUMNS = ["dag_id", "dag_run_id", "state", "start_date", "end_date"]
+RUN_COLUMNS = [*SHARED_COLUMNS, "run_type", "clear_number", "logical_date", "run_after", "data_interval_end"]
+TASK_COLUMNS = [*SHARED_COLUMNS, "task_id", "map_index", "try_number"]
 Record = dict[str, Any]
 
 
@@ -29,7 +29,7 @@ def fetch(address: str, parameters: Parameters, folder: Path, progress: Progress
     api, since = connect(address), parameters.fetched_from
     progress(f"Listing the runs of {address}, from {since.title} on")
     listed = api.pages("dags/~/dagRuns", "dag_runs", order_by="id", start_date_gte=f"{since.first_day}T00:00:00Z")
-    runs = [{name: run[name] for name in RUN_COLUMNS if name in run} for run in listed]
+    runs = [{name: run.get(name) for name in RUN_COLUMNS} for run in listed]
 
     def tasks() -> Iterator[Record]:
         pool = ThreadPoolExecutor(PARALLEL_REQUESTS)
@@ -42,32 +42,26 @@ def fetch(address: str, parameters: Parameters, folder: Path, progress: Progress
         finally:
             pool.shutdown(cancel_futures=True)
 
-    _write(folder / "tasks.parquet", ["dag_id", "dag_run_id", "task_id", "map_index", "try_number"], tasks())
-    timing = ["logical_date", "run_after", "data_interval_end"]
-    _write(folder / "runs.parquet", ["dag_id", "dag_run_id", "run_type", "clear_number", *timing], runs)
+    write_texts(folder / "tasks.parquet", TASK_COLUMNS, tasks())
+    write_texts(folder / "runs.parquet", RUN_COLUMNS, runs)
     return {"runs.parquet": f"{address} (runs)", "tasks.parquet": f"{address} (tasks)"}
 
 
-def _write(target: Path, names: list[str], records: Iterable[Record]) -> None:
-    names = [*names, "state", "start_date", "end_date"]
-    write_texts(target, names, ([record.get(name) for name in names] for record in records))
-
-
 def _was_cleared(run: Record, tries: list[Record]) -> bool:
-    """The API does not say. But clearing resets a run's start, which leaves a task that began before it."""
-    starts = [datetime.fromisoformat(attempt["start_date"]) for attempt in tries if attempt.get("start_date")]
+    """Whether a task began before its run, which shows that clearing reset the run's start. The API does not say."""
+    starts = [datetime.fromisoformat(attempt["start_date"]) for attempt in tries if attempt["start_date"]]
     return bool(starts and run["start_date"]) and min(starts) + CLOCK_SKEW < datetime.fromisoformat(run["start_date"])
 
 
 def connect(address: str) -> "Api":
-    """Finds the API's version, and signs in."""
+    """The API at the address, in its own version and signed in."""
     url = urlsplit(address.removeprefix("airflow+"))
     if url.scheme not in ("http", "https") or url.query:
         raise InputError(f"{address.split('?')[0]}: write Airflow's address as airflow+https://USER@HOST.")
     api = Api(address, f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}", http_session())
     token, password = os.environ.get(AIRFLOW_TOKEN), os.environ.get(AIRFLOW_PASSWORD, "")
     if token:
-        api.bear(token)
+        api.use_token(token)
     # Airflow 3 answers the old API's addresses with 404.
     if api.request("GET", "api/v1/version").status_code == 404:
         api = replace(api, version=2)
@@ -77,7 +71,7 @@ def connect(address: str) -> "Api":
         else:
             login = {"username": unquote(url.username), "password": password}
             [issued] = api.values(api.request("POST", "auth/token", json=login), "access_token")
-            api.bear(issued)
+            api.use_token(issued)
     return api
 
 
@@ -90,7 +84,7 @@ class Api:
     session: Any
     version: int = 1
 
-    def bear(self, token: str) -> None:
+    def use_token(self, token: str) -> None:
         self.session.headers["Authorization"] = f"Bearer {token.strip()}"
 
     def request(self, method: str, path: str, **options: Any) -> Any:
@@ -121,7 +115,7 @@ class Api:
             raise InputError(f"{said}, and not as Airflow's API does. Give its base URL.") from None
 
     def pages(self, path: str, key: str, may_be_absent: bool = False, **query: str) -> Iterator[Record]:
-        """A server may give fewer rows than were asked for, so the offset counts those that came."""
+        """The records of every page. A server may give fewer than were asked for, so the offset counts what came."""
         offset = 0
         while True:
             page = query | {"limit": str(PAGE_ROWS), "offset": str(offset)}
@@ -135,7 +129,7 @@ class Api:
                 return
 
     def tries(self, run: Record) -> list[Record]:
-        """Asked for run by run, since the list of all tasks has no order that holds while they run."""
+        """Every try of one run's tasks. The list of all runs' tasks has no order that holds while they run."""
         path = f"dags/{quote(run['dag_id'], '')}/dagRuns/{quote(run['dag_run_id'], '')}/taskInstances"
         order = {"order_by": "id"} if self.version == 2 else {}
         latest = list(self.pages(path, "task_instances", may_be_absent=True, **order))
@@ -146,4 +140,4 @@ class Api:
             own = f"{path}/{quote(task['task_id'], '')}{index}/tries"
             tries = self.pages(own, "task_instances", may_be_absent=True)
             earlier += [attempt for attempt in tries if attempt["try_number"] < task["try_number"]]
-        return [{name: task[name] for name in TASK_COLUMNS if name in task} for task in chain(latest, earlier)]
+        return [{name: task.get(name) for name in TASK_COLUMNS} for task in latest + earlier]

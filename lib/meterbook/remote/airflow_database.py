@@ -36,7 +36,7 @@ def fetch(address: str, parameters: Parameters, folder: Path, progress: Progress
                 names = [column["name"] for column in inspector.get_columns(table) if column["name"] in wanted]
                 query = sqlalchemy.table(table, *map(sqlalchemy.column, names)).select()
                 rows = connection.execute(query.execution_options(stream_results=True))
-                write_texts(folder / f"{table}.parquet", names, rows)
+                write_texts(folder / f"{table}.parquet", names, rows.mappings())
                 labels[f"{table}.parquet"] = f"{name} ({table})"
     except ImportError as error:
         raise InputError(

@@ -13,7 +13,7 @@ PASSING_ERRORS = ("InternalServerException", "TooManyRequestsException", "Thrott
 
 
 def batches(job: Job) -> Iterator[Any]:
-    """At least one, so that an empty result still names its columns. Athena has no tags but the query's comment."""
+    """The result in one batch or more, so that an empty one still names its columns. Only a comment tags the query."""
     with needs_extra("athena", job.label):
         from botocore import config, exceptions, session
     try:

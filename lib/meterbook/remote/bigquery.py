@@ -52,7 +52,7 @@ def batches(job: Job) -> Iterator[Any]:
 
 
 def bytes_to_read(sql_file: Path) -> int:
-    """A dry run is free, and runs nothing."""
+    """What a dry run says that the query would read. It is free, and runs nothing."""
     with needs_extra("bigquery", "A dry run"):
         from google.api_core.exceptions import BadRequest, GoogleAPIError, NotFound
         from google.auth.exceptions import GoogleAuthError

@@ -23,11 +23,11 @@ STATE_KEYS = ("size", "ETag", "generation", "etag", *TIME_KEYS)
 # A listing that was remembered could hide a restated file.
 FRESH: dict[str, Any] = {"use_listings_cache": False, "skip_instance_cache": True}
 # These say what other files are, so they are fetched at once.
-GUIDES = rf"(?i:.*manifest\.json)|{re.escape(HISTORY_INDEX)}|{HISTORY_PART}"
+GUIDES = rf"(?i:.*manifest\.json)|{re.escape(HISTORY_INDEX)}|{HISTORY_PART.pattern}"
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredObject:
     """An object. `name` is its bucket and key."""
 
     store: Any
@@ -55,13 +55,13 @@ class Stored:
 
 @dataclass(frozen=True)
 class Mirror:
-    """Objects stand in `folder` under their scheme, bucket and key, so that manifests find their files.
+    """A `folder` in which objects stand under their scheme, bucket and key, so that manifests find their files.
 
     All but the guides are empty files there.
     """
 
     folder: Path | None
-    objects: dict[Path, Stored]
+    objects: dict[Path, StoredObject]
 
     def with_addresses(self, text: str) -> str:
         return re.sub(rf"{re.escape(str(self.folder))}/(\w+)/", r"\1://", text) if self.folder else text
@@ -90,7 +90,7 @@ def located(folder: object) -> Path:
 
 
 def upload(file: Path, target: Any) -> None:
-    """The file's ending gives the object its content type, so that a browser shows a page."""
+    """Stores a file. Its ending gives the object its content type, so that a browser shows a page."""
     with reaching(str(target), "written"):
         target.fs.put_file(str(file), target.path)
 
@@ -128,7 +128,7 @@ def _put_if(store: Any, scheme: str, name: str, data: bytes, about: dict[str, An
 
 
 def text_of(path: Path) -> str:
-    """Empty where there is no such file."""
+    """A file's text, which is empty where there is no such file."""
     return path.read_text(encoding="utf-8") if path.exists() else ""
 
 
@@ -151,10 +151,10 @@ def mirror(addresses: Sequence[str], may_be_empty: bool = False) -> Mirror:
     if not addresses:
         return Mirror(None, {})
 
-    def listed() -> dict[Path, Stored]:
+    def listed() -> dict[Path, StoredObject]:
         return {_relative(found.address): found for address in addresses for found in listing(address, may_be_empty)}
 
-    def indexes(objects: dict[Path, Stored]) -> list[object]:
+    def indexes(objects: dict[Path, StoredObject]) -> list[object]:
         return [found.state for path, found in objects.items() if path.name == HISTORY_INDEX]
 
     objects = listed()
@@ -179,7 +179,7 @@ def _relative(address: str) -> Path:
     return Path(address.replace("://", "/", 1))
 
 
-def listing(address: str, may_be_empty: bool = False) -> list[Stored]:
+def listing(address: str, may_be_empty: bool = False) -> list[StoredObject]:
     found: dict[str, dict[str, Any]] = {}
     with reaching(address):
         import fsspec
@@ -193,11 +193,11 @@ def listing(address: str, may_be_empty: bool = False) -> list[Stored]:
     if len(found) > MAX_FILES:
         raise InputError(f"{address}: more than {MAX_FILES:,} files. Name the folders that you need.")
     bucket = "/".join(address.split("/")[:3])
-    return [Stored(store, name, f"{bucket}/{name.partition('/')[2]}", about) for name, about in found.items()]
+    return [StoredObject(store, name, f"{bucket}/{name.partition('/')[2]}", about) for name, about in found.items()]
 
 
 def _is_wanted(name: str) -> bool:
-    """A name with `..` in it would lead out of the cache. The marker keeps a report's own files from being read."""
+    """Whether to list it. `..` would lead out of the cache; the marker keeps a report's own files from being read."""
     path = PurePosixPath(name)
-    is_known = is_data(path.name) or re.fullmatch(HISTORY_PART, path.name) or path.name == OUTPUT_MARKER
+    is_known = is_data(path.name) or HISTORY_PART.fullmatch(path.name) or path.name == OUTPUT_MARKER
     return bool(is_known) and ".." not in path.parts

@@ -44,7 +44,7 @@ def batches(job: Job) -> Iterator[Any]:
 
 
 def _chunk_count(job: Job, answer: Any) -> int:
-    """A statement that fails still answers with status 200."""
+    """The number of the result's chunks. A statement that fails still answers with status 200."""
     if answer.status.state.value != "SUCCEEDED":
         error = answer.status.error
         if error and error.error_code and error.error_code.value in REFUSALS:
@@ -56,7 +56,7 @@ def _chunk_count(job: Job, answer: Any) -> int:
 
 
 def _download(job: Job, link: Any) -> Any:
-    """The link is itself a secret, and must not be sent the workspace's token."""
+    """One chunk's rows. Its link is itself a secret, and must not be sent the workspace's token."""
     import pyarrow
 
     try:

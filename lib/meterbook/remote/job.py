@@ -18,7 +18,7 @@ Status = TypeVar("Status")
 
 
 def http_session() -> Any:
-    """It repeats a request for data that meets throttling or an outage."""
+    """A session that repeats a request for data that meets throttling or an outage."""
     import requests
     from requests.adapters import HTTPAdapter, Retry
 
@@ -42,7 +42,7 @@ class Job:
     permission: str
 
     def refused(self, cause: object, fix: str | None = None) -> InputError:
-        """For a failure that trying again will not mend."""
+        """The error for a failure that trying again will not mend."""
         fix = fix or f"Check the address and your credentials. The query needs {self.permission}."
         return InputError(f"{self.label}: {_one_line(cause)}. {fix}")
 
@@ -74,5 +74,5 @@ class Job:
 
 
 def _one_line(cause: object) -> str:
-    """A link to a result holds its signature after the ?."""
+    """The cause on one line, without the signature that a link to a result holds after the ?."""
     return " ".join(re.sub(r"\?\S*=\S*", "", str(cause)).split())[:400].rstrip(".")

@@ -18,7 +18,7 @@ COSTS = ("billed", "cost", "credit_total")
 
 @dataclass(frozen=True)
 class Shrunk:
-    """`once` names the columns that come on only one of the rows that share `keys`."""
+    """A wrapped export query. `once` names the columns that come on only one of the rows that share `keys`."""
 
     sql: str
     names: list[str]
@@ -62,7 +62,7 @@ def shrink(view: View, columns: Sequence[Selected], export: str) -> Shrunk:
 def _by_day(
     view: View, columns: Sequence[Selected], cells: Mapping[str, str], name_of: Mapping[str, str]
 ) -> tuple[dict[str, str], list[str]]:
-    """A bill's mapping is linear in its amounts, among rows with the same labels and the same blanks."""
+    """A bill's columns and groups by day. Its mapping is linear among rows with the same labels and blanks."""
     starts, ends = name_of["starts"], name_of.get("ends")
     outer, groups = {}, day_keys(cells[starts], cells[ends or starts])
     # Negative lines stay apart, as they do when a file is read.
@@ -82,12 +82,12 @@ def _by_day(
 
 
 def _name(name: str) -> str:
-    """Quotes would make Snowflake mind the case."""
+    """A column's name, in quotes only if it must be, since they make Snowflake mind the case."""
     return name if name.isascii() and name.isidentifier() else identifier(name)
 
 
 def _around(export: str, wrapper: str, dialect: str) -> str:
-    """The export query stays as it was written, with its comment first."""
+    """The wrapper in the dialect, around the export query as it was written, with that one's comment first."""
     import sqlglot
 
     comment, _, query = export.partition("SELECT\n")

@@ -62,8 +62,7 @@ def _found_in(header: Header, view: View, job: Job) -> Sequence[Selected]:
     source = view.source
     if lacking := header.lacks(source):
         raise job.refused(f"the table has no {lacking[0].names[0]}", f"Name the table of your {source.title}.")
-    present = {field for field, wanted in source.fields.items() if header.places(wanted)}
-    if present & {"discounts", "discount", "net"} == {"discounts"}:
+    if header.fields_of(source).keys() & {"discounts", "discount", "net"} == {"discounts"}:
         fix = "Add line_item_net_unblended_cost to the export, or read its files."
         raise job.refused("the table has discounts only in the map `discount`, which cannot be summed there", fix)
     columns: dict[str, Selected] = {}

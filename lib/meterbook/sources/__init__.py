@@ -1,4 +1,4 @@
-"""The formats that Meterbook reads. A file is taken for the first whose telltale columns it has."""
+"""The formats that Meterbook reads. A file is taken for the first whose required columns it has."""
 
 from meterbook.sources import (
     airflow,

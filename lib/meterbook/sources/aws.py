@@ -2,8 +2,8 @@
 
 import re
 
-from meterbook.sources.bill_lines import INVOICE_STATE, variant
-from meterbook.sources.source import PERIOD_START, Source, field
+from meterbook.sources.bill_lines import INVOICE_STATE, PERIOD_START, variant
+from meterbook.sources.source import Source, field
 
 # A negotiated discount is in each line's columns, in rows of its own, or in both. The columns are read, since they say
 # whose usage earned it, and the ledger drops the rows that repeat them.

@@ -2,6 +2,8 @@
 
 # Vendors leave a line's invoice id blank until they have closed its month.
 INVOICE_STATE = "CASE WHEN invoice_id NOT IN ('', ' ', 'NULL') THEN 'closed' WHEN has_invoice_id THEN 'open' END"
+# A period opens at midnight somewhere. Written in another zone, that can be the evening before.
+PERIOD_START = "date_trunc('day', invoice_month + INTERVAL 14 HOUR)"
 
 
 def variant(*fields: str) -> str:

@@ -61,7 +61,7 @@ def _run_results(document: Row) -> list[Part]:
 
 
 def _project(document: Row) -> str:
-    """Run results seldom name their project, but each node's id names its package."""
+    """The project's name. Run results seldom give it, but each node's id names its package."""
     packages = Counter(result["unique_id"].split(".")[1] for result in document["results"])
     folder = PurePath(at(document, "args", "project_dir") or "").name.replace("-", "_")
     likeliest = max(

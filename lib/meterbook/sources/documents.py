@@ -45,7 +45,7 @@ def required_utc(text: str) -> datetime:
 
 
 def count(value: Any) -> float | None:
-    """Producers write an unknown count as -1, as text or not at all.
+    """A count, or None. Producers write an unknown one as -1, as text or not at all.
 
     >>> count("12"), count("-1"), count(None)
     (12.0, None, None)

@@ -114,13 +114,11 @@ SYSTEM_SCHEMA = "USE CATALOG on system, and USE SCHEMA and SELECT on system."
 ATHENA_READER = "the right to use the Athena workgroup, and to read the table in Glue and its files in S3"
 INVOICED = "invoice.month >= '{month:%Y%m}'"
 BILLED = "bill_billing_period_start_date >= {since}"
-# Other forms of Google's export have these.
-FLATTENED: dict[str, str | None] = {"credit_total": None, "expanded": None}
-# These only tell apart the lines of two files, and would multiply the rows that a warehouse sends.
-GOOGLE_VARIANTS: dict[str, str | None] = dict.fromkeys(("zone", "exported_at"))
-AWS_VARIANTS: dict[str, str | None] = {"operation": None, "zone": None}
-# The map of discounts cannot be summed, and its total has a column.
-CUR_LEFT_OUT = AWS_VARIANTS | {"discounts": None}
+# Zones, operations and export times only tell apart the lines of two files, and would multiply the rows that are sent.
+# Only other forms of Google's export have the first two.
+GOOGLE_LEFT_OUT = dict.fromkeys(["credit_total", "expanded", "zone", "exported_at"])
+# AWS's map of discounts cannot be summed, and its total has a column.
+CUR_LEFT_OUT = dict.fromkeys(["operation", "zone", "discounts"])
 # CUR 2.0 keeps two of these in a map, and has no total where discounts are rows. Net costs say as much.
 CUR2_LEFT_OUT = CUR_LEFT_OUT | dict.fromkeys(["product_name", "region", "discount", *aws.DISCOUNT_COLUMNS])
 CREDIT_TOTAL = "(SELECT SUM(CAST(credit.amount AS NUMERIC)) FROM UNNEST(credits) AS credit)"
@@ -128,9 +126,7 @@ CREDIT_TOTAL = "(SELECT SUM(CAST(credit.amount AS NUMERIC)) FROM UNNEST(credits)
 
 def _google_bill(**instead: str | None) -> View:
     summed = {"credits": Selected("credit_total", "credits_amount", CREDIT_TOTAL)}
-    return View(
-        gcp.BILLING, BIGQUERY, None, INVOICED, BILLING_VIEWER, FLATTENED | GOOGLE_VARIANTS | instead, summed=summed
-    )
+    return View(gcp.BILLING, BIGQUERY, None, INVOICED, BILLING_VIEWER, GOOGLE_LEFT_OUT | instead, summed=summed)
 
 
 def _system_table(source: Source, table: str, where: str | None, **instead: str | None) -> View:
@@ -198,9 +194,7 @@ VIEWS = {
     ),
     "databricks_jobs": _system_table(databricks.JOBS, "lakeflow.jobs", None),
     # A legacy report has a column for each tag, and none for a kind of charge that it has never held.
-    "athena_cur": View(
-        aws.CUR, ATHENA, None, BILLED, ATHENA_READER, CUR_LEFT_OUT, takes_all=True, has_own_columns=True
-    ),
+    "athena_cur": View(aws.CUR, ATHENA, None, BILLED, ATHENA_READER, takes_all=True, has_own_columns=True),
     "athena_cur2": View(aws.CUR, ATHENA, None, BILLED, ATHENA_READER, CUR2_LEFT_OUT, has_own_columns=True),
     "airflow2_dag_run": _airflow_table(airflow.DAG_RUNS, "dag_run", logical_at="execution_date", run_after=None),
     "airflow3_dag_run": _airflow_table(airflow.DAG_RUNS, "dag_run"),

@@ -1,7 +1,7 @@
 """FOCUS 1.0 to 1.3. Rows do not state their version, so later names come first."""
 
-from meterbook.sources.bill_lines import INVOICE_STATE, variant
-from meterbook.sources.source import PERIOD_START, Source, field
+from meterbook.sources.bill_lines import INVOICE_STATE, PERIOD_START, variant
+from meterbook.sources.source import Source, field
 
 FOCUS = Source(
     name="focus",

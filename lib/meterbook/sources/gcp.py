@@ -4,7 +4,7 @@ Extracts write arrays as JSON or as Python literals, so these are read by patter
 """
 
 from meterbook.sources.bill_lines import variant
-from meterbook.sources.source import Source, field, key_value_json
+from meterbook.sources.source import Source, field
 
 AMOUNT = r"""["'']amount["'']\s*:\s*["'']?([-+0-9.eE]+)"""
 CREDITS = f"""coalesce(credit_total, CASE WHEN credits IS NULL OR credits = '[]' THEN 0
@@ -15,6 +15,12 @@ CREDITS = f"""coalesce(credit_total, CASE WHEN credits IS NULL OR credits = '[]'
 NET_COST = f"""CASE WHEN has_expanded
     THEN error('credits or labels is ''expanded into rows'', which repeats costs. Export it with TO_JSON_STRING')
     ELSE cost + {CREDITS} END"""
+
+# Google's [{key, value}, ...] as a JSON object.
+MEMBER = r"""to_json(regexp_extract(pair, '["'']{}["'']\s*:\s*["'']([^"'']*)', 1))"""
+MEMBERS = rf"""list_transform(regexp_extract_all(tags, '\{{[^{{}}]*\}}'),
+    lambda pair: {MEMBER.format("key")} || ':' || {MEMBER.format("value")})"""
+TAGS_JSON = f"CASE WHEN tags LIKE '[%' THEN '{{' || array_to_string({MEMBERS}, ',') || '}}' ELSE tags END"
 
 BILLING = Source(
     name="gcp",
@@ -63,5 +69,5 @@ BILLING = Source(
         # The first of two equal keys is the one that is read.
         "tags": "CASE WHEN labels LIKE '{%' THEN labels ELSE concat('[', labels, resource_tags, project_labels) END",
     },
-    tags_json=key_value_json("tags"),
+    tags_json=TAGS_JSON,
 )

@@ -28,7 +28,7 @@ READS = Source(
 
 
 def _flag(name: str) -> str:
-    """Any mark but a no counts, since logs put a time, a person or an action there. No column is unknown."""
+    """SQL for a flag, unknown without its column. Any mark but a no counts, as logs put a time or a person there."""
     return f"""CASE WHEN has_{name}
         THEN lower(trim(coalesce({name}, ''))) NOT IN ('', 'no', 'n', 'false', 'f', '0', '0.0', 'none', '-',
             'n/a', 'na', '#n/a', 'nan', 'nat', 'null', 'never', 'not yet', 'no action', 'ignored') END"""

@@ -60,7 +60,7 @@ def keyed(text: str, key: str) -> str:
 
 
 def named_origin(text: str, present: Container[str] = ORIGIN_KEYS) -> str:
-    """Each key costs milliseconds to compile, so those that no text holds can be left out."""
+    """SQL for what sent a query. Each key costs milliseconds to compile, so only those `present` are tried."""
     keys = [(tool, key) for tool, keys in NAMED_ORIGINS for key in keys]
     named = [f"'{tool} ' || {keyed(text, key)}" if key in present else "NULL" for tool, key in keys]
     found = [f"'{tool} ' || nullif(regexp_extract({text}, '{pattern}', 1), '')" for tool, pattern in PATTERN_ORIGINS]
@@ -68,8 +68,5 @@ def named_origin(text: str, present: Container[str] = ORIGIN_KEYS) -> str:
 
 
 def unnamed_origin(text: str) -> str:
-    return (
-        "CASE "
-        + " ".join(f"WHEN regexp_matches({text}, '{mark}') THEN '{tool}'" for tool, mark in UNNAMED_ORIGINS)
-        + " END"
-    )
+    cases = " ".join(f"WHEN regexp_matches({text}, '{mark}') THEN '{tool}'" for tool, mark in UNNAMED_ORIGINS)
+    return f"CASE {cases} END"

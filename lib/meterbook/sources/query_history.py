@@ -13,7 +13,7 @@ def _bigquery_tables(column: str) -> str:
 
 
 def _snowflake_objects(column: str) -> str:
-    """The objects themselves. A written column also names the tables that it came from, and those did not change."""
+    """SQL for the objects' own names. A written column also names the tables it came from, which did not change."""
     own = rf"""regexp_replace({column}, '"(?:base|direct)Sources"\s*:\s*\[[^\]]*', '', 'g')"""
     return rf"""array_to_string(regexp_extract_all({own}, '"objectName"\s*:\s*"((?:[^"\\]|\\.)+)', 1), ',')"""
 

@@ -69,16 +69,12 @@ class Source:
         return any(self.fields[word].kind != "text" for word in re.findall(r"\w+", self.where) if word in self.fields)
 
     @property
-    def telltales(self) -> list[Field]:
+    def required_fields(self) -> list[Field]:
         return [field for field in self.fields.values() if field.need]
 
     @property
     def column_names(self) -> set[str]:
         return {name for field in self.fields.values() for name in field.names}
-
-
-# A period opens at midnight somewhere. Written in another zone, that can be the evening before.
-PERIOD_START = "date_trunc('day', invoice_month + INTERVAL 14 HOUR)"
 
 
 def plain_name(header: str) -> str:
@@ -88,14 +84,3 @@ def plain_name(header: str) -> str:
     True
     """
     return re.sub(r"[\W_]", "", header).casefold()
-
-
-def key_value_json(column: str) -> str:
-    """SQL that turns Google's [{key, value}, ...], as JSON or a Python literal, into a JSON object."""
-
-    def part(name: str) -> str:
-        return f"""to_json(regexp_extract(pair, '["'']{name}["'']\\s*:\\s*["'']([^"'']*)', 1))"""
-
-    pairs = f"regexp_extract_all({column}, '\\{{[^{{}}]*\\}}')"
-    members = f"list_transform({pairs}, lambda pair: {part('key')} || ':' || {part('value')})"
-    return f"CASE WHEN {column} LIKE '[%' THEN '{{' || array_to_string({members}, ',') || '}}' ELSE {column} END"

@@ -16,7 +16,7 @@ EVIDENCE = """SELECT
 
 @dataclass(frozen=True)
 class Paired:
-    """`billed_only` is SQL for each actual export's rows that give billed cost alone.
+    """Bills in which each measure counts once. `billed_only` is SQL for each actual export's rows of billed cost.
 
     `lone` names the kinds that lack their partner although commitments make the two differ.
     """
@@ -29,7 +29,7 @@ class Paired:
 def kinds_of(db: Database, bills: Sequence[Export]) -> dict[str, str | None]:
     """Actual or amortized, by the label of each of Azure's bills."""
     azure = [bill for bill in bills if bill.source.name == "azure"]
-    kinds = {bill.label: bill.origin.kind or _shown(db, bill) or _named(bill.file) for bill in azure}
+    kinds = {bill.label: bill.origin.kind or _kind_in_rows(db, bill) or _kind_in_name(bill.file) for bill in azure}
     # One part of a delivery may hold no commitment, and so show nothing.
     if None in kinds.values() and any(kinds.values()):
         accounts = {bill.label: _distinct(db, ACCOUNT_MONTH, bill) for bill in azure}
@@ -43,7 +43,7 @@ def kinds_of(db: Database, bills: Sequence[Export]) -> dict[str, str | None]:
 
 def pair(db: Database, bills: Sequence[Export]) -> Paired:
     azure = [bill for bill in bills if bill.source.name == "azure"]
-    shown, kinds = {bill.label: _shown(db, bill) for bill in azure}, kinds_of(db, azure)
+    shown, kinds = {bill.label: _kind_in_rows(db, bill) for bill in azure}, kinds_of(db, azure)
     months = {bill.label: _distinct(db, MONTH, bill) for bill in azure}
 
     def months_of(kind: str) -> set[str]:
@@ -75,12 +75,14 @@ def _distinct(db: Database, key: str, bill: Export) -> set[str]:
     return set(db.values(f"SELECT DISTINCT {key} FROM {bill.sql}"))
 
 
-def _shown(db: Database, bill: Export) -> str | None:
+def _kind_in_rows(db: Database, bill: Export) -> str | None:
     return db.values(f"{EVIDENCE} FROM {bill.sql}")[0]
 
 
-def _named(file: str) -> str | None:
-    for part in reversed(PurePath(file).parts):
-        if "amorti" in part.lower() or "actual" in part.lower():
-            return "amortized" if "amorti" in part.lower() else "actual"
+def _kind_in_name(file: str) -> str | None:
+    for part in reversed(PurePath(file.lower()).parts):
+        if "amorti" in part:
+            return "amortized"
+        if "actual" in part:
+            return "actual"
     return None

@@ -54,10 +54,10 @@ class Loss:
 
 @dataclass(eq=False)
 class Delivery:
-    """`summed` is SQL for its reduction, and `lines` gives SQL for its line items, which may take a second scan.
+    """One month of a bill. A stored one has no `bills`; a fresh one gets its `id` only where it meets a history.
 
-    `kind` is Azure's actual or amortized. A stored delivery has no `bills`; a fresh one gets its `id` only
-    where it meets a history.
+    `summed` is SQL for its reduction, and `lines` gives SQL for its line items, which may take a second scan.
+    `kind` is Azure's actual or amortized.
     """
 
     facts: Facts
@@ -86,7 +86,7 @@ class Delivery:
         return " AND ".join(f"NOT {loss.rows}" for loss in self.losses) or "true"
 
     def is_rival_of(self, other: "Delivery") -> bool:
-        """Azure's actual and amortized costs are two views of one spend, and neither replaces the other."""
+        """Whether one may replace the other. Azure's actual and amortized costs are two views of one spend."""
         return self.kind == other.kind or None in (self.kind, other.kind)
 
 

@@ -34,7 +34,7 @@ Closing = dict[date, datetime | None]  # When each day's charges stop.
 
 @dataclass(frozen=True)
 class Account:
-    """In plain costs, a pipeline. Rows of the payer itself, such as tax, are an account without a `name`."""
+    """An account, or in plain costs a pipeline. The payer's own rows, such as tax, are one without a `name`."""
 
     key: str
     provider: str | None
@@ -43,7 +43,7 @@ class Account:
 
 @dataclass(frozen=True)
 class Feeds:
-    """`of_row` is SQL for the name of a row's feed, over the columns that `account_columns` gives."""
+    """The days that each feed covers. `of_row` is SQL for a row's feed, over the columns of `account_columns`."""
 
     coverage: Coverage
     of_row: str
@@ -74,7 +74,7 @@ KEY = "concat(vendor, '|', lower(coalesce(holder, 'payer ' || payer)))"
 
 
 def find_feeds(db: Database, rows: str) -> Feeds:
-    """`rows` are all charges, with their `delivery`, `is_billed_only` and `account_columns`."""
+    """The feeds in `rows`, which are all charges, with their `delivery`, `is_billed_only` and `account_columns`."""
     closing: dict[Arrival, Closing] = defaultdict(dict)
     for delivery, month, day, ends in db.rows(USAGE_DAYS.format(rows=rows)):
         closing[delivery, month][day] = ends or closing[delivery, month].get(day)
@@ -87,12 +87,9 @@ def find_feeds(db: Database, rows: str) -> Feeds:
         GROUP BY key, vendor, delivery, invoice_month ORDER BY ALL"""
     for key, vendor, name, delivery, month in db.rows(held):
         arrivals[Account(key, vendor, name)].add((delivery, month))
-    speaking_for = _speaking_for(arrivals, closing)
-    known = {own: _known_days([closing[arrival] for arrival in own]) for own in set(speaking_for.values())}
-    feeds: dict[frozenset[date], list[Account]] = defaultdict(list)
-    for account, own in speaking_for.items():
-        feeds[known[own]].append(account)
-    return _named(feeds, arrivals, whose)
+    covering = _covering_arrivals(arrivals, closing)
+    known = {own: _known_days([closing[arrival] for arrival in own]) for own in set(covering.values())}
+    return _named({account: known[own] for account, own in covering.items()}, arrivals, whose)
 
 
 def _stopped_service(db: Database, rows: str) -> str:
@@ -104,11 +101,7 @@ def _stopped_service(db: Database, rows: str) -> str:
         WHERE {IS_USAGE} AND vendor IS NOT NULL GROUP BY key, service
         QUALIFY max(day) < max(max(day)) OVER (PARTITION BY key) - 2
             AND count(DISTINCT day) > greatest(6, 0.9 * (max(day) - min(day)))""")
-    return (
-        f"CASE WHEN concat({KEY}, service) IN ({literals(stopped)}) THEN ', ' || service END"
-        if stopped
-        else "NULL::VARCHAR"
-    )
+    return f"CASE WHEN concat({KEY}, service) IN ({literals(stopped)}) THEN ', ' || service END"
 
 
 def _groups(links: Iterable[Iterable[Hashable]]) -> dict[Hashable, frozenset]:
@@ -120,11 +113,11 @@ def _groups(links: Iterable[Iterable[Hashable]]) -> dict[Hashable, frozenset]:
     return found
 
 
-def _speaking_for(
+def _covering_arrivals(
     arrivals: Mapping[Account, set[Arrival]], closing: Mapping[Arrival, Closing]
 ) -> dict[Account, frozenset[Arrival]]:
-    """In a month in which an account has rows, the deliveries that hold it or its companions in that month.
-    In any other, those of the companions that it has ever arrived with."""
+    """The deliveries whose days are known for each account. In a month in which it has rows, those that hold it or its
+    companions in that month. In any other, those of the companions that it has ever arrived with."""
     singles = [[arrival] for own in arrivals.values() for arrival in own]
     links = [own for account, own in arrivals.items() if account.name is not None]
     in_month = _groups(singles + [[a for a in own if a[1] == month] for own in links for month in {a[1] for a in own}])
@@ -140,7 +133,7 @@ def _speaking_for(
 
 
 def _in_sequence(groups: Iterable[frozenset[Arrival]], closing: Mapping[Arrival, Closing]) -> list[Arrival]:
-    """Plain files that follow each other are one feed, even where all their pipelines differ."""
+    """The plain files that follow each other. They are one feed, even where all their pipelines differ."""
     days = {group: [day for arrival in group for day in closing[arrival]] for group in groups}
     spans = {group: (min(own), max(own)) for group, own in days.items() if own}
     return [
@@ -168,14 +161,11 @@ def _unfinished_day(closing: Closing) -> date | None:
     return last if hours[last] < usual - timedelta(hours=2) else None
 
 
-def _named(
-    by_days: Mapping[frozenset[date], list[Account]], arrivals: Mapping[Account, set[Arrival]], key: str
-) -> Feeds:
-    """A feed is a provider's accounts with the same known days. It names them only where the provider has others."""
+def _named(known: Mapping[Account, frozenset[date]], arrivals: Mapping[Account, set[Arrival]], key: str) -> Feeds:
+    """The feeds: each provider's accounts with the same `known` days. Accounts are named only where it has others."""
     feeds: dict[tuple[str | None, frozenset[date]], list[Account]] = defaultdict(list)
-    for days, accounts in by_days.items():
-        for account in accounts:
-            feeds[account.provider, days].append(account)
+    for account, days in known.items():
+        feeds[account.provider, days].append(account)
     providers = [provider for provider, days in feeds if days]
     coverage: dict[str, frozenset[date]] = {}
     names: dict[str, str] = {}

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -38,7 +39,7 @@ UNKNOWN_ORIGIN = Origin()
 
 @dataclass(frozen=True)
 class Manifest:
-    """Manifests of one `folder_series` describe the same export and month. The highest `rank` is current."""
+    """A vendor's list of parts. Those of one `folder_series` are for one export and month; the top `rank` holds."""
 
     path: Path
     keys: list[str]
@@ -69,15 +70,17 @@ def period_of(path: Path) -> tuple[tuple[Path, str] | None, str]:
 
 def current_files(files: Sequence[Path], part_patterns: Sequence[str]) -> Current:
     current = Current()
-    data = [file for file in files if not is_manifest(file)]
-    by_name: dict[str, list[Path]] = {}
-    for file in data:
-        by_name.setdefault(file.name, []).append(file)
-    versions: dict[object, list[Manifest]] = {}
-    for path in filter(is_manifest, files):
+    data: list[Path] = []
+    by_name: dict[str, list[Path]] = defaultdict(list)
+    versions: dict[object, list[Manifest]] = defaultdict(list)
+    for file in files:
+        if not is_manifest(file):
+            data.append(file)
+            by_name[file.name].append(file)
+            continue
         try:
-            manifest = _read(path)
-            versions.setdefault(manifest.folder_series, []).append(manifest)
+            manifest = _read(file)
+            versions[manifest.folder_series].append(manifest)
         except InputError as error:
             current.problems.append(str(error))
     outdated = set()
@@ -104,7 +107,7 @@ def current_files(files: Sequence[Path], part_patterns: Sequence[str]) -> Curren
 
 
 def _unlisted_origin(file: Path, part_patterns: Sequence[str]) -> Origin | None:
-    """Without a manifest, files are parts where they share a vendor's run folder, or where the user says so."""
+    """The origin of a file without a manifest: a vendor's run folder, or the parts that the user names."""
     if run := period_of(file)[1]:
         folder = next(parent for parent in file.absolute().parents if parent.name == run)
         return Origin(str(folder), written=_digits(run), runs_in=folder.parent)

@@ -50,7 +50,7 @@ def common_days(old: Facts, new: Facts, days: Sequence[Day]) -> list[Day]:
 
 
 def decide(old: Facts, new: Facts, days: Sequence[Day], old_is_stored: bool) -> Verdict:
-    """One stands in for the other only where it has all of the other's lines on these days, and is not the older."""
+    """Which counts on these days. One stands in for the other only if it has all its lines, and is not the older."""
     stated, further = stated_later(old, new), reaches_further(old, new)
     covering = [which for which in OTHER if _covers(which, days)]
     if not covering and _share_only_split_lines(days):
@@ -83,7 +83,7 @@ def _side(which: Which, day: Day) -> Side:
 
 
 def _share_only_split_lines(days: Sequence[Day]) -> bool:
-    """A vendor splits a few lines between price tiers or commitments, and the pieces can land in two parts.
+    """Whether they share only a few lines that the vendor split between price tiers or commitments, and so two parts.
     A line that both really hold has the same quantity in both, even where its price was restated."""
     shared = sum(day.shared for day in days)
     fewest_lines = min(sum(_side(which, day).lines for day in days) for which in OTHER)
@@ -96,7 +96,7 @@ def _ends(side: Side) -> tuple[int, int]:
 
 
 def _cut_days(which: Which, days: Sequence[Day]) -> set[date]:
-    """An extract can begin or end within a day. These are such days of one side, which the other has in full."""
+    """The days within which one side's extract begins or ends, and which the other has in full."""
     found = set()
     for day in (days[0], days[-1]):
         own, other = _side(which, day), _side(OTHER[which], day)
@@ -113,7 +113,7 @@ def _covers(which: Which, days: Sequence[Day]) -> bool:
 def _may_be_late_rows(
     winner: Which, days: Sequence[Day], have_same_lines: bool, old: Facts, new: Facts, old_is_stored: bool
 ) -> bool:
-    """Late rows repeat a few lines of another delivery, with small amounts that belong on top of the first."""
+    """Whether one may be late rows: a few of the other's lines again, with small amounts that belong on top."""
     if have_same_lines and (old.first_day, old.last_day) == (new.first_day, new.last_day):
         return False
     won, lost = (sum(_side(which, day).money for day in days) for which in (winner, OTHER[winner]))

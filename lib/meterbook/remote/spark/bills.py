@@ -39,42 +39,36 @@ NOT_FOUND = ("PATH_NOT_FOUND", "FILE_NOT_EXIST", "FileNotFoundException")
 
 
 @dataclass(frozen=True)
-class Bill:
-    """A file that may be a bill. `state` changes with its content."""
+class Task:
+    """A file that may be a bill, and how to read it. `state` changes with its content."""
 
     address: str
     label: str
     state: object
     size_bytes: int
-
-
-@dataclass(frozen=True)
-class Task:
-    bill: Bill
     scan: Scan
 
     @property
     def is_for_spark(self) -> bool:
-        return bool(LAYOUT.search(self.bill.address)) and not self.scan.parameters.reading.encoding
+        return bool(LAYOUT.search(self.address)) and not self.scan.parameters.reading.encoding
 
     @property
     def keeps_lines(self) -> bool:
-        return self.scan.keeping_lines_if(self.bill.size_bytes < CHEAP_BYTES).keep_lines
+        return self.scan.keeping_lines_if(self.size_bytes < CHEAP_BYTES).keep_lines
 
     @property
     def key(self) -> object:
-        return "spark", self.bill.address, self.bill.state, Scan(self.scan.parameters, self.keeps_lines).key
+        return "spark", self.address, self.state, Scan(self.scan.parameters, self.keeps_lines).key
 
 
-def reduce_ahead(bills: Sequence[Bill], scan: Scan, progress: Progress) -> None:
+def reduce_ahead(tasks: Sequence[Task], progress: Progress) -> None:
     """Fill the cache. Where it is full already, Spark is not started."""
-    tasks = [Task(bill, scan) for bill in bills]
     if not (tasks := [task for task in tasks if task.is_for_spark and not is_cached(task.key)]):
         return
     progress("Starting Spark")
     # Left last: stopping the jobs is what frees its threads.
     with ThreadPoolExecutor(PARALLEL_FILES) as pool, cluster() as spark:
-        jobs = {pool.submit(cached, task.key, partial(_reduce, spark, task)): task.bill for task in tasks}
+        jobs = {pool.submit(cached, task.key, partial(_reduce, spark, task)): task for task in tasks}
         try:
             for number, job in enumerate(as_completed(jobs), 1):
                 outcome = "Spark summed" if exports_in(job.result(), "") else "Spark left to DuckDB:"
@@ -83,15 +77,14 @@ def reduce_ahead(bills: Sequence[Bill], scan: Scan, progress: Progress) -> None:
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def reduced_on_spark(bill: Bill, scan: Scan) -> list[Export]:
-    """Nothing, for a file that is left to DuckDB."""
-    task = Task(bill, scan)
+def reduced_on_spark(task: Task) -> list[Export]:
+    """The file's bill, or nothing if it is left to DuckDB."""
 
     def build(folder: Path) -> None:
         with cluster() as spark:
             _reduce(spark, task, folder)
 
-    return exports_in(cached(task.key, build), bill.label) if task.is_for_spark else []
+    return exports_in(cached(task.key, build), task.label) if task.is_for_spark else []
 
 
 def _reduce(spark: Cluster, task: Task, folder: Path) -> None:
@@ -101,25 +94,25 @@ def _reduce(spark: Cluster, task: Task, folder: Path) -> None:
     except MeterbookError:
         raise
     except Exception as error:  # Errors come wrapped in those of the job, of Py4J or of gRPC.
-        is_only_here = task.bill.address.startswith("file:") and any(name in str(error) for name in NOT_FOUND)
+        is_only_here = task.address.startswith("file:") and any(name in str(error) for name in NOT_FOUND)
         if is_only_here or any(name in str(error) for name in FILE_FAULTS):
             return
-        raise MeterbookError(f"{task.bill.label}: Spark failed ({first_line(error)}). See its log.") from None
+        raise MeterbookError(f"{task.label}: Spark failed ({first_line(error)}). See its log.") from None
     if not summed:
         return
     (source, sums), lines, target = summed, folder / "0.lines", folder / "0.parquet"
     with closing(Database()) as db:
         db.connection.register("sums", sums)
         db.write(f"SELECT {typed_columns('charges', sums.column_names)}, line_count FROM sums", lines)
-        # Spark puts this mark where a file is not UTF-8.
-        if db.any(f"FROM {read_parquet(lines)} WHERE contains(concat(tags, {', '.join(LABELS)}), chr(65533))"):
-            return
         rows = f"FROM {read_parquet(lines)}"
+        # Spark puts this mark where a file is not UTF-8.
+        if db.any(f"{rows} WHERE contains(concat(tags, {', '.join(LABELS)}), chr(65533))"):
+            return
         days = daily_charges(rows, source, task.scan.parameters.resource_patterns, "sum(line_count)::BIGINT")
         # A day's sum is no sample of its lines.
         db.write(f"SELECT * REPLACE (NULL::UBIGINT AS line_sample) FROM ({days})", target)
         try:
-            check_tags(db, task.bill.label, target)
+            check_tags(db, task.label, target)
         except InputError:
             return
     list_reduced([Reduced(source.name, not sums.num_rows, LINES if task.keeps_lines else None)], folder)
@@ -130,16 +123,16 @@ def _summed(spark: Cluster, task: Task) -> tuple[Source, Any] | None:
 
     from meterbook.remote.spark.dialect import for_spark
 
-    spark.claim_thread()
-    frame = open_frame(spark.session, task.bill.address)
+    spark.session.addTag(spark.tag)  # A tag holds for one thread.
+    frame = open_frame(spark.session, task.address)
     header = header_of(frame.names, task.scan.parameters.columns)
-    if not (source := header.source()) or source.table != "charges" or any(n.startswith(" ") for n in frame.names):
-        return None
     try:
-        header.recognise(task.bill.label)
+        source = header.recognise(task.label)
     except InputError:
         return None
-    reader = strict_reader(Sheet(task.bill.label, header, frame.types, "(FROM given)"), source, task.scan.parameters)
+    if source.table != "charges" or any(name.startswith(" ") for name in frame.names):
+        return None
+    reader = strict_reader(Sheet(task.label, header, frame.types, "(FROM given)"), source, task.scan.parameters)
     views: list[str] = []
 
     def query(sql: str, given: Any) -> Any:

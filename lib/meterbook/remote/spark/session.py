@@ -14,18 +14,15 @@ TIME_ZONE = "spark.sql.session.timeZone"
 
 @dataclass(frozen=True)
 class Cluster:
-    """`tag` marks our jobs, so that Ctrl-C stops them and no others."""
+    """A Spark session. `tag` marks our jobs, so that Ctrl-C stops them and no others."""
 
     session: Any
     tag: str
 
-    def claim_thread(self) -> None:
-        self.session.addTag(self.tag)
-
 
 @contextmanager
 def cluster() -> Iterator[Cluster]:
-    """The session is left open and as it was found, since it may be the user's."""
+    """The session, in UTC. It is left open and as it was found, since it may be the user's."""
     session = _session()
     found, zone = Cluster(session, f"meterbook-{secrets.token_hex(4)}"), session.conf.get(TIME_ZONE)
     session.conf.set(TIME_ZONE, "UTC")
