@@ -211,7 +211,6 @@ def test_runs_are_judged_across_unknown_days():
         series((5, 40), (5.01, 20), (5.6, 40), (4.5, 40)),
         series((5, 40), (-300, 1), (5, 40)),
         series((0, 60), (1e-15, 1), (0, 9)),
-        series((16, 26), (160, 1), (16, 20)),
         series((-5, 90)),
         series((NAN, 90)),
         series((0, 90)),
@@ -222,7 +221,7 @@ def test_runs_are_judged_across_unknown_days():
     ids=lambda row: f"{len(row)} days",
 )
 @pytest.mark.filterwarnings("error")
-def test_gaps_credits_trifles_first_fees_and_short_histories_raise_nothing(row):
+def test_gaps_credits_trifles_and_short_histories_raise_nothing(row):
     assert found(row) == []
 
 
@@ -338,3 +337,46 @@ def test_a_rise_of_a_quarter_far_beyond_the_noise_is_a_step(seed):
 @pytest.mark.parametrize(("level", "days", "noise"), [(3750, 5, 0.02), (3300, 26, 0.02), (3600, 26, 0.1)])
 def test_a_modest_rise_is_not_raised_if_brief_or_slight_or_within_the_noise(level, days, noise):
     assert not found(noisy(series((3000, 174), (level, days), (3000, 26 - days)), seed=0, noise=noise))
+
+
+WORKING_DAYS = np.where(DAY % 7 > 4, 0.0, 800.0)
+
+
+@pytest.mark.parametrize("cost", [5, 250, 800, 2400])
+@pytest.mark.parametrize("started", [26, 152, 153])
+def test_weekends_that_cost_nothing_and_now_do_are_one_open_step(started, cost):
+    row = noisy(np.where((started <= DAY) & (WORKING_DAYS == 0), cost, WORKING_DAYS), seed=2, noise=0.04)
+    [step] = found(row)
+    assert (step.kind, step.started, step.ended) == ("step", started, None) and step.detected < started + 7
+    assert excess(row, step) == pytest.approx(row[WORKING_DAYS == 0].sum())
+
+
+def test_turning_weekends_off_again_ends_the_rise_and_is_no_drop():
+    row = np.where(((DAY >= 40) & (DAY < 133)) | (DAY >= 152), 800, WORKING_DAYS)
+    assert outline(found(row)) == [("step", 40, 41, 132), ("step", 152, 153, None)]
+
+
+def test_weekend_runs_leave_an_earlier_step_its_own_excess():
+    row = np.where(DAY >= 152, 800, WORKING_DAYS) * np.where(DAY >= 140, 2, 1)
+    step, weekends = found(row)
+    assert not step.expected[WORKING_DAYS[140:] == 0].any()
+    assert excess(row, weekends) == pytest.approx(14 * 1600)
+
+
+def test_a_weekly_job_that_runs_daily_is_a_rise_but_one_that_moves_or_strays_is_none():
+    weekly = 800.0 * (DAY % 7 == 2)
+    assert outline(found(np.where(DAY >= 150, 800, weekly))) == [("step", 150, 151, None)]
+    assert {episode.kind for episode in found(np.where(DAY >= 147, np.roll(weekly, 1), weekly))} <= {"drop"}
+    assert not found(WORKING_DAYS + 800 * (DAY == 152))
+
+
+def test_a_calm_fortnight_restores_sight_though_a_rough_past_had_days_of_every_size():
+    rng = np.random.default_rng(0)
+    values = 150 * np.hstack([rng.lognormal(0, 0.8, (50, 170)), rng.normal(1, 0.03, (50, 30))])
+    values[:, 190:] *= 2.5
+    assert sum(episode.detected == 190 for episode in detect(values, FIRST_DAY)) >= 45
+
+
+def test_a_launch_after_trial_runs_is_not_also_a_spike():
+    row = series((0, 60), (30, 3), (0, 38), (500, 20))
+    assert [(episode.kind, episode.started) for episode in found(row)] == [("new", 60), ("new", 101)]

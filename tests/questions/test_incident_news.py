@@ -123,3 +123,53 @@ def test_the_figures_of_the_real_bills_december_agree(samples):
     rises = table[(table.status == "news") & (table.period_excess_cost > 0)]
     assert rises.period_excess_cost.sum() == found.summary["incident_excess"]
     assert "22×" not in found.html and "AWSBudgets" not in set(table.name)
+
+
+CROWD = [row for n in range(25) for row in changing(f"job{n}", 100, 100)]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        CROWD + changing("old", 750, 0) + changing("new", 600, 1200),
+        CROWD + changing("old", 600, 0, on=13) + changing("new", 600, 1200),
+        changing("old", 1000, 300, team="ml") + changing("new", 600, 1200, team="web"),
+        changing("old", 1500, 0, team="ml") + changing("new", 600, 1200, team="web"),
+    ],
+    ids=["unlike amounts in a crowd", "days apart in a crowd", "another team's saving", "another team's stop"],
+)
+def test_a_rise_does_not_vanish_because_a_stranger_fell(rows):
+    assert float(answer(rows).summary["incident_excess"]) == pytest.approx(21 * 600, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        changing("old", 1000, 400) + changing("new", 600, 1200),
+        changing("orders_v1", 750, 0, on=13) + changing("orders_v2", 600, 1300),
+        changing("old", 750, 0, team="ml") + changing("new", 600, 1200, team="ml"),
+    ],
+    ids=["the same amount on the same day", "a name in common", "a team in common"],
+)
+def test_a_move_is_found_in_a_crowd(rows):
+    assert answer(CROWD + rows).summary["incident_excess"] == 0
+
+
+def test_a_cluster_left_on_at_weekends_is_told_as_that():
+    rows = [row for row in changing("dev", 800, 800, noise=0) if row["date"].weekday() < 5 or row["date"].month == 6]
+    (rise,) = answer(rows + changing("steady", 100, 100)).findings
+    assert rise.headline.startswith("dev began to spend on Saturdays and Sundays too, starting on 6 June: $6,400.00")
+    assert float(rise.yearly_cost) == pytest.approx(104 * 800, rel=0.01)
+
+
+def test_a_series_wound_down_in_stages_is_no_saving_where_another_took_over():
+    left = {day: int(np.clip(900 - 60 * (day - date(2026, 6, 5)).days, 0, 900)) for day in SPAN}
+    rows = [{"date": day, "pipeline": "m5", "cost": cost} for day, cost in left.items()]
+    rows += [{"date": day, "pipeline": "m7", "cost": 1.3 * (900 - cost)} for day, cost in left.items()]
+    assert [found.subject for found in answer(rows).findings] == ["m7"]
+
+
+def test_a_charge_after_a_year_of_nothing_is_raised_but_has_no_yearly_cost():
+    fees = [{"date": day, "pipeline": "audit", "cost": 5000} for day in ("2025-06-29", "2026-06-29")]
+    (fee,) = answer(costs("2025-06-01", "2026-06-30", cost=100) + fees).findings
+    assert (fee.subject, fee.yearly_cost, fee.action) == ("audit", None, None)

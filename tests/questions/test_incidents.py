@@ -42,7 +42,7 @@ def test_one_cause_in_several_signals_is_one_incident(year):
     assert len(found) == 6
     assert set(found["orders_enrich"].also_in.split()) == {"duration", "rows_in"}
     assert list(book.incidents().tables["incidents"].name).count("orders_enrich") == 1
-    assert "Resource: orders-enrich-cluster" in book.incident_details().html
+    assert "Most of it comes from orders-enrich-cluster" in book.incident_details().html
 
 
 def test_detection_dates_never_change_when_later_data_arrives():

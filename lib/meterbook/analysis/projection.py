@@ -9,10 +9,12 @@ from datetime import date, timedelta
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from meterbook.analysis.detector.known import median_of_known
 from meterbook.model.periods import Month
 
 RECENT_DAYS = 126  # whole weeks that hold this month and the three before it
 RHYTHM_WEEKS = 8
+CHANGED_SHARE = 0.4  # of a full day's cost
 LEVEL_DAYS = 28
 LATEST_RUNS = 7  # their median is today's cost, so a change is a step from its fourth run, as in the detector
 RETURN_RUNS = 3  # a return to the earlier level counts at once, but is in doubt until then
@@ -93,10 +95,8 @@ def _follow_renames(cost: np.ndarray) -> np.ndarray:
 
 
 def _median(values: np.ndarray) -> np.ndarray:
-    """The median of the numbers along the last axis, or 0 without any. NumPy's `nanmedian` is far slower."""
-    count = np.isfinite(values).sum(axis=-1, keepdims=True)
-    middle = np.concatenate([np.maximum(count - 1, 0) // 2, count // 2], axis=-1)
-    return np.nan_to_num(np.take_along_axis(np.sort(values), middle, axis=-1).mean(axis=-1))
+    """The median of the known values along the last axis, or 0 without any."""
+    return np.nan_to_num(median_of_known(values))
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float) -> np.ndarray:
@@ -122,6 +122,9 @@ def _rhythm(cost: np.ndarray) -> np.ndarray:
     seen = np.isfinite(shares).sum(axis=2)
     usual = _median(np.dstack([shares, np.where(seen % 2, np.nan, 1)]))
     usual = np.where(seen > 1, usual, np.minimum(usual, _median(usual)[:, None]))  # a peak seen once is a spike
+    # A weekday has changed once it has been dearer twice running, or cheaper three times, since holidays come in pairs.
+    lately = np.clip(usual, shares[..., -2:].min(axis=2), shares[..., -3:].max(axis=2))
+    usual = np.where(np.abs(lately - usual) > CHANGED_SHARE, _median(shares[..., -2:]), usual)
     return _ratio(usual, usual.mean(axis=1, keepdims=True), 1)
 
 
@@ -171,7 +174,11 @@ def _lumps(cost: np.ndarray, shape: np.ndarray) -> np.ndarray:
     evened, half = _evened(cost, shape), SURROUNDING_DAYS // 2
     usual = np.pad(_median(sliding_window_view(evened, SURROUNDING_DAYS, axis=1)), [(0, 0), (half, half)], "edge")
     extra = cost - usual * shape
-    return np.where(extra > np.maximum(_tolerance(evened, usual), usual / 2) * np.maximum(shape, 1), extra, 0)
+    lumps = np.where(extra > np.maximum(_tolerance(evened, usual), usual / 2) * np.maximum(shape, 1), extra, 0)
+    # What comes week after week belongs to a rhythm that has since changed.
+    before, after = (np.roll(lumps, days, axis=1) > lumps / 2 for days in (7, -7))
+    is_weekly = before & after & (lumps > 0)
+    return np.where(is_weekly | np.roll(is_weekly, 7, axis=1) | np.roll(is_weekly, -7, axis=1), 0, lumps)
 
 
 def _monthly_charges(lumps: np.ndarray, today: date) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -18,7 +18,6 @@ class Calendars:
     period: np.ndarray  # [calendar]: the most days between like days
     fixed_cycle: np.ndarray  # [calendar]: every N days, as opposed to a place in the month or quarter
     weekend: np.ndarray  # [day]
-    month_start: np.ndarray  # [day]
 
 
 def calendars(first_day: datetime.date, days: int) -> Calendars:
@@ -45,7 +44,6 @@ def calendars(first_day: datetime.date, days: int) -> Calendars:
         period=np.array([period for period, _ in keys]),
         fixed_cycle=np.arange(len(keys)) < len(CYCLE_DAYS),
         weekend=~working,
-        month_start=since_start == 0,
     )
 
 

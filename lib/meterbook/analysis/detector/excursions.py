@@ -1,5 +1,6 @@
 """Excursions: departures from the usual level, which are opened, raised or excused, and closed on recovery."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from meterbook.analysis.detector.levels import Baseline, Levels
 RECOVERY_RUNS = 3
 RECOVERY_EVIDENCE = 3.0  # the most log likelihood that one run can lend to a recovery
 RECOVERED_WITHIN = 0.22  # within about 25% of the old level is back
+COLLAPSE = math.log(10)
 BRIEF_DAYS = 15
 SETTLED_DAYS = 91  # what a series gains after so long at its new level is ordinary growth
 NEVER = np.inf
@@ -24,9 +26,9 @@ class Excursion:
     baseline: Baseline
     noise: float
     size: float  # the furthest from the baseline that it has been seen, in logs
-    first_run: float  # the series' count of runs when it opened
     moved: int  # the last day on which it reached a new level
-    usual: float = 0.0  # the healthy log value to report
+    usual: float  # the healthy log value to report
+    first_run: float = 0  # the series' count of runs when it jumped
     gradual: bool = False
     is_ramp: bool = False
     review_run: float = NEVER  # the count of runs at which an unraised excursion is looked at again
@@ -107,8 +109,8 @@ class Excursions:
         recovering = support > 0
         away = watched & (self.evidence == 0)
         self._runs_away += away
-        # A spike is over at once, but a lasting change may waver for a day or two.
-        enough = np.where(self._runs_away < RECOVERY_RUNS, 0, RECOVERY_RUNS * RECOVERY_EVIDENCE)
-        overdue = (day - self.last_away >= 14) & (self.evidence >= 2 * RECOVERY_EVIDENCE)
+        # A lasting change may waver for a day or two. A spike is over at once, and so is what swings far the other way.
+        overshoots = self.sign * (self._levels.level - logs) > np.maximum(COLLAPSE, 2 * gap)
+        enough = np.where((self._runs_away < RECOVERY_RUNS) | overshoots, 0, RECOVERY_RUNS * RECOVERY_EVIDENCE)
         self.last_away[away] = day
-        return recovering, recovering & ((self.evidence >= enough) | overdue)
+        return recovering, recovering & (self.evidence >= enough)

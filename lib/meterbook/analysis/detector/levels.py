@@ -50,9 +50,7 @@ class Levels:
 
     def uncertainty(self) -> np.ndarray:
         """The noise, widened while it or the level rests on few runs."""
-        # A few scattered runs may hide far more scatter; a few close ones seldom do.
-        unsure = (1 + 25 * (self.noise - PRIOR_NOISE).clip(0, 0.3)) / (self.runs + 1)
-        return self.noise * (1 + unsure + 0.3 / np.maximum(self.steady_runs, 1))
+        return self.noise * (1 + 1 / (self.runs + 1) + 0.3 / np.maximum(self.steady_runs, 1))
 
     def jump(self, row: int, log: float, day: int) -> None:
         """Start afresh from today's value. A series that keeps jumping is noisier than it seemed."""

@@ -9,7 +9,7 @@ from meterbook.analysis.detector.known import median_of_known
 BURST_DAYS, BURST_COUNT = 180, 2
 LONGEST_BURST_RUNS = 6
 ALIKE = 0.7  # a precedent counts if it was at least this share of the size, in logs
-SAME_WITHIN, SAME_COUNT = 0.05, 3
+SAME_WITHIN, SAME_COUNT, SAME_SHARE = 0.03, 3, 0.1
 CALM_DAYS, CALM_RUNS = 14, 10
 CALM_SIZE, CALM_NOISES = 0.65, 6.0
 RESET_DAYS, RESET_COUNT = 240, 2
@@ -37,14 +37,15 @@ def breaks_calm(logs: np.ndarray, weekday: np.ndarray, departures: np.ndarray, s
     """Whether each row's last day stands far above the fortnight before it, however rough its past.
 
     Only dear days spoil a calm, since a run that fails early says nothing of how high the others go.
-    A rise that the earlier `departures` have often matched exactly is some routine task.
+    A rise that the earlier `departures` have matched exactly, more often than by chance, is some routine task.
     """
     fortnight = logs[:, :-1]
     usual = median_of_known(fortnight)[:, None]
     above = np.maximum(fortnight + np.minimum(weekday[:, :-1], 0) - usual, 0)
     noise = np.sqrt(2 * np.nansum(above**2, axis=1) / CALM_DAYS)
     rise = logs[:, -1:] - usual
-    routine = (np.abs(departures - rise) < SAME_WITHIN * rise).sum(axis=1) >= SAME_COUNT
+    same, large = np.abs(departures - rise) < SAME_WITHIN * rise, np.abs(departures) > ALIKE * rise
+    routine = same.sum(axis=1) >= np.maximum(SAME_COUNT, SAME_SHARE * large.sum(axis=1))
     known = np.isfinite(fortnight).sum(axis=1) >= CALM_RUNS
     return known & ~routine & (rise[:, 0] > np.maximum(CALM_SIZE, CALM_NOISES * noise) * strictness)
 

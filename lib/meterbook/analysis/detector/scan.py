@@ -14,7 +14,7 @@ from meterbook.analysis.detector.episode import SPIKE_RUNS, Episode, Kind, as_ta
 from meterbook.analysis.detector.excursions import Excursion
 from meterbook.analysis.detector.schedule import Stop, find_launches, find_rests, find_stops, timetables
 from meterbook.analysis.detector.tracker import JUMP_NOISES, JUMP_SIZE, Tracker
-from meterbook.analysis.detector.weekly import WeeklyRise, weekly_rise
+from meterbook.analysis.detector.weekly import WeeklyRise, extra_runs, weekly_rise
 
 CHUNK_CELLS = 1_300_000  # bounds memory, while keeping each day's arrays long enough to be cheap
 STOPPED_DAYS = 3  # a stop this long, and still going, ends whatever else was open
@@ -66,20 +66,19 @@ def _scan(values: np.ndarray, first: int, shared: Calendars, sensitivity: float)
     place = {row: nth for nth, row in enumerate(pausing.tolist())}
     for row, spend in enumerate(values):
         raised = [one for one in (*tracker.excursions.closed[row], *tracker.excursions.open[row]) if one.detected]
-        stops, rests, last_run = [], [], None
-        if (nth := place.get(row)) is not None:
-            misses, is_new = tables.misses_to_raise[nth], any(not (spend[:day] > 0).any() for day, _ in launches[row])
-            stops = find_stops(spend, misses, tables.calendar[nth], shared, is_new=is_new)
-            rests = find_rests(spend, tables.likely[nth] | (misses > 0)) if any(one.sign > 0 for one in raised) else []
-            last_run = _final_run(spend, stops)
-        builder = _EpisodeBuilder(tracker, row, first + row, spend, stops, rests=rests, last_run=last_run)
-        changes = builder.changes(raised)
-        own = launches.get(row, [])
-        for started, detected in own:
-            following = next((day for day, _ in own if day > started), None)
-            jump = changes.pop(started, None)  # the launch may first have been seen as a jump from its trial runs
-            yield builder.newcomer(started, jump.detected if jump else detected, following)
-        yield from map(builder.drop, stops)
+        builder = _EpisodeBuilder(tracker, row, first + row, spend, stops=[], rests=[], last_run=None)
+        if (nth := place.get(row)) is None:
+            yield from builder.changes(raised, extra=[])
+            continue
+        is_new = any(not (spend[:day] > 0).any() for day, _ in launches[row])
+        stops = find_stops(spend, tables.due[nth], tables.calendar[nth], shared, is_new=is_new)
+        rests = find_rests(spend, tables.likely[nth]) if raised else []
+        builder = replace(builder, stops=stops, rests=rests, last_run=_final_run(spend, stops))
+        changes = {one.started: one for one in builder.changes(raised, list(extra_runs(spend)))}
+        for started, detected in launches[row]:
+            following = next((day for day, _ in launches[row] if day > started), None)
+            jump = changes.get(started)  # the launch may first have been seen as a jump from its trial runs
+            changes[started] = builder.newcomer(started, jump.detected if jump else detected, following)
         yield from changes.values()
 
 
@@ -105,75 +104,79 @@ class _EpisodeBuilder:
 
     def newcomer(self, started: int, detected: int, next_launch: int | None) -> Episode:
         ended = self.last_run if next_launch is None else int(np.flatnonzero(self.values[:next_launch] > 0)[-1])
-        expected = np.zeros((len(self.values) if ended is None else ended + 1) - started)
-        return Episode(self.series, "new", started, detected, ended, expected, 1.0)
+        return Episode(self.series, "new", started, detected, ended, np.zeros(len(self._days(started, ended))), 1.0)
 
     def drop(self, stop: Stop) -> Episode:
         tracker, row = self.tracker, self.row
         level = tracker.level_by_day[stop.started, row]
         if stop.ended is None and self.last_run is not None:
             # The incidents that it ended no longer account for the gap to the healthy level.
-            raised = (
-                e.usual + max(e.growth.values(), default=0)
-                for e in tracker.excursions.open[row]
-                if e.detected is not None
-            )
-            level = next(raised, level)
-        expected = stop.share * np.exp(level + self._weekdays(stop.started, len(stop.share)))
+            raised = (one for one in tracker.excursions.open[row] if one.detected)
+            level = next((one.usual + max(one.growth.values(), default=0) for one in raised), level)
+        expected = stop.share * np.exp(level + self._weekdays(stop.started, stop.started + np.arange(len(stop.share))))
         spread = self._spread(tracker.noise_by_day[stop.started, row])
         return Episode(self.series, "drop", stop.started, stop.detected, stop.ended, expected, spread)
 
-    def changes(self, raised: list[Excursion]) -> dict[int, Episode]:
-        """The episodes by first day. A jump that comes back each week is one episode."""
-        episodes = {one.started: self._change(one, one.detected) for one in raised if one.detected}
+    def changes(self, raised: list[Excursion], extra: list[tuple[WeeklyRise, int]]) -> list[Episode]:
+        """The episodes of excursions, stops and `extra` runs. What comes back each week is one episode."""
+        episodes = [*{one.started: self._change(one, one.detected) for one in raised if one.detected}.values()]
+        episodes += map(self.drop, self.stops)
+        logs, days = np.log(np.where(self.values > 0, self.values, np.nan)), np.arange(len(self.values))
+        for rise, detected in extra:
+            episodes = self._with_weekly(episodes, rise, detected, logs, np.zeros(len(days)))
         for one in sorted(raised, key=lambda one: one.started):
-            if one.sign < 0 or one.ended is None or one.started not in episodes:
-                continue
-            usual = one.usual + self.tracker.weekday[self._week_of(one.started, np.arange(len(self.values))), self.row]
-            excess = np.log(np.where(self.values > 0, self.values, np.nan)) - usual
-            if rise := weekly_rise(excess, one.started, one.ended):
-                first = episodes[one.started]
-                episodes = {day: other for day, other in episodes.items() if not _is_part_of(rise, other, excess)}
-                episodes[one.started] = self._weekly(first, rise, np.exp(usual), list(episodes.values()))
+            first = next((e for e in episodes if e.started == one.started and e.expected[0] > 0), None)
+            if one.sign > 0 and one.ended is not None and first:
+                usual = one.usual + self._weekdays(one.started, days)
+                if rise := weekly_rise(logs - usual, one.started, one.ended):
+                    episodes = self._with_weekly(episodes, rise, first.detected, logs - usual, np.exp(usual))
         return episodes
 
-    def _weekly(self, first: Episode, rise: WeeklyRise, usual: np.ndarray, others: list[Episode]) -> Episode:
-        """The episode of a weekly rise, which has no excess on the week's other days."""
+    def _with_weekly(
+        self, episodes: list[Episode], rise: WeeklyRise, detected: int, excess: np.ndarray, usual: np.ndarray
+    ) -> list[Episode]:
+        """The episodes, with a weekly rise in place of its parts. It has no excess on the week's other days."""
+        detected = min([detected, *(one.detected for one in episodes if one.started == rise.started)])
+        others = [one for one in episodes if one.started != rise.started and not _is_part_of(rise, one, excess)]
         ended = self.last_run if rise.ended is None else rise.ended
-        days = np.arange(rise.started, len(self.values) if ended is None else ended + 1)
+        days = self._days(rise.started, ended)
         healthy = np.nan_to_num(self.values)
-        for other in sorted([*others, *map(self.drop, self.stops)], key=lambda other: -other.started):
+        for other in sorted(others, key=lambda other: -other.started):
             if other.started > rise.started:
                 healthy[other.started :][: len(other.expected)] = other.expected
+            else:  # an earlier rise must not expect a run where none was due
+                not_due = days[rise.falls_on(days) & (usual[days] == 0)] - other.started
+                other.expected[not_due[not_due < len(other.expected)]] = 0
         is_risen = rise.falls_on(days) & (healthy[days] > 0)
         kind: Kind = "step" if is_risen.sum() > SPIKE_RUNS else "spike"
-        return replace(first, kind=kind, ended=ended, expected=np.where(is_risen, usual[days], healthy[days]))
+        expected = np.where(is_risen, usual[days], healthy[days])
+        spread = self._spread(self.tracker.noise_by_day[rise.started, self.row])
+        return [*others, Episode(self.series, kind, rise.started, detected, ended, expected, spread)]
 
     def _change(self, excursion: Excursion, detected: int) -> Episode:
         started = excursion.started
         rest = next((day for day in self.rests if day >= detected), None) if excursion.sign > 0 else None
         ended = min((day for day in (excursion.ended, rest, self.last_run) if day is not None), default=None)
-        days = slice(started, len(self.values) if ended is None else ended + 1)
+        days = self._days(started, ended)
         actual = self.values[days]
-        usual = np.exp(excursion.usual + self._weekdays(started, len(actual)) + self.tracker.habit[days, self.row])
+        usual = np.exp(excursion.usual + self._weekdays(started, days) + self.tracker.habit[days, self.row])
         if growth := excursion.growth:
-            usual *= np.exp(np.interp(np.arange(days.start, days.stop), list(growth), list(growth.values())))
+            usual *= np.exp(np.interp(days, list(growth), list(growth.values())))
         ran = actual > 0
         share = ran.astype(float)
         for stop in self.stops:
-            if started < stop.started < days.stop:
+            if started < stop.started < started + len(days):
                 missed = share[stop.started - started :][: len(stop.share)]
                 missed += stop.share[: len(missed)]
         kind = _kind(excursion, np.log(actual[ran] / usual[ran]), len(actual))
         return Episode(self.series, kind, started, detected, ended, usual * share, self._spread(excursion.noise))
 
-    def _weekdays(self, started: int, days: int) -> np.ndarray:
-        """The weekly rhythm as it was known at the start, since an incident may bend it."""
-        return self.tracker.weekday[self._week_of(started, np.arange(started, started + days)), self.row]
+    def _days(self, started: int, ended: int | None) -> np.ndarray:
+        return np.arange(started, len(self.values) if ended is None else ended + 1)
 
-    @staticmethod
-    def _week_of(started: int, days: np.ndarray) -> np.ndarray:
-        return started - started % 7 + days % 7
+    def _weekdays(self, started: int, days: np.ndarray) -> np.ndarray:
+        """The weekly rhythm on some days, as it was known at an incident's start, since the incident may bend it."""
+        return self.tracker.weekday[started - started % 7 + days % 7, self.row]
 
     def _spread(self, noise: float) -> float:
         return math.exp(min(math.hypot(JUMP_SIZE, JUMP_NOISES * noise) * self.tracker.strictness, 20))
@@ -185,8 +188,9 @@ def _is_part_of(rise: WeeklyRise, episode: Episode, excess: np.ndarray) -> bool:
     if episode.started < rise.started or not rise.falls_on(days).all():
         return False
     if rise.ended is None or episode.started <= rise.ended:
-        return bool(excess[episode.started] < np.nanmax(excess[rise.started :][: rise.length]) + JUMP_SIZE)
-    return bool(episode.started <= rise.ended + 28 and abs(excess[episode.started]) < JUMP_SIZE)
+        opening = np.arange(rise.started, min(rise.started + 7, episode.started))
+        return bool(excess[episode.started] < np.nanmax(excess[opening[rise.falls_on(opening)]]) + JUMP_SIZE)
+    return episode.started <= rise.ended + 28 and not abs(excess[episode.started]) >= JUMP_SIZE
 
 
 def _kind(excursion: Excursion, excess: np.ndarray, days: int) -> Kind:

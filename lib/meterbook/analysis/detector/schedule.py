@@ -11,6 +11,7 @@ from meterbook.analysis.detector.calendars import MONTH, Calendars
 RECORD_DAYS = 192  # how long a calendar's hits and misses are remembered; the counts fit in a byte
 SETTLING_DAYS = 14  # a newcomer that stops within this time was a one-off
 SURELY_NEW_DAYS = 35  # longer than any monthly job waits
+DORMANT_DAYS = 100  # longer than any quarterly job waits
 MAYBE_NEW_DAYS = 7
 CONFIRMING_RUNS = 3
 TRIAL_RUNS = 14
@@ -23,7 +24,7 @@ class Timetables:
 
     calendar: np.ndarray
     likely: np.ndarray  # it predicts a run, and has seldom been wrong
-    misses_to_raise: np.ndarray  # how many missing runs make an incident, or 0 if no run can be counted on
+    due: np.ndarray  # the run can be counted on, so that its absence is an incident
 
 
 @dataclass(frozen=True)
@@ -61,15 +62,16 @@ def timetables(values: np.ndarray, calendars: Calendars) -> Timetables:
         np.minimum(best_against, errors | (predicted | (hits == 0)) * np.uint8(255), out=best_against)
 
     record, lapses = kept.astype(np.int16), broken.astype(np.int16)
-    agreed = (best < best_against) & (best <= 2 * record + 1)
-    likely = agreed & (lapses <= 1) & (record >= 1 + 2 * lapses)
+    likely = (best < best_against) & (best <= 2 * record + 1) & (lapses <= 1) & (record >= 1 + 2 * lapses)
     # Two runs on the same day of the month, and none besides, are unlikely to be chance.
     needed = np.where(calendars.period < 7, 6, 2).astype(np.int16)[chosen]
     needed[(calendars.period == MONTH)[chosen] & (best <= 1)] = 1
     # Among so many calendars, one may fit a few runs by luck. It will leave others unexplained.
     punctual = likely & (record >= needed * (1 + lapses)) & (record // 2 + 1 >= best) & (age >= 7)
-    fairly_punctual = agreed & ~punctual & (lapses > 1) & (record >= 12 * lapses)
-    return Timetables(chosen.T, likely.T, (punctual + fairly_punctual * np.uint8(3)).T)
+    # One stray run does not make the next like day due.
+    older, oldest = (np.take_along_axis(calendars.like_days[:, nth], chosen, axis=1) for nth in (1, 2))
+    is_stray = np.take_along_axis(idle, older, axis=0) & np.take_along_axis(idle, oldest, axis=0)
+    return Timetables(chosen.T, likely.T, (punctual & ~is_stray).T)
 
 
 def _trailing_count(flags: np.ndarray) -> np.ndarray:
@@ -89,7 +91,7 @@ def find_launches(row: np.ndarray) -> list[tuple[int, int]]:
     launches = []
     for last, first in pairwise([-1, *np.flatnonzero(row > 0)[: TRIAL_RUNS + 1].tolist()]):
         waited = np.count_nonzero(row[last + 1 : first] == 0) if first - last > MAYBE_NEW_DAYS else 0
-        if last < 0 and waited >= SURELY_NEW_DAYS:
+        if waited >= (SURELY_NEW_DAYS if last < 0 else DORMANT_DAYS):
             launches.append((first, first))
             continue
         if waited < MAYBE_NEW_DAYS or 0 in row[first : first + CONFIRMING_RUNS].tolist():
@@ -112,9 +114,7 @@ def find_rests(row: np.ndarray, regular: np.ndarray) -> list[int]:
     return runs[(pauses >= 2 * usual + REST_DAYS) & ~kept].tolist()
 
 
-def find_stops(
-    row: np.ndarray, misses_to_raise: np.ndarray, chosen: np.ndarray, calendars: Calendars, is_new: bool
-) -> list[Stop]:
+def find_stops(row: np.ndarray, due: np.ndarray, chosen: np.ndarray, calendars: Calendars, is_new: bool) -> list[Stop]:
     """The stops of one series that miss a due run, or far outlast its usual pauses."""
     runs, idle = np.flatnonzero(row > 0), np.flatnonzero(row == 0)
     following = np.append(runs[1:], len(row))
@@ -123,7 +123,7 @@ def find_stops(
     longest = np.maximum.accumulate(np.append(0, pauses[:-1]))
     patience = np.maximum(2 * longest + 2, 6)
     overlong = set((8 + np.flatnonzero((pauses > patience)[8:])).tolist())
-    missed = idle[misses_to_raise[idle] > 0][::-1]
+    missed = idle[due[idle]][::-1]
     first_missed = dict(zip((np.searchsorted(runs, missed) - 1).tolist(), missed.tolist(), strict=True))
 
     found = []
@@ -135,7 +135,7 @@ def find_stops(
         if (day := first_missed.get(run)) and not _is_monthly_pause(row, day, last, chosen[day], calendars):
             share = _due_runs(row, day, resumed, chosen[day], calendars) * (row[day:resumed] == 0)
             absent = day + np.flatnonzero(share)
-            needed = max(misses_to_raise[day], 2 if _runs_on_working_days(row, day, calendars) else 1)
+            needed = 2 if _runs_on_working_days(row, day, calendars) else 1
             if len(absent) >= needed:
                 alarms.append((int(absent[needed - 1]), day, share))
         if run in overlong:

@@ -1,13 +1,12 @@
 """The day-by-day tracker, which judges all series at once against what was known the day before."""
 
-import math
 import statistics
 
 import numpy as np
 
 from meterbook.analysis.detector import precedents
 from meterbook.analysis.detector.calendars import Calendars
-from meterbook.analysis.detector.excursions import BRIEF_DAYS, NEVER, RECOVERED_WITHIN, Excursion, Excursions
+from meterbook.analysis.detector.excursions import BRIEF_DAYS, COLLAPSE, NEVER, RECOVERED_WITHIN, Excursion, Excursions
 from meterbook.analysis.detector.habits import Habits
 from meterbook.analysis.detector.known import mean_of_known
 from meterbook.analysis.detector.levels import WARM_UP_RUNS, Baseline, Levels
@@ -16,12 +15,11 @@ from meterbook.analysis.detector.precedents import BURST_DAYS, CALM_DAYS, Reset,
 from meterbook.analysis.detector.weekdays import weekday_effects
 
 # Sizes are logs of ratios. Each test asks for a size that matters and for a multiple of the noise.
-JUMP_SIZE, JUMP_NOISES = 0.38, 3.8
+JUMP_SIZE, JUMP_NOISES = 0.38, 4.0
 RISE_SIZE, RISE_CERTAINTY = 0.26, 3.4
 CLEAR_SIZE, CLEAR_NOISES, CLEAR_DAYS = 0.14, 3.5, 7  # a smaller step counts on a series that was this smooth
 FALL_SIZE, FALL_NOISES = 0.35, 3.2
 HABIT_SIZE, HABIT_NOISES = 0.25, 2.0
-COLLAPSE = math.log(10)
 ROUGH_NOISE = 0.12
 WANDER_DAYS = 100  # a rough series wanders, so a slow change must last a day for each 0.01 of further noise
 SAME_MOVE_DAYS = 35  # a slow rise this soon after the last is the same incident going on
@@ -43,7 +41,7 @@ class Tracker:
         self._habits = Habits(calendars, series)
         self._healthy = np.full((WINDOW_DAYS + days, series), np.nan)  # offset by WINDOW_DAYS
         self._last_ordinary = np.zeros(series, dtype=int)
-        self._values, self._likely, self._calendars = values, likely, calendars
+        self._values, self._likely = values, likely
         self._resets: list[list[Reset]] = [[] for _ in range(series)]
         self._first_run = (values > 0).argmax(axis=1)
         self.strictness = 1 / sensitivity
@@ -56,7 +54,7 @@ class Tracker:
         judged = ran & ~young
         if any_young := young.any():
             # A weekly or monthly job cannot wait for seven runs. Keeping a timetable vouches for it.
-            seasoned = (levels.runs >= 4) & (day - self._first_run >= 28)
+            seasoned = (levels.runs >= 4) & (day - self._first_run >= 28) & np.isnan(self.logs[day - 1])
             judged |= young & (seasoned | (self._likely[:, day] & (levels.runs >= 2)))
         habitual = self._apply_habits(day, judged)
         logs = logs - self.habit[day]
@@ -140,19 +138,14 @@ class Tracker:
                 self._raise(top, day)
                 self.excursions.review_run[row] = top.review_run
             return
-        noise, runs = levels.noise[row], levels.runs[row]
         usual = self._usual_level(row, day, baseline.since, baseline.level)
-        excursion = Excursion(
-            row, sign, started=day, baseline=baseline, noise=noise, size=size, first_run=runs, moved=day, usual=usual
-        )
+        excursion = Excursion(row, sign, day, baseline, levels.noise[row], size, day, usual, first_run=levels.runs[row])
         if sign < 0:
             excursion.review_run = excursion.first_run + self._runs_to_believe_a_fall(row, day) - 1
             if size > max(COLLAPSE, 6 * excursion.noise) and self._may_collapse(row, day):
                 self._raise(excursion, day)
         elif top and top.sign < 0 and not stark and self._recovers(top, day, log):
             excursion.review_run = excursion.first_run + 2
-        elif self._may_be_first_fee(row, day):
-            excursion.review_run = excursion.first_run + 1
         elif stark:
             excursion.detected = day
         else:
@@ -217,11 +210,6 @@ class Tracker:
         """Whether nearly nothing is unlike the series' recent days, as well as unlike its level."""
         recent = self._values[row, max(day - 7, 0) : day]
         return self.levels.runs[row] > 14 and not (recent < 3 * self._values[row, day]).any()
-
-    def _may_be_first_fee(self, row: int, day: int) -> bool:
-        """Whether this is the first 1st of a month that the series has seen. Monthly fees fall on the 1st."""
-        starts = self._calendars.month_start
-        return bool(starts[day]) and not (self._values[row, :day][starts[:day]] > 0).any()
 
     def _close_on_recovery(self, row: int, day: int, log: float) -> None:
         ended = int(self.excursions.last_away[row])
@@ -318,19 +306,7 @@ class Tracker:
         started = max(day - age, (closed[-1].ended or 0) + 1 if closed else 0, top.started + 1 if top else 0)
         started = min(started, day)
         started += int((self._values[row, started : day + 1] > 0).argmax())
-        excursion = Excursion(
-            row,
-            sign,
-            started=started,
-            baseline=baseline,
-            noise=levels.noise[row],
-            size=abs(reached - usual),
-            first_run=levels.runs[row],
-            moved=day,
-            usual=usual,
-            gradual=True,
-            is_ramp=bool(onsets.is_ramp[nth]),
-            detected=day,
-        )
+        excursion = Excursion(row, sign, started, baseline, levels.noise[row], abs(reached - usual), day, usual)
+        excursion.gradual, excursion.is_ramp, excursion.detected = True, bool(onsets.is_ramp[nth]), day
         levels.reset_to(row, Baseline(reached, reached, steady_runs=5, since=day))
         self.excursions.push(excursion, day)

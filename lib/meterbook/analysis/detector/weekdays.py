@@ -27,8 +27,7 @@ def _effects(logs: np.ndarray) -> np.ndarray:
     departures = np.full((series, WEEKS + weeks, 7), np.nan)
     departures[:, WEEKS:] = by_week - median_of_known(by_week)[..., None]
     earlier = sliding_window_view(departures[:, :-1], WEEKS, axis=1)
-    known = (~np.isnan(departures)).astype(np.int8)
-    seen = np.sum([known[:, back : back + weeks] for back in range(WEEKS)], axis=0, dtype=np.int8)
+    seen = np.count_nonzero(~np.isnan(earlier), axis=-1)
     effects = np.where(seen >= 2, median_of_known(earlier), np.nan)
 
     # A weekday's change from one week to the next is noise, whatever its effect.

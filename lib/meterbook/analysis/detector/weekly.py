@@ -1,27 +1,29 @@
-"""Weekly rises: a jump that comes back on the same weekdays, as when machines are no longer turned off at weekends."""
+"""Weekly rises: a cost that comes back on the same weekdays, as when machines are no longer turned off at weekends."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from meterbook.analysis.detector.known import median_of_known
 from meterbook.analysis.detector.precedents import ALIKE
 
 LONGEST_DAYS = 5
 WEEKS_BEFORE = 3  # in a shorter history, the jump may be a rhythm that the series always had
+TIMETABLE_WEEKS = 4
 
 
 @dataclass(frozen=True)
 class WeeklyRise:
-    """A lasting rise on `length` days of each week. `ended` is the last of them, or None while it goes on."""
+    """A lasting rise on some days of each week. `ended` is the last of them, or None while it goes on."""
 
     started: int
-    anchor: int  # the first of those days in the first week, which may have passed before the rise began
-    length: int
     ended: int | None
+    weekdays: np.ndarray  # day indexes modulo 7
 
     def falls_on(self, days: np.ndarray) -> np.ndarray:
-        return (days - self.anchor) % 7 < self.length
+        return np.isin(days % 7, self.weekdays)
 
 
 def weekly_rise(excess: np.ndarray, started: int, ended: int) -> WeeklyRise | None:
@@ -42,4 +44,35 @@ def weekly_rise(excess: np.ndarray, started: int, ended: int) -> WeeklyRise | No
         return None
     is_over = ~(after > size / 2)
     is_over[-1] = after[-1] <= size / 2  # the last week may not be known yet
-    return WeeklyRise(started, anchor, length, ended + 7 * int(is_over.argmax()) if is_over.any() else None)
+    last = ended + 7 * int(is_over.argmax()) if is_over.any() else None
+    return WeeklyRise(started, last, (anchor + np.arange(length)) % 7)
+
+
+def extra_runs(row: np.ndarray) -> Iterator[tuple[WeeklyRise, int]]:
+    """The rises on weekdays that used to cost nothing, each with the day on which it was sure."""
+    span = 7 * TIMETABLE_WEEKS
+    if len(row) <= 7 * WEEKS_BEFORE:
+        return
+    weeks = sliding_window_view(np.r_[np.full(span, np.nan), row[:-1]], span).reshape(len(row), -1, 7)
+    # By day, what the weeks before it say of its own weekday and of the six that follow.
+    runs, pauses = (weeks > 0).sum(axis=1), (weeks == 0).sum(axis=1)
+    is_due = runs >= np.maximum(pauses, 2)
+    keeps_weekdays = np.where(is_due, pauses, runs).sum(axis=1) < is_due.sum(axis=1)
+    is_first = keeps_weekdays & (runs[:, 0] == 0) & (pauses[:, 0] >= WEEKS_BEFORE) & (row > 0)
+    for started in np.flatnonzero(is_first).tolist():
+        rise = WeeklyRise(started, None, (started + np.flatnonzero(~is_due[started])) % 7)
+        days = np.arange(started, len(row))
+        extra = days[rise.falls_on(days) & (row[days] > 0)]
+        # One stray run, or a job that moved to another day, is no rise.
+        fuller = (day for day in extra[1:] if (row[day - 6 : day + 1] > 0).sum() > is_due[started].sum())
+        if (detected := next(fuller, len(row))) > min(started + 7, len(row) - 1):
+            continue
+        # It is over once as many of its days as a week has have passed without a run.
+        quiet = np.add.reduceat(rise.falls_on(days) & (row[days] == 0), extra - started)
+        ended = next(iter(extra[(quiet >= len(rise.weekdays)) & (extra >= detected)].tolist()), None)
+        yield replace(rise, ended=ended), int(detected)
+        if ended is not None:
+            healthy = row.copy()
+            healthy[extra[extra <= ended]] = 0
+            yield from (later for later in extra_runs(healthy) if later[0].started > ended)
+        return

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from functools import cached_property, partial
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import pandas as pd
 
@@ -28,14 +28,6 @@ SMALL_SHARE, ALL_SMALL_SHARE = 0.005, 0.02
 DECISION_SHARE = 0.01
 COUNTED_MONTHS = 12
 Status = Literal["news", "small", "lasting", "move", "explained"]
-
-
-class LastingRise(NamedTuple):
-    name: str
-    owner: str | None
-    since: date
-    yearly_cost: Decimal
-    is_net: bool
 
 
 @dataclass(frozen=True)
@@ -68,17 +60,13 @@ class Listing:
         return _rises(incident.yearly_cost for incident in self.news)
 
     @property
-    def lasting(self) -> list[LastingRise]:
-        """The rises that are the new level, one for each name, dearest first."""
+    def lasting(self) -> list[tuple[Decimal, list[Incident]]]:
+        """The rises that are the new level, together by name, after their yearly cost. The dearest come first."""
         by_name: dict[str, list[Incident]] = {}
         for incident in self.having("lasting"):
             if (incident.yearly_cost or 0) > 0:
                 by_name.setdefault(incident.latest_name, []).append(incident)
-        rises = []
-        for name, own in by_name.items():
-            since, yearly_cost = min(i.started_on for i in own), _rises(i.yearly_cost for i in own)
-            rises.append(LastingRise(name, own[0].owner, since, yearly_cost, is_net=any(i.move for i in own)))
-        return sorted(rises, key=lambda rise: -rise.yearly_cost)
+        return sorted(((_rises(i.yearly_cost for i in own), own) for own in by_name.values()), key=lambda r: -r[0])
 
     @cached_property
     def _small(self) -> set[str]:
@@ -119,7 +107,7 @@ def _status(incident: Incident) -> Status:
 
 def _pace(incident: Incident) -> float:
     """What it has lately added to each day. A spike, or one that ended, adds nothing."""
-    pace = None if incident.kind == "spike" else incident.daily_excess_cost
+    pace = incident.daily_excess_cost
     return pace - incident.held_daily_cost if pace else 0
 
 

@@ -1,5 +1,6 @@
 """An incident: each episode of unusual cost once, with what it has cost."""
 
+import calendar
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from meterbook.analysis.detector import Episode
+from meterbook.analysis.detector.schedule import CONFIRMING_RUNS
 from meterbook.model.money import cents
 from meterbook.model.verdicts import Verdict
 from meterbook.questions.incidents.causes import Cause, Window
@@ -52,8 +54,8 @@ class Trace:
         return np.nan_to_num(self.own - self.expected)
 
     def ratio(self, days: slice) -> float | None:
-        """The median of actual over expected, on some of the days on which anything was expected."""
-        judged = np.flatnonzero(self.expected > 0)[days]
+        """The median of actual over expected, on some of the days on which another amount was expected."""
+        judged = np.flatnonzero((self.expected > 0) & (self.own != self.expected))[days]
         return float(np.median(self.actual[judged] / self.expected[judged])) if len(judged) else None
 
     @cached_property
@@ -173,6 +175,14 @@ class Incident:
         return (self.latest_ratio if self.kind == "ramp" else self.stepped_ratio) or self.opening_ratio
 
     @property
+    def new_weekdays(self) -> list[str]:
+        """The weekdays that used to cost nothing, if its excess lies on those alone."""
+        risen = self.trace.frame()[self.trace.excess != 0]
+        if self.kind == "new" or risen.expected.any():
+            return []
+        return [calendar.day_name[weekday] for weekday in sorted(set(risen.day.dt.day_of_week))]
+
+    @property
     def is_fall(self) -> bool:
         return self.actual < self.expected
 
@@ -221,9 +231,10 @@ class Incident:
     @property
     def daily_excess_cost(self) -> float | None:
         """The pace of an open incident, at its latest level, over whole weeks or cycles where it is old enough."""
-        if self.ended_on or not self.cost_trace:
+        if self.ended_on or not (trace := self.cost_trace) or self.kind == "spike":
             return None
-        trace = self.cost_trace
+        if self.kind == "new" and np.count_nonzero(trace.excess) < CONFIRMING_RUNS:
+            return None  # it may be a one-off
         days = (trace.first_day - self.started_on).days + len(trace.actual)
         if self.kind == "step" and trace.last_level is not None:
             days = len(trace.actual) - trace.last_level[0]
@@ -236,8 +247,7 @@ class Incident:
 
     @property
     def yearly_cost(self) -> Decimal | None:
-        pace = None if self.kind == "spike" else self.daily_excess_cost
-        return None if pace is None else cents(pace * 365)
+        return None if (pace := self.daily_excess_cost) is None else cents(pace * 365)
 
     def window(self, as_of: date) -> Window:
         """The days to look at for its cause. A ramp shows best at its top, and anything else at its start."""

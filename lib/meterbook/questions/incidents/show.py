@@ -1,5 +1,7 @@
 """Incidents in words: what happened, why, and what it has cost."""
 
+from decimal import Decimal
+
 import pandas as pd
 
 from meterbook.display import words
@@ -32,7 +34,7 @@ METHOD = (
 
 def finding(incident: Incident, listing: Listing) -> Finding:
     scope, is_decision = listing.scope, listing.needs_decision(incident)
-    headline = what_happened(incident, scope) + (f": {money_so_far(incident, scope)}" if incident.cost_trace else "")
+    headline = what_happened(incident, scope) + (f": {_money_so_far(incident, scope)}" if incident.cost_trace else "")
     if incident.move:
         headline += f". {_moved(incident)}"
     if saving := _saving(incident, scope):
@@ -53,7 +55,7 @@ def finding(incident: Incident, listing: Listing) -> Finding:
         monthly_cost=listing.monthly_cost(incident),
         yearly_cost=incident.yearly_cost,
         action=action if is_decision else None,
-        tradeoff="Stopping it gives up the extra work" if is_decision else None,
+        tradeoff="Whatever the extra spend buys would be given up" if is_decision else None,
         urgent=is_decision,
         is_shared=incident.sharing_teams > 1,
     )
@@ -112,14 +114,15 @@ def section(listing: Listing, counts: Counts, scope: Scope) -> Section:
 def background(listing: Listing) -> list[Block]:
     """What is no news: lasting rises, moves and small incidents."""
     money, lasting = Money.of(listing.scope), []
-    for rise in listing.lasting[:SHOWN_OTHERS]:
-        owner = f" Owner: {rise.owner}." if rise.owner else ""
-        net = ", not counting cost that only moved to it" if rise.is_net else ""
-        detail = f"It has cost more since {words.day(rise.since, year=True)}{net}.{owner}"
-        lasting.append(Item(rise.name, detail, f"{money.rough(rise.yearly_cost)}/year"))
+    for yearly_cost, rises in listing.lasting[:SHOWN_OTHERS]:
+        since = words.day(min(rise.started_on for rise in rises), year=True)
+        owner = f" Owner: {rises[0].owner}." if rises[0].owner else ""
+        net = ", not counting cost that only moved to it" if any(rise.move for rise in rises) else ""
+        detail = f"This is the extra cost of a rise that began on {since}{net}.{owner}"
+        lasting.append(Item(rises[0].latest_name, detail, f"{money.rough(yearly_cost)}/year"))
     if rest := listing.lasting[SHOWN_OTHERS:]:
-        yearly = money.rough(sum(rise.yearly_cost for rise in rest))
-        lasting.append(Item(words.count(len(rest), "other"), folded([rise.name for rise in rest], 4), f"{yearly}/year"))
+        names, yearly = [rises[0].latest_name for _, rises in rest], money.rough(sum(cost for cost, _ in rest))
+        lasting.append(Item(words.count(len(rest), "other"), folded(names, 4), f"{yearly}/year"))
     # A move has two sides, and is told from the one that gained, where the report has it.
     moves = listing.having("move")
     told = {other for i in listing.incidents if i.move and not i.is_fall for other in i.move.others}
@@ -184,6 +187,8 @@ def what_happened(incident: Incident, scope: Scope) -> str:
         return f"{name} began to spend on {when}"
     if incident.kind == "drop":
         return f"{subject} dropped to nothing on {when}"
+    if weekdays := incident.new_weekdays:
+        return f"{name} began to spend on {words.listed([f'{day}s' for day in weekdays])} too, starting on {when}"
     if incident.kind == "ramp" and (latest := incident.latest_ratio):
         return f"{subject} {'climbed' if latest > 1 else 'sank'} to {words.times(latest)} {usual}, starting on {when}"
     if stepped := incident.stepped_ratio:
@@ -216,7 +221,7 @@ def _saving(incident: Incident, scope: Scope) -> str | None:
     return f"It saves about {Money.of(scope).about(-pace)} a day"
 
 
-def money_so_far(incident: Incident, scope: Scope) -> str:
+def _money_so_far(incident: Incident, scope: Scope) -> str:
     excess, so_far = incident.excess_cost or ZERO, "" if incident.ended_on else " so far"
     if incident.kind == "new":
         return f"{Money.of(scope).exact(excess)}{so_far}"
@@ -258,20 +263,26 @@ def standing(incident: Incident) -> str | None:
     return text + (f": {verdict.note}" if verdict.note else "")
 
 
-def details(incident: Incident, scope: Scope) -> str:
-    state = f"ended {words.day(incident.ended_on)}" if incident.ended_on else "still open"
-    parts = [standing(incident), f"{incident.kind.capitalize()}, {state}"]
-    if incident.move and not incident.is_move:
-        parts.append(_moved(incident))
-    parts.append(_saving(incident, scope))
+def details(incident: Incident, scope: Scope, with_amount: bool = False) -> str:
+    """How it stands, what it costs and why. A list gives the period's amount beside this, and a chart within it."""
+    money, excess = Money.of(scope), incident.recent_excess(scope.since)
+    parts = [standing(incident)]
+    if with_amount and excess:
+        parts.append(f"It cost {_than_usual(excess, money)} {words.since(scope)}")
     if incident.held_daily_cost:
         parts.append("Only its climb in the last quarter counts as excess")
+    if incident.started_on < scope.since and incident.excess_cost:
+        parts.append(f"Since it began, it has cost {_than_usual(incident.excess_cost, money)}")
+    if incident.ended_on:
+        parts.append(f"It ended on {words.day(incident.ended_on)}")
+    elif (incident.yearly_cost or 0) > 0:
+        parts.append(f"If it goes on, it will add {money.rough(incident.yearly_cost)} a year")
+    else:
+        parts.append(_saving(incident, scope) or "It has not ended yet")
+    if incident.move and not incident.is_move:
+        parts.append(_moved(incident))
     if incident.causes:
         parts.append(f"Likely cause: {likely_cause(incident, scope)}")
-    if (incident.yearly_cost or 0) > 0:
-        parts.append(f"{Money.of(scope).rough(incident.yearly_cost)} a year if it goes on")
-    if incident.started_on < scope.since and incident.excess_cost:
-        parts.append(f"{Money.of(scope).signed(incident.excess_cost)} since it began")
     if incident.owner:
         parts.append(f"Owner: {incident.owner}")
     if incident.sharing_teams > 1:
@@ -279,3 +290,7 @@ def details(incident: Incident, scope: Scope) -> str:
     if incident.is_part:
         parts.append("The amounts are this team's part")
     return " ".join(words.sentence(part) for part in parts if part)
+
+
+def _than_usual(excess: Decimal, money: Money) -> str:
+    return f"{money.rough(abs(excess))} {'more' if excess > 0 else 'less'} than usual"

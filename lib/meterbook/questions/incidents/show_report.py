@@ -28,7 +28,7 @@ from meterbook.model.findings import ranked
 from meterbook.model.scope import Scope
 from meterbook.model.verdicts import Verdict
 from meterbook.questions.incidents import show
-from meterbook.questions.incidents.compute import Counts, Listing
+from meterbook.questions.incidents.compute import DECISION_SHARE, Counts, Listing
 from meterbook.questions.incidents.incident import Incident
 
 CHARTED = 24
@@ -42,7 +42,7 @@ def opening(listing: Listing | None, unmatched: Sequence[Verdict], scope: Scope,
     findings = []
     if listing:
         findings = ranked([show.finding(incident, listing) for incident in listing.news])
-        blocks += [_stats(listing, scope), *decisions(findings, scope)]
+        blocks += [_stats(listing, scope), *decisions(findings, scope, _why_no_decision(listing))]
     if unmatched:
         names = folded([verdict.id or f"{verdict.name} on {verdict.started_on}" for verdict in unmatched], 5)
         blocks.append(Text(f"These verdicts fit no incident up to this {scope.period.noun}: {names}.", "warning"))
@@ -57,18 +57,25 @@ def _claim(listing: Listing, scope: Scope) -> str:
     if not listing.excess:
         return f"{claim}; {show.what_happened(news[0], scope)}" if news[0].signal == "cost" else claim
     claim += f", {Money.of(scope).rough(listing.excess)} in excess"
-    return f"{claim}; {news[0].name} costs most" if len(news) > 1 else claim
+    return f"{claim}; {news[0].latest_name} is the largest" if len(news) > 1 else claim
+
+
+def _why_no_decision(listing: Listing) -> str:
+    if not listing.excess:
+        return ""
+    largest = show.what_happened(listing.news[0], listing.scope)
+    return f"{largest}. No rise that is still going on adds over {words.percent(DECISION_SHARE)} to a month's spend."
 
 
 def _stats(listing: Listing, scope: Scope) -> Stats:
-    news = listing.news
-    stats = [
-        Stat("Unexplained", f"{len(news):,}", f"{sum(not i.ended_on for i in news):,} still open"),
-        Stat("Explained", f"{len(listing.having('explained')):,}", "have a verdict"),
-    ]
+    news, money = listing.news, Money.of(scope)
+    stats = [Stat("Incidents", f"{len(news):,}", f"{sum(not i.ended_on for i in news):,} still open")]
+    if explained := listing.having("explained"):
+        stats.append(Stat("Already explained", f"{len(explained):,}", "not counted here"))
     if listing.excess:
-        stats.append(Stat("Excess cost", Money.of(scope).exact(listing.excess), words.since(scope)))
-        stats.append(Stat("If nobody acts", Money.of(scope).rough(listing.yearly_cost), "a year"))
+        stats.append(Stat("Excess cost", money.rough(listing.excess), words.since(scope)))
+    if listing.yearly_cost:
+        stats.append(Stat("If nobody acts", money.rough(listing.yearly_cost), "more a year"))
     return Stats(stats)
 
 
@@ -85,19 +92,17 @@ def details(listing: Listing, resources: Mapping[int, str]) -> Section:
         )
     cards: list[list[Block]] = []
     for position, incident in enumerate(charted(listing)):
-        parts = [show.money_so_far(incident, scope)] if incident.cost_trace else []
-        if parts and incident.started_on < scope.since:
-            parts = [f"{Money.of(scope).signed(incident.recent_excess(scope.since))} {words.since(scope)}"]
-        parts.append(show.details(incident, scope))
-        parts += [f"Resource: {resources[position]}"] if position in resources else []
+        parts = [show.details(incident, scope, with_amount=True)]
+        if position in resources:
+            parts.append(f"Most of it comes from {resources[position]}")
         if incident.also:
-            parts.append(f"Also seen in {words.listed([show.MEASURES[one.signal] for one in incident.also])}")
-        parts.append(f"Raised on {words.day(incident.detected_on)}. Id {incident.id}")
+            parts.append(f"It also shows in {words.listed([show.MEASURES[one.signal] for one in incident.also])}")
+        parts.append(f"It was raised on {words.day(incident.detected_on)}, with the id {incident.id}")
         cards.append([chart(incident, scope), Text(" ".join(map(words.sentence, parts)), "absent")])
     blocks: list[Block] = [Columns(cards)]
     if len(listed) > CHARTED:
         blocks.append(Text(f"incidents.csv lists {len(listed) - CHARTED:,} smaller ones too."))
-    method = "The band is what the series' own history led us to expect. To explain an incident, give its id a verdict."
+    method = "The blue band is the usual range. To mark an incident as explained, list its id under verdicts."
     return Section([*blocks, *show.background(listing), Text(method, "method")])
 
 
@@ -138,6 +143,8 @@ def statistics(counts: Counts, scope: Scope) -> Section:
     blocks: list[Block] = [Text(f"{title}. The typical one was raised {when}.", "lead")]
     blocks.append(show.counts_table(counts.by_month, scope))
     for by, frame in counts.tallies.items():
+        if len(frame) < 2:
+            continue
         fields = [
             text_field(f"By {by}", "group"),
             number_field("Incidents", "incidents", words.number),
