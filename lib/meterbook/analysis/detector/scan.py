@@ -128,8 +128,8 @@ class _EpisodeBuilder:
             first = next((e for e in episodes if e.started == one.started and e.expected[0] > 0), None)
             if one.sign > 0 and one.ended is not None and first:
                 usual = one.usual + self._weekdays(one.started, days)
-                if rise := weekly_rise(logs - usual, one.started, one.ended):
-                    episodes = self._with_weekly(episodes, rise, first.detected, logs - usual, np.exp(usual))
+                if weekly := weekly_rise(logs - usual, one.started, one.ended):
+                    episodes = self._with_weekly(episodes, weekly, first.detected, logs - usual, np.exp(usual))
         return episodes
 
     def _with_weekly(

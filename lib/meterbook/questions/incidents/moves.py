@@ -108,7 +108,7 @@ def _mirrors(before: np.ndarray, after: np.ndarray, row: int, labels: np.ndarray
     same_service, same_team, _ = is_same.T
     shares_service, shares_team, shares_word = (is_same & is_named).T
     ran, runs = (before > 0).any(axis=1), (after[:, -7:] > 0).any(axis=1)
-    begins_or_ends = ~(ran & runs)
+    begins_or_ends = ~np.asarray(ran & runs)
     replaces = begins_or_ends & begins_or_ends[row]
     # Cost stays within its service, unless the service itself is renamed: one series ends and another begins.
     is_possible = (same_service | replaces) & (ran | (after > 0).any(axis=1))
