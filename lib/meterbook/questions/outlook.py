@@ -50,15 +50,15 @@ def section(data: Dataset) -> Section:
         columns=["month", "forecast", "low", "high", "actual", "within_range"],
     )
     if errors := [trial.error for trial in outlook.record if trial.error is not None]:
-        held = f"The range held in {record.within_range.sum()} of {words.count(len(record), 'past month')}"
+        held = f"the range held in {record.within_range.sum()} of {words.count(len(record), 'past month')}"
         fields = [
             text_field("Month", "month", lambda month: Month.parse(month).title),
             number_field("Forecast", "forecast", money.rough),
             number_field("Outcome", "actual", money.rough),
             text_field("In range", "within_range", lambda within: "Yes" if within else "No"),
         ]
-        blocks.append(Text(f"{held}, with a typical error of {words.percent(median(errors))}", "heading"))
-        blocks.append(table_of(record[::-1].head(6), fields, most=6))
+        blocks.append(Text(f"Forecasts were typically {words.percent(median(errors))} off, and {held}", "heading"))
+        blocks.append(table_of(record[::-1], fields, most=len(record)))
     rows = [
         {"period": name, "first_day": e.first_day, "last_day": e.last_day, **_figures(e)} for name, e in given.items()
     ]
