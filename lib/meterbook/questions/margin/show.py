@@ -214,16 +214,16 @@ def _draw(margin: Margin, history: pd.DataFrame, scope: Scope, width: int) -> An
     assert outlook
     # A night that ran hours late would flatten the trend, so it is drawn at the floor, as an arrow.
     floor = min(history.typical.min(), 0) - 0.15 * max(history.typical.abs().max(), 1)
-    points = history.assign(slack=history.margin_minutes.clip(lower=floor))
+    points = history.assign(slack=history.margin_minutes.clip(lower=floor), is_below=history.margin_minutes < floor)
     breach_date = None if margin.down_since else margin.breach_date
     reach = pd.Series(
         [history.day.iloc[0], pd.Timestamp((outlook.latest or breach_date) if breach_date else scope.as_of)]
     )
     x = charts.time_axis(reach, width)
     y = alt.Y("slack:Q", title="Minutes of slack", axis=alt.Axis(tickCount=5), scale=alt.Scale(domainMin=floor))
-    nights = charts.plot(points[["day", "slack"]]).mark_point(filled=True, color=charts.GREY, opacity=0.8)
-    shape = alt.when(alt.datum.slack > floor).then(alt.value("circle")).otherwise(alt.value("triangle-down"))
-    size = alt.when(alt.datum.slack > floor).then(alt.value(12)).otherwise(alt.value(45))
+    nights = charts.plot(points[["day", "slack", "is_below"]]).mark_point(filled=True, color=charts.GREY, opacity=0.8)
+    shape = alt.when(is_below=True).then(alt.value("triangle-down")).otherwise(alt.value("circle"))
+    size = alt.when(is_below=True).then(alt.value(45)).otherwise(alt.value(12))
     zero = charts.plot(pd.DataFrame({"slack": [0], "label": ["Deadline"]})).encode(y=y)
     layers = [
         nights.encode(x=x, y=y, shape=shape, size=size),
