@@ -12,6 +12,7 @@ import pandas as pd
 from meterbook.dataset import spending
 from meterbook.dataset.dataset import Dataset, once
 from meterbook.dataset.loading import load_dataset
+from meterbook.dataset.own_sql import run_sql
 from meterbook.dataset.rescoping import asked_again
 from meterbook.dataset.scoping import Latest
 from meterbook.display import words
@@ -137,6 +138,10 @@ class Book:
     ) -> Answer:
         """Cost over both periods, by day or by month. It takes the arguments of `costs`."""
         return self._asked(costs.trend, by=by, where=where, period=period, against=against)
+
+    def sql(self, query: str, **frames: pd.DataFrame) -> pd.DataFrame:
+        """The result of DuckDB's SQL over the tables `costs`, `runs` and `queries`, and over any frames by name."""
+        return run_sql(self._data, query, frames)
 
     def _asked(self, ask: Callable[[Dataset], Section], **arguments: Any) -> Answer:
         data = asked_again(self._data, **arguments)

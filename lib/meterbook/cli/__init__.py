@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from meterbook.cli import collect, impact, record, reports, send, sql, starting
+from meterbook.cli import collect, costs, impact, record, reports, send, sql, starting
 from meterbook.model.errors import MeterbookError
 from meterbook.version import __version__
 
@@ -13,6 +13,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for verb in (
     reports.demo,
     reports.run,
+    costs.costs,
     send.send,
     starting.check,
     starting.init,

@@ -58,7 +58,7 @@ def with_filter(section: Section, scope: Scope, is_follow_up: bool) -> Section:
     """The section, with the scope's filters named in its title, or in the opening sentence of a follow-up."""
     if not scope.where:
         return section
-    clauses = words.listed([clause for where in scope.where for pair in where.items() for clause in _clauses(*pair)])
+    clauses = filter_words(scope)
 
     def titled(title: str) -> str:
         period, colon, finding = title.partition(": ")
@@ -73,6 +73,11 @@ def with_filter(section: Section, scope: Scope, is_follow_up: bool) -> Section:
 
     title = {"title": titled(section.summary["title"])} if "title" in section.summary else {}
     return replace(section, blocks=list(map(marked, section.blocks)), summary={**section.summary, **title})
+
+
+def filter_words(scope: Scope) -> str:
+    """The scope's filters, to follow "where"."""
+    return words.listed([clause for where in scope.where for pair in where.items() for clause in _clauses(*pair)])
 
 
 def _clauses(by: str, patterns: Sequence[str | None]) -> list[str]:

@@ -3,6 +3,7 @@
 import csv
 from decimal import Decimal
 from pathlib import Path
+from typing import TextIO
 
 import pandas as pd
 
@@ -11,9 +12,13 @@ from meterbook.model.spreadsheet import guarded
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(table.columns)
-        writer.writerows(map(cell, row) for row in table.itertuples(index=False, name=None))
+        write_rows(table, file)
+
+
+def write_rows(table: pd.DataFrame, file: TextIO, line_end: str = "\r\n") -> None:
+    writer = csv.writer(file, lineterminator=line_end)
+    writer.writerow(table.columns)
+    writer.writerows(map(cell, row) for row in table.itertuples(index=False, name=None))
 
 
 def cell(value: object) -> object:

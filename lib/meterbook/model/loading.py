@@ -191,7 +191,9 @@ def validate(model: type[Model], values: Any, where: str = "Parameters") -> Mode
 
 
 def _describe(problem: Any) -> str:
-    name = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"] if part != "list")
+    name = ".".join(
+        str(part + 1 if isinstance(part, int) else part) for part in problem["loc"] if part not in ("list", "[key]")
+    )
     fix = problem["msg"].removeprefix("Value error, ")
     if problem["type"] in ("model_type", "dict_type"):
         fix = "expected `name: value` pairs"

@@ -2,8 +2,9 @@
 
 from meterbook.dataset import spending
 from meterbook.dataset.dataset import Dataset, once
-from meterbook.display.blocks import Section
+from meterbook.display.blocks import Block, Section, Text
 from meterbook.display.spending import no_bill
+from meterbook.display.trust import notes
 from meterbook.model.dimensions import TIME_UNITS
 from meterbook.questions.costs import compute, fetch, show
 
@@ -22,6 +23,17 @@ def breakdown(data: Dataset) -> compute.Breakdown | None:
     by = data.parameters.by or [data.ledger.by]
     sums, is_comparable = fetch.sums(data, by), spending.is_comparable(data)
     return compute.breakdown(sums, by, total, spending.whole_previous(data), is_comparable)
+
+
+def printed(found: compute.Breakdown, data: Dataset) -> list[Block]:
+    """The breakdown for a terminal."""
+    table = show.table(found, data.scope, data.trust, most=show.PRINTED_ROWS)
+    return [Text(show.caption(found, data.scope), "title"), table, *map(Text, caveats(found, data))]
+
+
+def caveats(found: compute.Breakdown, data: Dataset) -> list[str]:
+    """What the reader of bare figures must know of them."""
+    return [*show.comparison(found, data.scope, data.trust), *notes(data.trust)]
 
 
 @once

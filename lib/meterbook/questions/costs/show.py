@@ -9,7 +9,7 @@ import pandas as pd
 from meterbook.dataset.trust import Trust
 from meterbook.display import charts, words
 from meterbook.display.blocks import Block, Chart, Column, Section, Table, Text, words_column
-from meterbook.display.spending import dimension, heading, plural, unassigned
+from meterbook.display.spending import dimension, filter_words, heading, plural, unassigned
 from meterbook.display.trust import warning
 from meterbook.display.words import Money
 from meterbook.model.dimensions import TIME_UNITS
@@ -18,6 +18,7 @@ from meterbook.model.scope import Scope
 from meterbook.questions.costs.compute import AMOUNTS, Breakdown
 
 SHOWN_ROWS, SHOWN_TIMES, SHOWN_BARS, SHOWN_SERIES = 20, 62, 8, 4
+PRINTED_ROWS = 100
 REST = "Everything else"
 PALETTE = (charts.BLUE, charts.ORANGE, charts.SKY, charts.GREEN)
 
@@ -30,13 +31,38 @@ def breakdown(found: Breakdown, scope: Scope, trust: Trust) -> Section:
     blocks: list[Block] = [Text(_conclusion(first, scope), "lead")]
     blocks += [_chart_over_time(found, scope) if found.time_unit else _bars(first, scope), table(first, scope, trust)]
     if first is not found:
-        levels = words.listed([dimension(name) for name in found.by])
-        blocks += [Text(f"By {levels}", "heading"), table(found, scope, trust)]
+        blocks += [Text(f"By {_levels(found)}", "heading"), table(found, scope, trust)]
     method = "These are effective costs: commitments are spread over the usage they cover, and charges count when used."
-    if found.time_unit and found.is_comparable:
-        method += f" Each {found.time_unit} stands beside the same part of {scope.against.name}."
-    blocks.append(Text(" ".join(filter(None, [method, warning(trust, found.is_comparable)])), "method"))
+    blocks.append(Text(" ".join([method, *comparison(found, scope, trust)]), "method"))
     return Section(blocks, tables=tables)
+
+
+def caption(found: Breakdown, scope: Scope) -> str:
+    """What a table without a page is of."""
+    whose = f" of {scope.team}" if scope.team else ""
+    where = f", where {filter_words(scope)}" if scope.where else ""
+    return f"Effective cost{whose} by {_levels(found)} in {scope.period.title}{where}"
+
+
+def _levels(found: Breakdown) -> str:
+    return words.listed([dimension(name) for name in found.by])
+
+
+def comparison(found: Breakdown, scope: Scope, trust: Trust) -> list[str]:
+    """Sentences on how far the two periods can be compared."""
+    period, against, sentences = scope.period, scope.against, [warning(trust, found.is_comparable)]
+    if not found.is_comparable:
+        sentences.append(f"There is no data to compare for {against.title}.")
+    elif found.time_unit:
+        sentences.append(f"Each {found.time_unit} stands beside the same part of {against.name}.")
+    if found.is_comparable and trust.is_daily and not trust.like_for_like and period.length != against.length:
+        money, totals = Money.of(scope), found.rows[AMOUNTS].sum()
+        now, before = money.rough(totals.current / period.length), money.rough(totals.previous / against.length)
+        sentences.append(
+            f"The two differ in length, at {period.length:,} and {words.count(against.length, 'day')}: "
+            f"a day cost {now} in {period.name}, and {before} in {against.name}."
+        )
+    return [sentence for sentence in sentences if sentence]
 
 
 def table(found: Breakdown, scope: Scope, trust: Trust, most: int | None = None) -> Table:
@@ -100,7 +126,7 @@ def _conclusion(found: Breakdown, scope: Scope) -> str:
     mover = rows.loc[rows.change.abs().idxmax()]
     [moved] = _names(found.by, mover.tolist(), scope)
     change = f"{'a rise' if mover.change > 0 else 'a fall'} of {money.rough(abs(mover.change))}"
-    return f"{text} The largest change was {change}, in {'that same ' + dimension(level) if moved == name else moved}."
+    return f"{text} {'It also' if moved == name else moved} changed the most, with {change}."
 
 
 def _bars(found: Breakdown, scope: Scope) -> Chart:
