@@ -1,7 +1,7 @@
 """Feeds: the accounts whose costs arrive together, and the days that their exports cover.
 
 An account without rows on a day cost nothing if an export that it arrives in has rows on that day. If its
-exports stop, its cost is unknown.
+exports stop, its cost is unknown. So is that of a part of it whose own exports stop, which `streams` finds.
 """
 
 from collections import defaultdict
@@ -11,9 +11,10 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from statistics import median_low
 
-from meterbook.database import Database, literal, literals
+from meterbook.database import Database, literal
 from meterbook.model.coverage import Coverage, Feed
 from meterbook.reading.deliveries.delivery import IS_USAGE
+from meterbook.reading.deliveries.streams import Arrival, Stream, is_among, stopped_streams
 from meterbook.reading.scan import Export
 
 # Fees and taxes say nothing of which days were exported. Long usage rows do where they are nearly all of
@@ -28,7 +29,6 @@ USAGE_DAYS = f"""
     FROM usage WINDOW month AS (PARTITION BY delivery, last_day(day))
     QUALIFY day = last_day OR sum(amount) FILTER (day < last_day) OVER month >= 0.9 * sum(amount) OVER month"""
 
-Arrival = tuple[str, date]  # A delivery, and one of its invoice months.
 Closing = dict[date, datetime | None]  # When each day's charges stop.
 
 
@@ -78,30 +78,38 @@ def find_feeds(db: Database, rows: str) -> Feeds:
     closing: dict[Arrival, Closing] = defaultdict(dict)
     for delivery, month, day, ends in db.rows(USAGE_DAYS.format(rows=rows)):
         closing[delivery, month][day] = ends or closing[delivery, month].get(day)
-    has_rivals = len({month for _, month in closing}) < len(closing)
-    service = _stopped_service(db, rows) if has_rivals else "NULL::VARCHAR"
-    whose = f"concat({KEY}, {service})"
+    keyed = f"(SELECT *, {KEY} AS account_key FROM {rows})"
     arrivals: dict[Account, set[Arrival]] = defaultdict(set)
-    held = f"""SELECT key, vendor, min(min(name)) OVER (PARTITION BY key), delivery, invoice_month
-        FROM (SELECT *, {whose} AS key, coalesce(holder || {service}, holder, {service}) AS name FROM {rows})
-        GROUP BY key, vendor, delivery, invoice_month ORDER BY ALL"""
+    held = f"""SELECT account_key, vendor, min(min(holder)) OVER (PARTITION BY account_key), delivery, invoice_month
+        FROM {keyed} GROUP BY account_key, vendor, delivery, invoice_month ORDER BY ALL"""
     for key, vendor, name, delivery, month in db.rows(held):
         arrivals[Account(key, vendor, name)].add((delivery, month))
     covering = _covering_arrivals(arrivals, closing)
-    known = {own: _known_days([closing[arrival] for arrival in own]) for own in set(covering.values())}
-    return _named({account: known[own] for account, own in covering.items()}, arrivals, whose)
+    days = {own: _known_days([closing[arrival] for arrival in own]) for own in set(covering.values())}
+    known = {account: days[own] for account, own in covering.items()}
+    has_rivals = len({month for _, month in closing}) < len(closing)
+    streams = stopped_streams(db, keyed, closing) if has_rivals else []
+    return _with_streams(_named(known, arrivals), streams, known)
 
 
-def _stopped_service(db: Database, rows: str) -> str:
-    """SQL for the service of a row, if it had cost nearly every day and stopped before its account did.
+def _with_streams(feeds: Feeds, streams: Sequence[Stream], known: Mapping[Account, frozenset[date]]) -> Feeds:
+    """Each stream that lacks days which its accounts have becomes a feed of its own."""
+    coverage, cases = dict(feeds.coverage.days), []
+    for stream in streams:
+        accounts = [account for account in known if account.key in stream.account_keys]
+        days = frozenset().union(*(known[account] for account in accounts))
+        if lacking := {day for day in days if stream.stops <= day < stream.resumes}:
+            name = f"{_title(accounts)}, {stream.label}"
+            coverage[name] = coverage.get(name, days) - lacking
+            cases.append(f"WHEN {is_among(stream.arrivals)} THEN {literal(name)}")
+    return Feeds(Coverage(coverage), f"CASE {' '.join(cases)} ELSE {feeds.of_row} END") if cases else feeds
 
-    It is then followed like an account, since it may have come in a file of its own.
-    """
-    stopped = db.values(f"""SELECT concat(key, service) FROM (SELECT *, {KEY} AS key FROM {rows})
-        WHERE {IS_USAGE} AND vendor IS NOT NULL GROUP BY key, service
-        QUALIFY max(day) < max(max(day)) OVER (PARTITION BY key) - 2
-            AND count(DISTINCT day) > greatest(6, 0.9 * (max(day) - min(day)))""")
-    return f"CASE WHEN concat({KEY}, service) IN ({literals(stopped)}) THEN ', ' || service END"
+
+def _title(accounts: Sequence[Account]) -> str:
+    """The first of one provider's accounts, or of some pipelines, and how many more there are."""
+    whose = sorted(account.name or account.key.partition("|")[2] or "unnamed" for account in accounts)
+    listed = f"{whose[0]} and {len(whose) - 1} more" if len(whose) > 1 else whose[0]
+    return f"{accounts[0].provider} account {listed}" if accounts[0].provider else listed
 
 
 def _groups(links: Iterable[Iterable[Hashable]]) -> dict[Hashable, frozenset]:
@@ -161,7 +169,7 @@ def _unfinished_day(closing: Closing) -> date | None:
     return last if hours[last] < usual - timedelta(hours=2) else None
 
 
-def _named(known: Mapping[Account, frozenset[date]], arrivals: Mapping[Account, set[Arrival]], key: str) -> Feeds:
+def _named(known: Mapping[Account, frozenset[date]], arrivals: Mapping[Account, set[Arrival]]) -> Feeds:
     """The feeds: each provider's accounts with the same `known` days. Accounts are named only where it has others."""
     feeds: dict[tuple[str | None, frozenset[date]], list[Account]] = defaultdict(list)
     for account, days in known.items():
@@ -173,13 +181,11 @@ def _named(known: Mapping[Account, frozenset[date]], arrivals: Mapping[Account, 
         files = sorted({Path(delivery).name for account in accounts for delivery, _ in arrivals[account]})
         name = provider or files[-1]
         if providers.count(provider) > 1 or not days:
-            whose = sorted(account.name or account.key.partition("|")[2] or "unnamed" for account in accounts)
-            more = f" and {len(whose) - 1} more" if len(whose) > 1 else ""
-            name = f"{provider} account {whose[0]}{more}" if provider else f"{whose[0]}{more} in {files[-1]}"
+            name = _title(accounts) if provider else f"{_title(accounts)} in {files[-1]}"
         names |= {account.key: name for account in accounts}
         if days:
             coverage[name] = days
     if len(set(names.values())) == 1:
         return Feeds(Coverage(coverage), literal(next(iter(names.values()))))
     pairs = ", ".join(f"{literal(key)}: {literal(name)}" for key, name in names.items())
-    return Feeds(Coverage(coverage), f"MAP {{{pairs}}}[{key}]")
+    return Feeds(Coverage(coverage), f"MAP {{{pairs}}}[{KEY}]")
