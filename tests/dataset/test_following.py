@@ -94,6 +94,27 @@ def test_a_charge_is_matched_as_narrowly_as_its_row_allows(columns, parts, categ
     assert found == both(**{team: cost + sign * parts.get(team, 0) for team, cost in usage.items()})
 
 
+@pytest.mark.parametrize("sku", ["small", ""])
+@pytest.mark.parametrize(("category", "cost"), [("Credit", -30), ("Usage", -30), ("Tax", 30)])
+def test_a_charge_for_a_resource_that_is_no_longer_used_goes_to_its_last_owner(category, cost, sku):
+    def used(day, cost, team, resource="old"):
+        return focus(day, cost, {"team": team}, SkuId="small", ResourceId=resource)
+
+    rows = [used("2026-04-01", 900, "first"), used("2026-04-20", 10, "ml"), used("2026-07-01", 500, "next")]
+    rows += [
+        used(FIRST, 100, "risk", "other"),
+        focus(SECOND, cost, ChargeCategory=category, SkuId=sku, ResourceId="OLD"),
+    ]
+    charges = meterbook.load(write("bill.csv", rows), month="2026-06").charges
+    june = charges[charges.day.dt.month == 6]
+    assert june.groupby("team").effective_cost.sum().to_dict() == {"ml": cost, "risk": 100}
+
+
+def test_a_credit_for_a_resource_that_nobody_owned_stays_unowned():
+    rows = [focus("2026-05-31", 100, ResourceId="old"), focus(FIRST, 100, RISK), credit(-30, ResourceId="old")]
+    assert paid(rows) == both(nobody=70, risk=100)
+
+
 def test_a_credit_follows_its_day_unless_it_is_larger_and_tax_follows_the_month():
     rows = [focus(FIRST, 100, ML), focus(SECOND, 300, RISK)]
     assert paid([*rows, credit(-40)]) == both(ml=60, risk=300)

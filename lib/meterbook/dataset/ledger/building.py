@@ -1,5 +1,7 @@
 """From charges to the ledger: each is placed, follows its usage, is spread over its days, and is shared out."""
 
+from datetime import date
+
 from meterbook.database import Database, Table, literals
 from meterbook.dataset.amounts import portions
 from meterbook.dataset.ledger.charges import Charges
@@ -33,8 +35,12 @@ def build_ledger(charges: Charges, names: Names, runs: Table | None, units: Tabl
 def _named_resources(ownership: Ownership, placed: Table) -> Table | None:
     """Cost by resource, for which line items are read again, in the months where a resource can decide an owner."""
     charges, sku = ownership.charges, "(service, sku, last_day(day))"
-    with_one_owner = f"""SELECT {sku} FROM {placed} WHERE charge IS NULL AND sku IS NOT NULL
-        GROUP BY 1 HAVING count(DISTINCT ({OWNER})) = 1"""
+    # Another month's owner may be that of a resource which is no longer used.
+    owners = (
+        f"SELECT DISTINCT {sku} AS key, service, sku, {OWNER} FROM {placed} WHERE charge IS NULL AND sku IS NOT NULL"
+    )
+    with_one_owner = f"""SELECT key FROM ({owners})
+        QUALIFY count(DISTINCT ({OWNER})) OVER (PARTITION BY service, sku) = 1"""
     months = charges.db.values(f"""SELECT DISTINCT last_day(day)
         FROM (FROM {charges.rows} WHERE resource_sample IS NOT NULL
             AND ({charge_kind()}) IN ('discount', 'credit', 'tax'))
@@ -43,7 +49,28 @@ def _named_resources(ownership: Ownership, placed: Table) -> Table | None:
     if not months:
         return None
     rows = f"last_day(day) IN ({literals(months)}) AND (effective >= 0 OR {IS_REDUCTION})"
-    return ownership.place_resources(rows, apart=["last_day(day)", IS_REDUCTION], quantity=0)
+    resources = ownership.place_resources(rows, apart=["last_day(day)", IS_REDUCTION], quantity=0)
+    _add_last_use(ownership, resources, first_day=charges.db.values(f"SELECT min(day) FROM {placed}")[0])
+    return resources
+
+
+def _add_last_use(ownership: Ownership, resources: Table, first_day: date) -> None:
+    """Where a charge names a resource that was not used in its month, let the last day of use stand in for it."""
+    db = ownership.charges.db
+    unused = f"""SELECT provider, lower(resource) AS name, date_trunc('month', day)::DATE AS month FROM {resources}
+        WHERE resource IS NOT NULL AND month > '{first_day}' GROUP BY ALL
+        HAVING bool_or(charge IN ('discount', 'credit', 'tax') AND NOT is_claimed)
+            AND NOT bool_or(charge IS NULL AND effective > 0)"""
+    with db.temporary("unused", unused) as wanted:
+        if not db.any(f"FROM {wanted}"):
+            return
+        rows = f"lower(trim(resource)) IN (SELECT name FROM {wanted}) AND effective > 0"
+        earlier = ownership.place_resources(rows, apart=["day"], quantity=0)
+        db.run(f"""INSERT INTO {resources} BY NAME SELECT used.* REPLACE (month AS day)
+            FROM {earlier} used JOIN {wanted} wanted ON lower(resource) = name AND used.day < month
+                AND used.provider IS NOT DISTINCT FROM wanted.provider
+            WHERE charge IS NULL QUALIFY used.day = max(used.day) OVER (PARTITION BY used.provider, name, month);
+            DROP TABLE {earlier}""")
 
 
 def _spread_over_days(db: Database, placed: Table) -> None:
