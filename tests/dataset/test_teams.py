@@ -231,6 +231,56 @@ def test_queries_and_unit_costs_are_split_at_a_handover():
     assert "$50" not in book.unit_costs().html
 
 
+def handed_over():
+    """The pipeline etl costs 10 a day, and is the team new's from 16 June."""
+    spans = {"old": days("2026-05-01", "2026-06-15"), "new": days("2026-06-16", "2026-06-30")}
+    write("in/runs.csv", runs("2026-05-01", "2026-06-30", status="success"))
+    return [
+        focus(day, 10, {"pipeline": "etl", "team": team}, ResourceId="vm")
+        for team, span in spans.items()
+        for day in span
+    ]
+
+
+@pytest.mark.parametrize(
+    ("charge", "cost"),
+    [
+        (focus("2026-06-05", -30, ChargeCategory="Credit", ResourceId="vm"), 135),
+        (focus("2026-06-01", 30, ChargeCategory="Tax"), 165),
+        (focus("2026-06-02", 30, {"pipeline": "etl", "team": "new"}, ChargeCategory="Purchase"), 180),
+        (focus("2026-06-30", -900, {"pipeline": "etl", "team": "old"}, ChargeCategory="Credit"), 150),
+    ],
+)
+def test_only_usage_shows_who_has_a_pipeline_and_since_when(charge, cost):
+    write("in/bill.csv", [*handed_over(), charge])
+    book = meterbook.load("in", month="2026-06", team="new")
+    assert book.unit_costs().tables["unit_costs"][["quantity", "cost"]].values.tolist() == [[15, cost]]
+
+
+NETWORK_POOL = {
+    "rules": [{"service": "Network", "pool": "net"}],
+    "shared": {"net": {"split": "fixed", "to": "pipeline", "shares": {"etl": 1}}},
+}
+
+
+def test_a_share_of_a_pool_does_not_move_a_handover():
+    usage = [
+        focus("2026-06-20", 20, {"pipeline": "etl", "team": "new"}),
+        focus("2026-06-03", 30, ServiceName="Network"),
+    ]
+    write("in/bill.csv", [*handed_over(), *usage])
+    book = meterbook.load("in", month="2026-06", team="new", **NETWORK_POOL)
+    assert book.unit_costs().tables["unit_costs"][["quantity", "cost"]].values.tolist() == [[15, 200]]
+
+
+def test_a_credit_to_a_pipelines_old_team_does_not_bring_it_that_pipelines_share_of_a_pool():
+    refund = focus("2026-07-02", -5, {"pipeline": "etl", "team": "old"}, ChargeCategory="Credit")
+    usage = [focus("2026-07-01", 1, {"pipeline": "etl", "team": "new"}), focus("2026-07-01", 40, ServiceName="Network")]
+    write("in/bill.csv", [*handed_over(), refund, *usage])
+    book = meterbook.load("in", month="2026-07", **NETWORK_POOL)
+    assert book.charges.dropna(subset="pool").team.tolist() == ["new"]
+
+
 def test_a_rule_for_a_project_beats_a_querys_label():
     line = {"ServiceName": "BigQuery", "SkuId": "Analysis", "SubAccountId": "bi"}
     write("in/bill.csv", [focus(day, 100, {"team": "labelled"}, **line) for day in JUNE])

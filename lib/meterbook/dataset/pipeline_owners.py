@@ -1,6 +1,7 @@
 """The one team that owns each pipeline at the end of a period."""
 
 from meterbook.database import Database, Table, literal
+from meterbook.dataset.ledger.following import IS_DIRECT_USAGE
 from meterbook.dataset.ledger.ledger import Ledger
 from meterbook.dataset.names import Names
 from meterbook.model.periods import Period
@@ -12,17 +13,18 @@ DECIDING_DAYS = 7
 def find_pipeline_owners(db: Database, names: Names, period: Period, runs: Table | None, bill: Ledger | None) -> Table:
     """A table of pipeline, team, `former` teams, `handovers`, and `since`, the day of the last.
 
-    The parameters decide. Otherwise the bill and the runs do, and where they differ, the one that recorded a
+    The parameters decide. Otherwise the bill's usage and the runs do, and where they differ, the one that recorded a
     handover last. Where neither did, the owner is the team that pays.
     """
     claims = ["SELECT '' AS pipeline, '' AS team, NULL::TIMESTAMP AS seen_at, false AS is_bill WHERE false"]
     if runs:
         claims.append(f"SELECT pipeline, team, happened_at, false FROM {runs} WHERE team IS NOT NULL")
     if bill:
-        claims.append(f"""SELECT pipeline, team, min(day) FILTER (cost > 0), true
+        claims.append(f"""SELECT pipeline, team, min(day), true
             FROM (SELECT *, max(day) OVER (PARTITION BY pipeline, month) - day < {DECIDING_DAYS} AS is_deciding
-                  FROM (SELECT pipeline, team, day, last_day(day) AS month, abs(sum(effective)) AS cost
-                        FROM {bill.company_rows} WHERE pipeline IS NOT NULL GROUP BY ALL))
+                  FROM (SELECT pipeline, team, day, last_day(day) AS month, sum(effective) AS cost
+                        FROM {bill.company_rows} WHERE pipeline IS NOT NULL AND {IS_DIRECT_USAGE}
+                        GROUP BY ALL HAVING cost > 0))
             GROUP BY pipeline, team, month
             QUALIFY team IS NOT NULL AND 2 * sum(cost) FILTER (is_deciding)
                 > sum(sum(cost) FILTER (is_deciding)) OVER (PARTITION BY pipeline, month)""")

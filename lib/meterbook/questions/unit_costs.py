@@ -8,6 +8,7 @@ import pandas as pd
 from meterbook.database import Table, literals
 from meterbook.dataset import spending
 from meterbook.dataset.dataset import Dataset, once
+from meterbook.dataset.ledger.following import IS_DIRECT_USAGE
 from meterbook.dataset.ledger.ledger import Ledger, within
 from meterbook.display import words
 from meterbook.display.blocks import Block, Section, Text, absent, number_field, table_of, text_field
@@ -73,7 +74,8 @@ def section(data: Dataset) -> Section:
 def fetch(data: Dataset, ledger: Ledger, counts: Table, period: Period) -> Totals:
     """Cost and count over the same days, unless a month has a single count, which stands for all of it.
 
-    A pipeline's counts are one, whichever teams they name, since its cost is not split by team here.
+    A pipeline's counts are one, whichever teams they name, since its cost is not split by team here. A team that
+    took a pipeline over has its usage since then, and all of its part of that month's credits, tax and pools.
     """
     months = Month.between(Month.of(period.first_day), period.last_month)
     whole = [m.last_day for m in months if set(m.days) <= set(period.days) and ledger.coverage.is_complete(m)]
@@ -86,8 +88,9 @@ def fetch(data: Dataset, ledger: Ledger, counts: Table, period: Period) -> Total
             FROM (SELECT * REPLACE (CASE WHEN pipeline IS NULL THEN team END AS team) FROM {counts})
             GROUP BY unit, team, pipeline, month),
         costs AS (
-            SELECT day, team, pipeline, sum(effective) AS cost FROM {ledger.rows} WHERE {within(period)}
-            GROUP BY GROUPING SETS ((day), (day, team), (day, pipeline))
+            SELECT day, is_usage, team, pipeline, sum(effective) AS cost
+            FROM (SELECT *, {IS_DIRECT_USAGE} AS is_usage FROM {ledger.rows} WHERE {within(period)})
+            GROUP BY day, is_usage, GROUPING SETS ((), (team), (pipeline))
             HAVING grouping(team, pipeline) = 3 OR coalesce(team, pipeline) IS NOT NULL),
         months AS (
             SELECT unit, coalesce(c.pipeline, c.team) AS subject, month, sum(cost) AS cost, any_value(quantity) AS n
@@ -95,7 +98,7 @@ def fetch(data: Dataset, ledger: Ledger, counts: Table, period: Period) -> Total
                 AND s.team IS NOT DISTINCT FROM c.team
             WHERE quantity > 0 AND CASE WHEN is_monthly
                 THEN month IN ({literals(whole)}) AND (since IS NULL OR since <= date_trunc('month', month))
-                ELSE day <= counted_through AND (since IS NULL OR day >= since) END
+                ELSE day <= counted_through AND (since IS NULL OR day >= since OR NOT is_usage) END
             GROUP BY ALL)
         SELECT unit, subject, sum(cost), sum(n)::DOUBLE FROM months GROUP BY ALL ORDER BY ALL""")
     return {(unit, subject): (cost, quantity) for unit, subject, cost, quantity in rows}

@@ -12,6 +12,8 @@ IS_SAVINGS_PLAN = "regexp_matches(coalesce(service, ''), '(?i)savings ?plan')"
 # Negative usage that has a quantity corrects the usage itself.
 IS_REDUCTION = "coalesce(least(billed, effective) < 0 AND coalesce(quantity, 0) = 0, false)"
 OWNER = "team, pipeline, pool, tag"
+# The ledger's only evidence of who had a thing on a day. Other charges, and a pool's parts, are placed by the month.
+IS_DIRECT_USAGE = "(category = 'usage' AND charge IS NULL AND pool IS NULL)"
 
 
 def charge_kind(is_reduction: str = IS_REDUCTION) -> str:

@@ -37,7 +37,7 @@ def share_pools(db: Database, table: Table, names: Names, runs: Table | None, un
     )
     weights = db.table("weights", receivers)
     names.unify(weights, "pipeline")
-    known = f"SELECT pipeline, team, last_day(day) AS month, abs(effective) AS cost FROM {table} WHERE follows IS NULL"
+    known = f"SELECT pipeline, team, last_day(day) AS month, abs(effective) AS cost FROM {table} WHERE charge IS NULL"
     if runs:
         known += f" UNION ALL SELECT pipeline, team, last_day(happened_at), 0 FROM {runs}"
     db.run(f"""UPDATE {weights} w SET team = coalesce({stated_team(parameters)}, (
