@@ -69,7 +69,8 @@ def rows_of(frame, by, amount="current"):
 def test_any_grouping_and_filter_sums_as_the_lines_do(stored_as):
     rng = random.Random(stored_as)
     lines = random_lines(rng)
-    path = write("bill.csv", [line_of(**line) for line in lines])
+    # With a quantity, a negative line corrects usage, and is no discount that would follow it to other teams.
+    path = write("bill.csv", [line_of(**line) | {"PricingQuantity": 1} for line in lines])
     if stored_as == "parquet":
         duckdb.execute(f"COPY (FROM read_csv('{path}', all_varchar = true)) TO '{(path := 'bill.parquet')}'")
     if stored_as == "history":
@@ -190,7 +191,7 @@ def test_sql_reads_runs_queries_and_the_users_frames():
     ).iloc[0]
     assert found.cost == pytest.approx(float(book.costs(where={"team": "ml"}).summary["effective_cost"]), abs=0.01)
     assert found.runs == sum((book.runs.pipeline == "orders_enrich") & (book.runs.started_at >= "2026-11-01"))
-    assert found.queried == pytest.approx(float(book.query_groups().frame.cost.sum()), abs=0.01)
+    assert found.queried == pytest.approx(float(book.query_groups().tables["queries"].cost.sum()), abs=0.01)
     with pytest.raises(InputError, match="This book has no runs"):
         meterbook.load(shared_bill()).sql("from runs")
 
