@@ -1,4 +1,4 @@
-"""Times follow-up questions in an open book, beside pandas with the whole bill in memory. Usage: follow_ups.py [ROWS]"""
+"""Times follow-ups in an open book, beside pandas with the whole bill in memory. Usage: follow_ups.py [ROWS]"""
 
 import json
 import os
@@ -67,7 +67,9 @@ def main(rows):
             theirs.append(rival_s)
         usual, rival_usual = statistics.median(ours), statistics.median(theirs)
         ratio = f"{rival_usual / usual:.1f}x faster"
-        print(f"{name:32}{1000 * usual:6.0f} ms (first {1000 * ours[0]:.0f}), pandas {1000 * rival_usual:.0f} ms, {ratio}")
+        print(
+            f"{name:32}{1000 * usual:6.0f} ms (first {1000 * ours[0]:.0f}), pandas {1000 * rival_usual:.0f} ms, {ratio}"
+        )
 
 
 if __name__ == "__main__":

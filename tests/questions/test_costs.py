@@ -191,7 +191,7 @@ def test_sql_reads_runs_queries_and_the_users_frames():
     ).iloc[0]
     assert found.cost == pytest.approx(float(book.costs(where={"team": "ml"}).summary["effective_cost"]), abs=0.01)
     assert found.runs == sum((book.runs.pipeline == "orders_enrich") & (book.runs.started_at >= "2026-11-01"))
-    assert found.queried == pytest.approx(float(book.query_groups().tables["queries"].cost.sum()), abs=0.01)
+    assert found.queried == pytest.approx(float(book.query_senders().tables["query_tables"].cost.sum()), abs=0.01)
     with pytest.raises(InputError, match="This book has no runs"):
         meterbook.load(shared_bill()).sql("from runs")
 

@@ -55,7 +55,11 @@ def load_dataset(
     bills = priced.all_bills
     if runs and not bills:
         bills = runs_as_bill(db, runs, inputs.of("runs")[0], parameters)
-    ledger = build_ledger(combine_bills(db, bills, priced, parameters), names, runs, units) if bills else None
+    ledger = (
+        build_ledger(combine_bills(db, bills, priced, parameters), names, runs, units, keep_resources)
+        if bills
+        else None
+    )
     snapshots = activity.load_observed(db, inputs.of("snapshots"), names)
     alerts = activity.load_observed(db, inputs.of("alerts"), names)
     models = activity.load_models(db, inputs, names)

@@ -14,8 +14,6 @@ from meterbook.model.errors import InputError, quoted, suggest
 from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.scope import Scope
 
-# The ledger writes an account as "name (id)", and a pattern may be for either.
-ACCOUNT_PARTS = [rf"regexp_extract(account, '^(.*) \(([^()]*)\)$', {group})" for group in (1, 2)]
 SUGGESTED_FROM = 5_000
 
 
@@ -31,12 +29,11 @@ class Slice:
 
     def column(self, dimension: str) -> str:
         """SQL for a dimension's value."""
-        ownership = self.ledger.ownership
         if dimension.startswith(TAG):
-            return ownership.tag_value(dimension)
+            return self.ledger.detail.tag_column(dimension)
         if dimension not in ORGANISATION:
             return dimension
-        teams = ownership.names.parameters.teams
+        teams = self.ledger.ownership.names.parameters.teams
         cases = [f"WHEN {literal(team)} THEN {literal(getattr(facts, dimension))}" for team, facts in teams.items()]
         return f"(CASE team {' '.join(cases)} END)::VARCHAR" if cases else "NULL::VARCHAR"
 
@@ -143,5 +140,6 @@ class Slice:
             return f"({column} IS NULL)"
         if dimension in ("team", "pipeline"):
             pattern = names.spelt(dimension, pattern) or pattern
-        texts = [column, *ACCOUNT_PARTS] if dimension == "account" else [column]
-        return f"coalesce({' OR '.join(like(f'lower({text})', pattern) for text in texts)}, false)"
+        # The ledger writes an account as "name (id)", and a pattern may be for either.
+        forms = [pattern, f"{pattern} (*)", f"* ({pattern})"] if dimension == "account" else [pattern]
+        return f"coalesce({' OR '.join(like(f'lower({column})', form) for form in forms)}, false)"

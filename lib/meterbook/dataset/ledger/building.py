@@ -16,7 +16,7 @@ from meterbook.model.parameters import Parameters
 KEPT = ("last_day", "invoice_month", "feed", "unit")
 
 
-def build_ledger(charges: Charges, names: Names, runs: Table | None, units: Table | None) -> Ledger:
+def build_ledger(charges: Charges, names: Names, runs: Table | None, units: Table | None, holds_lines: bool) -> Ledger:
     """The company's ledger. It can be large, so each step changes only the rows that it is about."""
     db, ownership = charges.db, Ownership(charges, names)
     placed = ownership.place(charges.rows, KEPT, ("billed", "effective", "quantity"))
@@ -28,7 +28,13 @@ def build_ledger(charges: Charges, names: Names, runs: Table | None, units: Tabl
     columns = f"* EXCLUDE (last_day, is_tagged, is_claimed, is_named, is_idle), {is_owned} AS is_owned"
     rows = db.view("company_ledger", f"SELECT {columns} FROM {placed}")
     return Ledger(
-        db, charges, ownership, Detail(ownership, rows, KEPT), rows=rows, company_rows=rows, uses_teams=uses_teams
+        db,
+        charges,
+        ownership,
+        Detail(ownership, rows, KEPT, holds_lines),
+        rows=rows,
+        company_rows=rows,
+        uses_teams=uses_teams,
     )
 
 

@@ -20,9 +20,15 @@ def sums(data: Dataset, by: Sequence[str]) -> pd.DataFrame:
     times = {unit: _time_label(unit, data.scope) for unit in by if unit in TIME_UNITS}
     rows = data.costs.movement([name for name in by if name not in times], data.scope, times)
     levels = ", ".join(map(identifier, by))
-    amounts = ", ".join(f"round(coalesce({name}, 0), 6) AS {name}" for name in ("previous", "compared", "current"))
+    # A sum that is not selected is not worked out.
+    taken = {
+        "previous": "previous",
+        "compared": "compared" if data.trust.like_for_like else "current",
+        "current": "current",
+    }
+    amounts = ", ".join(f"round(coalesce(sums.{own}, 0), 6) AS {name}" for name, own in taken.items())
     order = ", ".join([*map(identifier, times), "current DESC", "previous DESC", levels])
-    return data.db.frame(f"FROM (SELECT {levels}, {amounts} FROM ({rows})) ORDER BY {order}").set_axis(
+    return data.db.frame(f"FROM (SELECT {levels}, {amounts} FROM ({rows}) sums) ORDER BY {order}").set_axis(
         [*by, "previous", "compared", "current"], axis="columns"
     )
 
