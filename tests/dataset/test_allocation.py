@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support import current, days, focus, write
+from support import costs, current, days, focus, write
 
 import meterbook
 from meterbook.dataset import names
@@ -159,3 +159,18 @@ def test_no_set_of_rules_creates_or_loses_a_cent(charges, rules):
         assert sum(teams.direct) + sum(teams.shared) == whole
     for bridge in (*book.bridge().tables.values(), book.invoice().tables["invoice_bridge"]):
         assert sum(bridge.amount[:-1]) == bridge.amount.iloc[-1]
+
+
+def test_a_pipelines_share_of_a_pool_goes_to_the_team_that_paid_most_for_it():
+    rows = costs("2026-06-01", "2026-06-01", cost=50, team="brief") + costs("2026-06-02", "2026-06-30", team="long")
+    rows += costs("2026-06-01", "2026-06-30", "", cost=1, service="Support")
+    pool = {"rules": [{"service": "Support", "pool": "p"}], "shared": {"p": {"split": "direct", "to": "pipeline"}}}
+    assert current(meterbook.load(write("costs.csv", rows), by="team", **pool)) == {"brief": 50, "long": 320}
+
+
+def test_a_share_of_a_pool_does_not_make_a_pipeline_that_was_handed_over_look_shared():
+    rows = costs("2026-06-01", "2026-06-20", team="old") + costs("2026-06-21", "2026-06-30", team="new")
+    rows += costs("2026-06-01", "2026-06-30", "", cost=1, service="Support")
+    pool = {"rules": [{"service": "Support", "pool": "p"}], "shared": {"p": {"split": "direct", "to": "pipeline"}}}
+    lines = meterbook.load(write("costs.csv", rows), **pool).attribution().tables["attribution"]
+    assert lines[["name", "owner"]].values.tolist() == [["etl", "new"]]

@@ -223,3 +223,9 @@ def test_explore_writes_the_breakdown_under_a_title_that_names_the_filter():
 def test_the_worked_parameter_files_have_costs_to_compare(name):
     frame = meterbook.load(file=ROOT / f"params/{name}.yaml").costs().frame
     assert len(frame) > 5 and frame.previous.sum() > 0
+
+
+def test_plain_costs_give_their_own_dimensions():
+    names = {"provider": "Acme", "account": "0410", "region": "eu", "sku": "small", "resource": "db-1"}
+    book = meterbook.load(write("costs.csv", costs("2026-06-01", "2026-06-30", **names)))
+    assert rows_of(book.costs(by=list(names)).frame, list(names)) == {tuple(names.values()): 300}

@@ -6,6 +6,7 @@ import signal
 import zipfile
 from datetime import datetime
 from decimal import Decimal
+from pathlib import Path
 from threading import Timer
 
 import duckdb
@@ -229,3 +230,13 @@ def test_spaces_after_commas_and_a_period_in_another_zone_change_no_amount():
     row = cur(10, "SavingsPlanUpfrontFee", **{"bill/BillingPeriodStartDate": "2026-05-31T20:00:00-04:00"})
     path = write("a.csv", "\n".join(", ".join(map(str, cells)) for cells in (row, row.values())))
     assert totals(path, month="2026-06") == (10, 0)
+
+
+def test_amounts_too_large_to_sum_and_a_parquet_file_damaged_within_are_refused_by_name():
+    write("big.csv", "date,pipeline,cost\n" + "2026-06-29,a,9e25\n" * 3)
+    duckdb.execute("COPY (SELECT DATE '2026-06-01' AS date, 'a' AS pipeline, 1 AS cost) TO 'whole.parquet'")
+    whole = Path("whole.parquet").read_bytes()
+    write("bad.parquet", whole[:6] + b"\xff" * 30 + whole[36:])
+    for name, cause in (("big.csv", "too large to sum"), ("bad.parquet", "is damaged")):
+        with pytest.raises(meterbook.InputError, match=f"{name}.*{cause}"):
+            meterbook.load(name)

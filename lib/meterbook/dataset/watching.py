@@ -10,6 +10,7 @@ import pandas as pd
 
 from meterbook.database import Table, literals
 from meterbook.dataset.dataset import Dataset, once
+from meterbook.dataset.ledger.following import IS_DIRECT_USAGE
 from meterbook.dataset.narrowing import of_team
 from meterbook.model.periods import Period
 
@@ -20,12 +21,14 @@ USAGE = "category = 'usage' AND NOT is_spread AND follows IS NULL"
 def present_teams(name: str, rows: str, period: Period) -> str:
     """SQL for each `name` with the teams that have usage in its last month up to the period's end. NULL is no team.
 
-    A team whose usage ended before another's began has handed it over.
+    A team whose usage ended before another's began has handed it over. Fees and shares of pools count only where
+    there is nothing else, since they are given out for whole months.
     """
     return f"""SELECT name, list(team ORDER BY team) AS teams FROM (
-        FROM (SELECT {name} AS name, team, last_day(day) AS month, min(day) AS first, max(day) AS last
+        FROM (SELECT {name} AS name, team, last_day(day) AS month, min(day) AS first, max(day) AS last,
+                  {IS_DIRECT_USAGE} AS is_direct
               FROM {rows} WHERE day <= '{period.last_day}' AND charge IS NULL AND effective <> 0
-              GROUP BY 1, 2, 3 QUALIFY month = max(month) OVER (PARTITION BY name))
+              GROUP BY 1, 2, 3, 6 QUALIFY (month, is_direct) = max((month, is_direct)) OVER (PARTITION BY name))
         QUALIFY last >= max(first) OVER (PARTITION BY name)) GROUP BY name"""
 
 

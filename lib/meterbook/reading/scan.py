@@ -292,5 +292,13 @@ def explained(path: Path | str) -> Iterator[None]:
         raise InputError(f"{path} is damaged or cut short ({cause}). Export or download it again.") from None
     except duckdb.OutOfMemoryException:
         raise InputError(f"{path} does not fit DuckDB's memory. Does a value run to many megabytes?") from None
+    except duckdb.OutOfRangeException:
+        raise InputError(f"{path} has amounts that are too large to sum. Is an id in a column of costs?") from None
+    except duckdb.Error as error:
+        if type(error) is not duckdb.Error:  # Only Parquet's reader raises the bare kind.
+            raise
+        raise InputError(
+            f"{path} is damaged ({str(error).splitlines()[0][:300]}). Export or download it again."
+        ) from None
     except (PermissionError, FileNotFoundError) as error:
         raise InputError(f"{error.filename}: {error.strerror}. Check the file and who may read it.") from None

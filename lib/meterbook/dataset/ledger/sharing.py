@@ -37,11 +37,14 @@ def share_pools(db: Database, table: Table, names: Names, runs: Table | None, un
     )
     weights = db.table("weights", receivers)
     names.unify(weights, "pipeline")
-    known = f"SELECT pipeline, team, last_day(day) AS month, abs(effective) AS cost FROM {table} WHERE charge IS NULL"
+    # A pipeline's share goes to the team that paid most for it in that month, or else in the latest with any sign.
+    known = f"""SELECT pipeline, team, last_day(day) AS month, abs(sum(effective)) AS cost, max(day) AS seen_on
+        FROM {table} WHERE charge IS NULL GROUP BY ALL"""
     if runs:
-        known += f" UNION ALL SELECT pipeline, team, last_day(happened_at), 0 FROM {runs}"
+        known += f" UNION ALL SELECT pipeline, team, last_day(happened_at), 0, happened_at FROM {runs}"
     db.run(f"""UPDATE {weights} w SET team = coalesce({stated_team(parameters)}, (
-        SELECT arg_max(k.team, (k.month, cost)) FROM ({known}) k WHERE k.pipeline = w.pipeline AND k.month <= w.month))
+        SELECT arg_max(k.team, (k.month, cost, seen_on, k.team)) FROM ({known}) k
+        WHERE k.pipeline = w.pipeline AND k.month <= w.month))
         WHERE pipeline IS NOT NULL""")
     for name in parameters.shared:
         db.run(f"INSERT INTO {weights} {_remainder(db, table, weights, name, parameters)}")

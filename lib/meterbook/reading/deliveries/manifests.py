@@ -140,17 +140,23 @@ def _read(path: Path) -> Manifest:
             # Two subscriptions' exports can share a name, but not a resource id.
             series = _series(export.get("resourceId"), export.get("type"), info.get("startDate"))
             written = str(info.get("submittedTime") or run)
-            origin = Origin(str(path), series, info.get("runId"), _digits(written), kind)
+            origin = Origin(str(path), series, _text(info.get("runId")), _digits(written), kind)
             keys = [str(blob["blobName"]) for blob in document["blobs"]]
             return Manifest(path, keys, named, (0, written), origin)
         keys = [str(key) for key in document.get("reportKeys") or document.get("dataFiles") or []]
         starts = period[1] if period else (document.get("billingPeriod") or {}).get("start")
         series = _series(document.get("exportArn") or document.get("reportId"), starts)
-        origin = Origin(str(path), series, document.get("executionId") or document.get("assemblyId"), _digits(run))
+        origin = Origin(
+            str(path), series, _text(document.get("executionId") or document.get("assemblyId")), _digits(run)
+        )
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path} is not a readable manifest ({error}). Copy it again.") from None
     # AWS keeps the current manifest in the month's folder, above those of each version.
     return Manifest(path, keys, (period, path.name) if period else path, (-len(path.absolute().parts), run), origin)
+
+
+def _text(value: object) -> str | None:
+    return str(value) if value else None
 
 
 def _series(*names: object) -> str | None:

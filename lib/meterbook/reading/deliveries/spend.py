@@ -45,6 +45,7 @@ BILL_NAMES = {
 PLAIN_NAMES = BILL_NAMES | {
     "account": "coalesce(lower(trim(tags ->> 'pipeline')), '')",
     "tags": "nullif(lower(trim(tags ->> 'team')), '')",
+    "resource": "NULL::VARCHAR",  # It is part of the variant, and does not stand in for the team.
 }
 
 
