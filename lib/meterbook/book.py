@@ -77,6 +77,7 @@ def _totals(data: Dataset) -> dict[str, object]:
         "first_day": scope.period.first_day.isoformat(),
         "last_day": scope.period.last_day.isoformat(),
         "against": str(scope.against),
+        "where": list(scope.where),
         "currency": scope.currency,
         "billed_cost": spending.billed(data),
         "effective_cost": spending.effective(data),

@@ -10,7 +10,7 @@ from meterbook.book import Book
 from meterbook.dataset.scoping import Latest
 from meterbook.display import charts
 from meterbook.display.renderer import renderer
-from meterbook.model.loading import gather, handed_over, merge, read_parameter_file, validate
+from meterbook.model.loading import gather, handed_over, overridden, read_parameter_file, validate
 from meterbook.model.notebook_cells import notebook_parameters
 from meterbook.model.parameters import Parameters
 from meterbook.model.shipped import EXAMPLE_PARAMETERS
@@ -36,9 +36,9 @@ def from_notebook(namespace: Mapping[str, Any], latest: Latest = False) -> Book:
     """
     renderer()  # It starts while the inputs are read.
     values, is_injected = notebook_parameters(namespace)
-    values = merge(values, handed_over())
+    values = overridden(values, handed_over())
     if not {"inputs", "history"} & set(values) and not is_injected:
-        values = merge(read_parameter_file(EXAMPLE_PARAMETERS), values)
+        values = overridden(read_parameter_file(EXAMPLE_PARAMETERS), values)
     # A user's own charts get the report's look, and load nothing from the network.
     alt.theme.register("meterbook", enable=True)(lambda: {"config": charts.CONFIG})  # type: ignore[typeddict-item]
     alt.renderers.enable("svg")

@@ -1,13 +1,10 @@
 """The questions about spend hold for periods other than a month."""
 
-from datetime import date
-
 from support import costs, write
 
 from meterbook.dataset.loading import load_dataset
 from meterbook.display.html import to_html
 from meterbook.model.parameters import Parameters
-from meterbook.model.periods import Period
 from meterbook.questions import bridges, overview, owners, spend, unit_costs
 
 
@@ -19,13 +16,11 @@ def test_a_quarter_against_an_earlier_one_has_its_own_figures_and_never_says_mon
     orders = [{"date": f"2026-{month:02}-01", "unit": "order", "quantity": 100} for month in range(1, 10)]
     inputs = [str(write("costs.csv", rows)), str(write("orders.csv", orders))]
     data = load_dataset(
-        Parameters(inputs=inputs, budget=500, budgets={"data": 400}),
-        period=Period(date(2026, 7, 1), date(2026, 9, 30)),
-        against=Period(date(2026, 1, 1), date(2026, 3, 31)),
+        Parameters(inputs=inputs, budget=500, budgets={"data": 400}, period="2026-Q3", against="2026-Q1")
     )
     screen, groups, bridge = overview.attribution(data), spend.section(data), bridges.change(data)
 
-    assert screen.summary["title"] == "1 July to 30 September: $1,502, up $512; etl explains it"
+    assert screen.summary["title"] == "Q3 2026: $1,502, up $512; etl explains it"
     assert groups.tables["attribution"][["name", "previous", "current"]].values.tolist() == [
         ["etl", 900, 1380], ["new", 0, 122], ["old", 90, 0],
     ]  # fmt: skip

@@ -23,7 +23,7 @@ def daily_jobs():
 
 @pytest.mark.parametrize("period", PERIODS, ids=str)
 def test_queries_cost_the_periods_days_and_savings_stay_monthly(period):
-    screen = queries.overview(load_dataset(Parameters(inputs=[daily_jobs()]), period=period))
+    screen = queries.overview(load_dataset(Parameters(inputs=[daily_jobs()], period=str(period))))
     [limit] = screen.findings
     assert screen.summary["query_cost"] == Decimal("6.25") * period.length
     assert limit.monthly_cost == Decimal("6.25") * period.last_month.length
@@ -34,7 +34,7 @@ def test_queries_cost_the_periods_days_and_savings_stay_monthly(period):
 def test_slots_are_those_of_the_periods_days(period):
     second = {"period_slot_ms": 30_000, "reservation_id": "p:US.main"}
     rows = [{"job_id": str(day), "period_start": f"{day} 12:00:00 UTC", **second} for day in DAYS]
-    data = load_dataset(Parameters(inputs=[str(write("timeline.csv", rows))]), period=period)
+    data = load_dataset(Parameters(inputs=[str(write("timeline.csv", rows))], period=str(period)))
     found = capacity.autoscale(data).summary["autoscale"]
     assert found["used_slot_hours"] * 3600 == pytest.approx(30 * period.length)
     assert found["billed_slot_hours"] * 3600 == pytest.approx(50 * 60 * period.length)

@@ -58,7 +58,8 @@ def impact(
     runs = fetch.successes(data, pipeline)
     stated = compute.RunCost(read_bytes, node_hours, seconds, nodes)
     if run:
-        alone: dict[str, object] = {"inputs": [str(run)], "month": None, "shared": {}, "rules": [], "by": []}
+        alone: dict[str, object] = {"inputs": [str(run)], "shared": {}, "rules": [], "by": []}
+        alone |= {"month": None, "period": None, "against": None}
         trial = load_dataset(parameters.model_copy(update=alone), latest=True)
         stated = compute.with_trial(stated, fetch.successes(trial, runs.pipeline.iloc[-1]))
     base_sql_bytes = sql_bytes = None

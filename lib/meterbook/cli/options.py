@@ -20,7 +20,7 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--parameter", "-p", metavar="NAME=VALUE", help="Overrides the file. Names can be dotted."),
 ]
-Out = Annotated[str | None, typer.Option(metavar="DIR", help="A folder or an address. Default: outputs/REPORT/MONTH.")]
+Out = Annotated[str | None, typer.Option(metavar="DIR", help="A folder or an address. Default: outputs/REPORT/PERIOD.")]
 Timeout = Annotated[int, typer.Option(min=1, metavar="SECONDS", help="The longest that a cell may run.")]
 Heartbeat = Annotated[
     bool, typer.Option("--heartbeat", help="On success, ping the address in METERBOOK_HEARTBEAT_URL.")

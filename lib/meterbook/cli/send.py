@@ -21,7 +21,7 @@ def send(
     correction: Annotated[
         bool, typer.Option("--correction", help="Send a marked correction to those whose figures have changed.")
     ] = False,
-    allow_incomplete: Annotated[bool, typer.Option("--allow-incomplete", help="Send a provisional month.")] = False,
+    allow_incomplete: Annotated[bool, typer.Option("--allow-incomplete", help="Send a provisional period.")] = False,
     new: Annotated[
         bool, typer.Option("--new", help="Tell each owner only what is new, in place of the report.")
     ] = False,

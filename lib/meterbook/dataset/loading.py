@@ -18,18 +18,15 @@ from meterbook.inputs.exports import Inputs
 from meterbook.model import handover
 from meterbook.model.loading import confined, refuse_blank_team
 from meterbook.model.parameters import LATEST, Parameters
-from meterbook.model.periods import Period
 
 
 def load_dataset(
     parameters: Parameters,
     inputs: Inputs | None = None,
     latest: scoping.Latest = False,
-    period: Period | None = None,
-    against: Period | None = None,
     keep_resources: bool = False,
 ) -> Dataset:
-    """The dataset for a `period`, by default the parameters' month, `against` another, by default the one before.
+    """The dataset for the period, team and filter that the parameters name.
 
     With `latest`, the default month is the last with any data, complete or not.
     `keep_resources` prepares for many questions about resources.
@@ -67,10 +64,10 @@ def load_dataset(
     # Choose the period and the team.
     run_days = activity.local_days(db, runs, parameters.timezone) if runs else []
     extent = scoping.extent_of(db, inputs, ledger, priced, run_days, latest)
-    period = period or parameters.asked_period or scoping.choose_month(extent, parameters, latest)
+    period = parameters.asked_period or scoping.choose_month(extent, parameters, latest)
     team = scoping.known_team(db, inputs, names, period)
     currency = ledger.currency if ledger else parameters.currency
-    scope = scoping.scope_for(period, against or parameters.compared_with(period), extent, parameters, currency, team)
+    scope = scoping.scope_for(period, parameters.compared_with(period), extent, parameters, currency, team)
 
     # Narrow everything to that team.
     ledger = ledger.narrowed(team) if ledger else None

@@ -7,6 +7,7 @@ from dataclasses import replace
 from meterbook.analysis.attribution import Line
 from meterbook.display import words
 from meterbook.display.blocks import Block, Section, Text, absent
+from meterbook.model.dimensions import Filter
 from meterbook.model.scope import Scope
 
 SHOWN_PATTERNS = 3
@@ -18,7 +19,8 @@ def no_bill(scope: Scope) -> Section:
 
 def last_period(scope: Scope) -> str:
     """What is compared with: "last month", or its name where it is not the one just before."""
-    return f"last {scope.period.noun}" if scope.against == scope.period.previous else scope.against.title
+    is_just_before = scope.against == scope.period.previous and scope.noun != "period"
+    return f"last {scope.noun}" if is_just_before else scope.against.title
 
 
 def dimension(by: str) -> str:
@@ -77,7 +79,12 @@ def with_filter(section: Section, scope: Scope, is_follow_up: bool) -> Section:
 
 def filter_words(scope: Scope) -> str:
     """The scope's filters, to follow "where"."""
-    return words.listed([clause for where in scope.where for pair in where.items() for clause in _clauses(*pair)])
+    return conditions(scope.where)
+
+
+def conditions(filters: Sequence[Filter]) -> str:
+    """What the filters ask for, to follow the word "where"."""
+    return words.listed([clause for where in filters for pair in where.items() for clause in _clauses(*pair)])
 
 
 def _clauses(by: str, patterns: Sequence[str | None]) -> list[str]:

@@ -17,6 +17,7 @@ from meterbook.model.addresses import local_path
 from meterbook.model.errors import InputError, quoted
 from meterbook.model.group import as_list
 from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
+from meterbook.model.period_names import displaced
 from meterbook.model.secrets import AIRFLOW_PASSWORD, DATABASE_PASSWORD
 
 MAX_YAML_BYTES = 5_000_000
@@ -105,7 +106,7 @@ def gather(
     paths: Iterable[str | PathLike[str]], file: str | PathLike[str] | None, overrides: Mapping[str, Any]
 ) -> dict[str, Any]:
     """A file's values under the overrides. Paths take the place of its inputs."""
-    values = merge(read_parameter_file(Path(file)) if file else {}, overrides)
+    values = overridden(read_parameter_file(Path(file)) if file else {}, overrides)
     inputs = list(paths) or as_list(values.get("inputs") or [])
     refuse_passwords(inputs)
     refuse_blank_team(values.get("team"))
@@ -180,6 +181,15 @@ def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
         both_nested = isinstance(value, Mapping) and isinstance(merged.get(name), Mapping)
         merged[name] = merge(merged[name], value) if both_nested else value
     return merged
+
+
+def overridden(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """One place's parameters under another's.
+
+    >>> overridden({"month": "2026-11", "team": "ml"}, {"period": "2026-Q3"})
+    {'month': None, 'team': 'ml', 'period': '2026-Q3'}
+    """
+    return merge(base, over) | {name: None for name in displaced(over) if name in base}
 
 
 def validate(model: type[Model], values: Any, where: str = "Parameters") -> Model:

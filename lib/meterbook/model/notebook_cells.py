@@ -12,6 +12,7 @@ from typing import Any
 
 from meterbook.model.errors import InputError, suggest
 from meterbook.model.parameters import Parameters
+from meterbook.model.period_names import displaced
 
 INJECTED_HEADING = "# Parameters\n"
 
@@ -30,6 +31,7 @@ def notebook_parameters(namespace: Mapping[str, Any]) -> tuple[dict[str, Any], b
         hidden = set().union(*names[injected_at + 1 :]) - declared
         values |= {name: value for name, value in literals(cells[injected_at]).items() if name in hidden}
         declared |= names[injected_at]
+        values |= dict.fromkeys(displaced(literals(cells[injected_at])))
     own = set().union(*names) - declared if declared else set()
     given = [name for name in Parameters.model_fields if name not in own and values.get(name) not in (None, [], {})]
     return {name: values[name] for name in given}, bool(injected_at)

@@ -14,7 +14,7 @@ from meterbook.model.dimensions import ORGANISATION, TIME_UNITS, Dimension, Grou
 from meterbook.model.errors import suggest
 from meterbook.model.group import Amount, Group, Texts, as_list
 from meterbook.model.mail import Mail
-from meterbook.model.period_names import compared_with, parse_period, today
+from meterbook.model.period_names import compared_with, comparison_name, parse_period, today
 from meterbook.model.periods import Month, Period
 from meterbook.model.querying import Queries
 from meterbook.model.verdicts import Anomalies, Verdict
@@ -65,7 +65,10 @@ def _end_of_day(value: Any) -> Any:
 def _month(text: str) -> str:
     if text.lower() == "last":
         return str(Month.of(today()) - 1)
-    return LATEST if text.lower() == LATEST else str(Month.parse(text))
+    try:
+        return LATEST if text.lower() == LATEST else str(Month.parse(text))
+    except ValueError as error:
+        raise ValueError(f"{error}. For a week, a quarter or any other days, set period instead") from None
 
 
 def _period(text: str) -> str:
@@ -157,7 +160,7 @@ class Parameters(Group):
         ),
     )
     period: PeriodText | None = Field(
-        None, description="[Any period](explore.md#periods), such as `2026-Q3` or `last-week`, instead of `month`."
+        None, description="[Any period](periods.md), such as `2026-Q3` or `last-week`, instead of `month`."
     )
     against: AgainstText | None = Field(
         None, description="What to compare with: any period, `year-before`, or `previous`, which is the default."
@@ -236,6 +239,13 @@ class Parameters(Group):
         return Month.parse(self.month) if self.month and self.month != LATEST else None
 
     @property
+    def variation(self) -> dict[str, Any]:
+        """The filter and the comparison, each in one spelling, where they are not those of the plain report."""
+        against = comparison_name(self.asked_period, self.against, self.fiscal_year_starts)
+        where = {name: sorted(set(self.where[name]), key=repr) for name in sorted(self.where)}
+        return {name: value for name, value in (("against", against), ("where", where)) if value}
+
+    @property
     def main_dimension(self) -> str | None:
         """The first of `by`, where the ledger has a column for it. A first screen groups by that."""
         return next((name for name in self.by[:1] if name not in ("resource", *ORGANISATION, *TIME_UNITS)), None)
@@ -249,7 +259,7 @@ class Parameters(Group):
 
     @property
     def fetched_from(self) -> Month:
-        """The first month to ask a service for."""
+        """The first month to ask a service for: the usual history before the period, and all that is compared."""
         period = self.asked_period or Month.of(today()).previous
         usual = Month.of(min(period.first_day, self.since or date.max)) - self.warehouse.months
         return min(usual, Month.of(self.compared_with(period).first_day)) if self.period or self.against else usual

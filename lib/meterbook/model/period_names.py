@@ -1,7 +1,9 @@
 """The names by which users ask for a period, and for the one that it is compared with."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta
+from typing import Any
 
 from meterbook.model.periods import Month, Period, Quarter, Week, Year, YearToDate
 
@@ -18,13 +20,31 @@ def today() -> date:
     return datetime.now(UTC).date()
 
 
+def displaced(values: Mapping[str, Any]) -> list[str]:
+    """The parameters that these make void wherever else they were set. `month` and `period` answer one question."""
+    unset = [name for name in ("month", "period") if not values.get(name)]
+    return unset if len(unset) == 1 else []
+
+
+def is_period_name(text: str) -> bool:
+    """Whether the text is a period as Meterbook writes one.
+
+    >>> is_period_name("FY2027-Q1"), is_period_name("last-week"), is_period_name("2026-11-by-team")
+    (True, False, False)
+    """
+    try:
+        return str(parse_period(text)) == text
+    except ValueError:
+        return False
+
+
 def parse_period(text: str, fiscal_year_starts: int = 1) -> Period:
     """The period of that name. Relative ones end before today, which is not over.
 
     >>> parse_period("fy2027 q1", fiscal_year_starts=2).first_day, str(parse_period("2026-07..2026-08"))
     (datetime.date(2026, 2, 1), '2026-07-01..2026-08-31')
     """
-    name = re.sub(r"[\s_]+", "-", re.sub(r"\s*\.\.\s*", "..", text.strip().lower()))
+    name = _spelt(text)
     first, dots, last = name.partition("..")
     if not dots:
         return _relative(name, fiscal_year_starts) or _absolute(name, fiscal_year_starts)
@@ -38,13 +58,29 @@ def parse_period(text: str, fiscal_year_starts: int = 1) -> Period:
 
 def compared_with(period: Period, against: str | None, fiscal_year_starts: int = 1) -> Period:
     """The period that `against` names beside `period`. It shows its year where a reader could mistake it."""
-    name = re.sub(r"[\s_]+", "-", (against or PREVIOUS).strip().lower())
+    name = _spelt(against or PREVIOUS)
     if name in (PREVIOUS, YEAR_BEFORE):
         other = period.previous if name == PREVIOUS else period.year_before
     else:
         other = parse_period(str(against), fiscal_year_starts)
     is_plain = other.last_day.year == period.last_day.year or other.next_day == period.first_day
     return other if is_plain else other.with_year()
+
+
+def comparison_name(period: Period | None, against: str | None, fiscal_year_starts: int = 1) -> str | None:
+    """One spelling for `against`, or None where it asks for the usual comparison.
+
+    >>> comparison_name(Month(2026, 11), "2026-10"), comparison_name(None, "Year before")
+    (None, 'year-before')
+    """
+    name = _spelt(against or PREVIOUS)
+    if name == PREVIOUS or (period and compared_with(period, name, fiscal_year_starts) == period.previous):
+        return None
+    return name if name == YEAR_BEFORE else str(parse_period(name, fiscal_year_starts))
+
+
+def _spelt(text: str) -> str:
+    return re.sub(r"[\s_]+", "-", re.sub(r"\s*\.\.\s*", "..", text.strip().lower()))
 
 
 def _absolute(name: str, fiscal_year_starts: int) -> Period:

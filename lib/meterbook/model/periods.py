@@ -5,13 +5,15 @@ import re
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from functools import total_ordering
 
 DAYS_PER_MONTH = 365.25 / 12
 
 
-@dataclass(frozen=True, order=True)
+@total_ordering
+@dataclass(frozen=True, eq=False)
 class Period:
-    """The days from `first_day` to `last_day`, both included.
+    """The days from `first_day` to `last_day`, both included. Periods of the same days are equal, whatever their kind.
 
     >>> week = Period(date(2026, 11, 16), date(2026, 11, 22))
     >>> week.title, str(week.previous)
@@ -20,7 +22,16 @@ class Period:
 
     first_day: date
     last_day: date
-    shows_year: bool = field(default=False, compare=False, repr=False)
+    shows_year: bool = field(default=False, repr=False)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Period) and (self.first_day, self.last_day) == (other.first_day, other.last_day)
+
+    def __lt__(self, other: "Period") -> bool:
+        return (self.first_day, self.last_day) < (other.first_day, other.last_day)
+
+    def __hash__(self) -> int:
+        return hash((self.first_day, self.last_day))
 
     def __str__(self) -> str:
         return f"{self.first_day}..{self.last_day}"
@@ -40,6 +51,17 @@ class Period:
     @property
     def title(self) -> str:
         return f"{self._short_name} {self.last_day.year}"
+
+    @property
+    def during(self) -> str:
+        """Its name as it follows a verb.
+
+        >>> Month(2026, 11).during, Week(date(2026, 11, 18)).during
+        ('in November', 'from 16 to 22 November')
+        """
+        if isinstance(self, Month | Quarter | Year):
+            return f"in {self.name}"
+        return f"{'on' if self.length == 1 else 'from'} {self.name}"
 
     @property
     def _short_name(self) -> str:

@@ -23,3 +23,19 @@ class Scope:
     timezone: str
     team: str | None
     where: tuple[Filter, ...] = field(default=(), hash=False)
+
+    @property
+    def noun(self) -> str:
+        """What a sentence calls either of the two periods."""
+        return self.period.noun if self.period.noun == self.against.noun else "period"
+
+    @property
+    def is_part(self) -> bool:
+        """Whether it is about only some of the company's costs."""
+        return bool(self.team or self.where)
+
+    @property
+    def is_unequal(self) -> bool:
+        """Whether the periods' lengths differ by more than the calendar makes two months or quarters differ."""
+        shorter, longer = sorted((self.period.length, self.against.length))
+        return shorter * 31 < longer * 28

@@ -35,7 +35,7 @@ def contents_of(plan: Plan, executed: Executed) -> tuple[dict[str, Any], dict[st
         parameters = {name: value for name, value in parameters.items() if name in TEAM_VISIBLE}
         notebook = _team_copy(notebook, parameters, keeps_code=plan.notebook.is_built_in)
     origin = {"report": plan.notebook.name, "team": plan.team, "version": __version__, "parameters": parameters}
-    summary: dict[str, Any] = _summary_of(answers) | origin
+    summary: dict[str, Any] = _summary_of(answers) | origin | {"variant": plan.variant}
     page = render_page(notebook, title=summary.get("title", plan.notebook.name), has_tables=bool(executed.tables))
     texts = {
         "report.html": page,

@@ -24,7 +24,7 @@ RECORDS = ("deliveries.json", ".deliveries.json.lock", "notices.json", ".notices
 
 
 def variant_suffix(variation: Mapping[str, Any]) -> str:
-    """What sets the folder of a team's report, or of an ad-hoc variant, apart from the month's own.
+    """What sets the folder of a team's report, or of an ad-hoc variant, apart from the period's own.
 
     >>> variant_suffix({}), variant_suffix({"by": "team"}), variant_suffix({"team": "../R&D"})
     ('', '-by-team', '-team-r-d-cd0435')

@@ -10,10 +10,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from meterbook.model.errors import InputError, quoted, suggest
 from meterbook.model.handover import CELL_TIMEOUT_S
-from meterbook.model.loading import gather, merge, no_input, refuse_passwords, validate
+from meterbook.model.loading import gather, no_input, overridden, refuse_passwords, validate
 from meterbook.model.parameters import Parameters
 from meterbook.model.teams import Teams
 from meterbook.publish.notebooks import Notebook, find_notebook
+from meterbook.reading.cache import digest
 
 StrPath = str | os.PathLike[str]
 # Papermill stores every injected parameter. These say nothing of any other team.
@@ -71,7 +72,7 @@ class Plan:
         allowed = [*known, *notebook.defaults]
         if unknown := [str(name) for name in given if name not in allowed]:
             raise InputError("\n".join(f"Parameters: {n} is not a parameter. {suggest(n, allowed)}" for n in unknown))
-        values = merge(notebook.defaults, given)
+        values = overridden(notebook.defaults, given)
         parameters = validate(Parameters, {name: value for name, value in values.items() if name in known})
         if not (parameters.inputs or parameters.history):
             raise no_input()
@@ -85,6 +86,11 @@ class Plan:
     @property
     def team(self) -> str | None:
         return self.parameters.team
+
+    @property
+    def variant(self) -> str | None:
+        """What tells a filtered or differently compared report from the plain one. It gives no name away."""
+        return digest(self.parameters.variation) if self.parameters.variation else None
 
     @property
     def teams(self) -> Teams:

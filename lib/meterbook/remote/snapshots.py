@@ -41,7 +41,7 @@ def scan_live(db: Database, address: str, scan: Scan, home: Path, progress: Prog
         labels = FETCHERS[str(scheme_of(address))](address, parameters, folder, progress)
         (folder / "labels.json").write_text(json.dumps(labels))
 
-    snapshot = cached((address, parameters.month, parameters.since, parameters.warehouse), fetch, home)
+    snapshot = cached((address, str(parameters.fetched_from), parameters.warehouse), fetch, home)
     exports = []
     for name, label in json.loads((snapshot / "labels.json").read_text()).items():
         with explained(label):

@@ -16,6 +16,7 @@ from meterbook.model.allocation import PLACEHOLDER
 from meterbook.model.errors import InputError
 from meterbook.model.loading import is_path, with_paths_moved
 from meterbook.model.parameters import Parameters
+from meterbook.model.periods import Month
 from meterbook.questions import owners
 
 SHOWN_KEYS = 10
@@ -39,10 +40,11 @@ def write_starter(parameters: Parameters, path: Path) -> None:
     def from_file(entry: str) -> str:
         return os.path.relpath(entry, path.parent) if is_path(entry) and not local_path(entry).is_absolute() else entry
 
-    data = load_dataset(parameters)
+    data = load_dataset(parameters.model_copy(update={"where": {}}))
+    period = data.scope.period
     # A bill may write its currency as no parameter can, such as US$.
     currency = data.scope.currency if re.fullmatch("[A-Z]{3}", data.scope.currency) else parameters.currency
-    written_apart = {"inputs", "currency", "month"}
+    written_apart = {"inputs", "currency", "month", "period", "against", "where"}
     given = parameters.model_dump(mode="json", exclude_unset=True, by_alias=True, exclude=written_apart)
     lines = [
         "# Meterbook parameters. Remove the # from the lines that you want, then:",
@@ -50,14 +52,14 @@ def write_starter(parameters: Parameters, path: Path) -> None:
         f"inputs: [{', '.join(text(from_file(entry)) for entry in parameters.inputs)}]",
         f"currency: {currency}",
         *(f"{name}: {json.dumps(value)}" for name, value in with_paths_moved(given, from_file).items()),
-        f"# month: {data.scope.period}  # without it, each run takes the last complete month",
+        f"# {'month' if isinstance(period, Month) else 'period'}: {period}  # without it, each run takes the last complete month",
     ]
     if data.ledger and spending.attribution(data):
         lines += _tags(data.ledger.tag_keys(data.scope.period), is_given="spellings" in given) + _rules(data)
-        if budgets := [
-            f"#   {text(cost.team)}: {cost.total:.0f}" for cost in owners.team_costs(data)[:20] if cost.team
-        ]:
-            remark = f"# Budgets for a month. These figures are the spend of {data.scope.period.title}."
+        monthly = {c.team: spending.per_month(c.total, period) for c in owners.team_costs(data)[:20] if c.team}
+        if budgets := [f"#   {text(team)}: {amount:.0f}" for team, amount in monthly.items()]:
+            basis = "the spend" if isinstance(period, Month) else "a month at the pace"
+            remark = f"# Budgets for a month. These figures are {basis} of {period.title}."
             lines += ["", remark, "# budgets:", *budgets]
     if not data.runs.empty:
         lines += ["", "# When runs must be done.", "# timezone: UTC", '# deadline: "06:00"', "# pipelines:"]

@@ -7,11 +7,13 @@ from typing import Any
 from pydantic import BaseModel
 
 from meterbook.display.words import Money
+from meterbook.model.dimensions import Filter
 from meterbook.model.findings import Finding
 from meterbook.model.money import cents
+from meterbook.model.period_names import parse_period
 
 LABELS = {"effective_cost": "spend", "billed_cost": "the billed cost", "query_cost": "the cost of queries"}
-# Reports that are not about the month's spend. One with no amount stands for its title.
+# Reports that are not about the period's spend. One with no amount stands for its title.
 AMOUNTS = {"queries": ("query_cost",), "margin": (), "review": (), "capacity": ()}
 UNDATED = "undated"
 Figures = dict[str, str | None]
@@ -24,6 +26,9 @@ class Summary(BaseModel):
     team: str | None = None
     title: str | None = None
     month: str | None = None
+    against: str | None = None
+    where: list[Filter] = []
+    variant: str | None = None
     as_of: str | None = None
     provisional: bool = False
     currency: str | None = None
@@ -35,8 +40,12 @@ class Summary(BaseModel):
 
     @property
     def period(self) -> str:
-        """The day of a daily report, else the month. A notebook that shows no answer has the one that it was given."""
-        return self.as_of[:10] if self.as_of else str(self.month or self.parameters.get("month") or UNDATED)
+        """The day of a daily report, else the period. A notebook that shows no answer has the one that it was given."""
+        if self.as_of or self.month:
+            return self.as_of[:10] if self.as_of else str(self.month)
+        if given := self.parameters.get("period"):
+            return str(parse_period(given, self.parameters.get("fiscal_year_starts", 1)))
+        return str(self.parameters.get("month") or UNDATED)
 
     @property
     def figures(self) -> Figures:

@@ -82,7 +82,8 @@ def notify(request: Request, mail: Mail, options: Options, progress: Progress) -
         raise InputError(f"Nobody to tell. Set mail.to or mail.teams, or {WEBHOOK} in the environment.")
     sender = Sender.of(request, mail)
     copied = [entry for folder in sender.folders_with(Notice.file_name) for entry in read_sent(Notice, folder).entries]
-    overrides = request.overrides | ({} if request.given.get("month") else {"month": "latest"})
+    is_dated = request.given.get("month") or request.given.get("period")
+    overrides = request.overrides | ({} if is_dated else {"month": "latest"})
     (report,) = build(replace(request, overrides=overrides), progress)
     summary = Summary.model_validate(report.summary)
     findings = [finding for finding in summary.findings if finding.action or finding.kind == "incident"]

@@ -38,7 +38,7 @@ def _upgraded(file: SentFile[Delivery], sender: Sender) -> list[Delivery]:
         if entry.report == sender.notebook.name:
             found["origin"] = sender.origin
         is_its_report = summary.report == entry.report and sender.teams.same(summary.team, entry.team)
-        if is_its_report and entry.month in (summary.period, UNDATED):
+        if is_its_report and not summary.variant and entry.month in (summary.period, UNDATED):
             found |= {"month": summary.period, "figures": summary.figures, "is_inferred": True}
         entries.append(entry.model_copy(update=found))
     return entries
@@ -62,11 +62,13 @@ class Mailing:
     @property
     def key(self) -> dict[str, Any]:
         summary, team = self.summary, self.sender.teams.key(self.summary.team)
-        return {"report": summary.report, "month": summary.period, "team": team, "series": self.sender.mail.series}
+        plain = {"report": summary.report, "month": summary.period, "team": team, "series": self.sender.mail.series}
+        return plain | ({"variant": summary.variant} if summary.variant else {})
 
     def has_report_of(self, entry: Delivery) -> bool:
-        is_of_team = self.sender.teams.same(entry.team, self.summary.team)
-        return is_of_team and (entry.report, entry.month) == (self.summary.report, self.summary.period)
+        summary = self.summary
+        is_same = (entry.report, entry.month, entry.variant) == (summary.report, summary.period, summary.variant)
+        return is_same and self.sender.teams.same(entry.team, summary.team)
 
     def among(self, entries: Iterable[Delivery]) -> list[Delivery]:
         """Its own deliveries. Equal figures show that a copied parameter file is no other company's."""

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from meterbook.display import words
 from meterbook.display.blocks import Text
+from meterbook.display.spending import conditions
 from meterbook.model.errors import InputError, MeterbookError
 from meterbook.model.loading import validate
 from meterbook.model.mail import Mail, bare_address
-from meterbook.model.periods import Month
+from meterbook.model.period_names import parse_period
 from meterbook.model.progress import Progress
 from meterbook.publish import folders
 from meterbook.publish.mail.body import LONGEST_TEXT, SIGNATURE, Block, Body, blocks_of
@@ -95,9 +96,12 @@ class Letter:
     @property
     def name(self) -> str:
         summary = self.mailing.summary
-        month = f" of {Month.parse(summary.month).title}" if summary.month else ""
+        period = f" of {parse_period(summary.month).title}" if summary.month else ""
+        if summary.variant and summary.against and summary.parameters.get("against"):
+            period += f" against {parse_period(summary.against).title}"
         team = f" for {summary.team}" if summary.team else ""
-        return f"{summary.report} report{month}{team}"
+        where = f" (where {conditions(summary.where)})" if summary.where else ""
+        return f"{summary.report} report{period}{team}{where}"
 
     def correction(self, batch: Batch) -> Body:
         main = batch.changes[0]

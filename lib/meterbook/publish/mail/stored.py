@@ -30,13 +30,17 @@ class Entry(BaseModel, extra="allow"):
 
 
 class Delivery(Entry):
-    """One mail to one recipient. With `is_inferred`, its figures are those of the report that lay beside it."""
+    """One mail to one recipient. With `is_inferred`, its figures are those of the report that lay beside it.
+
+    `month` names any period. A `variant` is a filtered or differently compared report.
+    """
 
     file_name = "deliveries.json"
     report: str
     month: str
     team: str | None
     recipient: str
+    variant: str | None = None
     message_id: str = ""
     figures: Figures = {}
     is_inferred: bool = False

@@ -25,11 +25,15 @@ def daily(ledger: Ledger, spend: Attribution, scope: Scope) -> pd.DataFrame:
 
 
 def earlier_summary(scope: Scope) -> dict[str, Any] | None:
-    """What the same team's report of the earlier period said. The runner passes it on."""
+    """What the same team's report of the earlier period said of the same costs. The runner passes it on."""
     if not (folder := os.environ.get(handover.FOLDER_VARIABLE)):
         return None
     earlier = json.loads((Path(folder) / handover.PUBLISHED).read_text()).get(str(scope.against))
-    return earlier if earlier and earlier.get("currency") == scope.currency else None
+    if not earlier or scope.against > scope.period or earlier.get("currency") != scope.currency:
+        return None
+    # A fiscal year's name does not give its days.
+    has_same_days = earlier.get("first_day") in (None, scope.against.first_day.isoformat())
+    return earlier if has_same_days and (earlier.get("where") or []) == list(scope.where) else None
 
 
 def earlier_totals(data: Dataset) -> dict[str, Decimal | None]:
