@@ -21,6 +21,7 @@ from meterbook.display.blocks import Section, absent
 from meterbook.display.html import draw_ahead
 from meterbook.display.spending import with_filter
 from meterbook.model import handover
+from meterbook.model.errors import InputError
 from meterbook.model.parameters import Parameters
 from meterbook.model.tables import DIMENSIONS
 from meterbook.questions import (
@@ -60,6 +61,21 @@ def question(ask: Callable[[Dataset], Section], is_of_costs: bool = False) -> Ca
 
 
 cost_question = partial(question, is_of_costs=True)
+
+
+def unfiltered(ask: Callable[[Dataset], Section], report: str) -> Callable[["Book"], Answer]:
+    """The first screen of a report that is not about the bill's lines, and so refuses a filter."""
+
+    @wraps(ask, assigned=("__doc__",))
+    def answer(book: "Book") -> Answer:
+        if book._data.scope.where:
+            raise InputError(
+                f"where chooses among the lines of a bill, so {report} cannot follow it. Leave it out with "
+                "-p where=, or run explore, monthly, attribution or anomalies."
+            )
+        return question(ask)(book)
+
+    return answer
 
 
 def _answer(ask: Callable[[Dataset], Section], data: Dataset, is_follow_up: bool = False) -> Answer:
@@ -166,14 +182,14 @@ class Book:
     incident_details = cost_question(incidents.details)
     incident_statistics = cost_question(incidents.statistics)
     incidents = cost_question(incidents.section)
-    margin_overview = question(margin.overview)
+    margin_overview = unfiltered(margin.overview, "margin")
     erosion = question(margin.erosion)
     margin = question(margin.section)
-    health = question(health.section)
-    review_overview = question(review.overview)
+    health = unfiltered(health.section, "health")
+    review_overview = unfiltered(review.overview, "review")
     alert_rules = question(review.alert_rules)
     unread_models = question(review.unread_models)
-    queries_overview = question(queries.overview)
+    queries_overview = unfiltered(queries.overview, "queries")
     query_groups = question(queries.groups)
     query_senders = question(queries.senders)
     byte_limits = question(queries.byte_limits)
@@ -181,7 +197,7 @@ class Book:
     query_reconciliation = question(queries.reconciliation)
     queries = question(queries.section)
     hidden_work = question(hidden_work.section)
-    capacity_overview = question(capacity.overview)
+    capacity_overview = unfiltered(capacity.overview, "capacity")
     autoscale = question(capacity.autoscale)
     busy_hours = question(capacity.busy_hours)
     probe = question(capacity.probe)

@@ -23,7 +23,9 @@ def load(period, against=None, last_day=date(2026, 10, 31), **parameters):
     for day in days_between(date(2025, 7, 1), last_day):
         rows.append(focus(str(day), 10 if day.year == 2025 else day.month, tags={"team": "ml"}, RegionId="eu"))
         rows.append(focus(str(day), 1, tags={"team": "risk"}, RegionId="us"))
-    given = Parameters(inputs=[str(write("bill.csv", rows))], period=str(period), against=against and str(against), **parameters)
+    given = Parameters(
+        inputs=[str(write("bill.csv", rows))], period=str(period), against=against and str(against), **parameters
+    )
     return load_dataset(given)
 
 

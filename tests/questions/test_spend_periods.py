@@ -20,7 +20,7 @@ def test_a_quarter_against_an_earlier_one_has_its_own_figures_and_never_says_mon
     )
     screen, groups, bridge = overview.attribution(data), spend.section(data), bridges.change(data)
 
-    assert screen.summary["title"] == "Q3 2026: $1,502, up $512; etl explains it"
+    assert screen.summary["title"] == "Q3 2026 against Q1 2026: $1,502, up $512; etl explains it"
     assert groups.tables["attribution"][["name", "previous", "current"]].values.tolist() == [
         ["etl", 900, 1380], ["new", 0, 122], ["old", 90, 0],
     ]  # fmt: skip

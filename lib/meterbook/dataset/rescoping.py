@@ -41,7 +41,8 @@ def filtered(data: Dataset, where: Filter) -> Dataset:
         return data
     if not data.costs:
         raise InputError("where chooses among costs, but the inputs hold none. Add a bill, or leave where out.")
-    costs, scope = data.costs.narrowed(where), replace(data.scope, where=(*data.scope.where, where))
+    costs = data.costs.narrowed(where)
+    scope = replace(data.scope, where=(*data.scope.where, costs.as_shown(where)))
     return replace(
         _costs_alone(data),
         parameters=data.parameters.model_copy(update={"budget": None, "budgets": {}}),

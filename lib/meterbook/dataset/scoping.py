@@ -30,12 +30,13 @@ Latest = bool | Literal["runs"]
 class Extent:
     """The time that the inputs cover. `first` and `last` are the days of the bill, else of the runs, else of the rest.
 
-    `last_of_all` and `months` count any input.
+    `last_of_all`, `days` and `months` count any input. A month with only an invoice has no days.
     """
 
     first: date
     last: date
     last_of_all: date
+    days: frozenset[date]
     months: list[Month]
     run_months: list[Month]
 
@@ -53,7 +54,9 @@ def extent_of(
         raise InputError(f"{labels}: nothing to report on. Add a bill, runs or usage.")
     months = {*(ledger.months if ledger else ()), *map(Month.of, run_days + others)}
     last_of_all = max([*leading, *run_days, *others])
-    return Extent(min(leading), max(leading), last_of_all, sorted(months), sorted({*map(Month.of, run_days)}))
+    days = frozenset([*((ledger.coverage.known or ledger.span) if ledger else ()), *run_days, *others])
+    run_months = sorted({*map(Month.of, run_days)})
+    return Extent(min(leading), max(leading), last_of_all, days, sorted(months), run_months)
 
 
 def choose_month(extent: Extent, parameters: Parameters, latest: Latest) -> Month:
@@ -70,10 +73,7 @@ def scope_for(
     period: Period, against: Period, extent: Extent, parameters: Parameters, currency: str, team: str | None
 ) -> Scope:
     """The scope of a report on the period, which must have data."""
-    months = extent.months
-    if not any(Month.of(period.first_day) <= month <= period.last_month for month in months):
-        listed = ", ".join(map(str, months)) if len(months) <= 6 else f"{months[0]} to {months[-1]}"
-        raise InputError(f"{period.noun} is {period}, but there is no data for it. The inputs have data for {listed}.")
+    _refuse_without_data(period, extent)
     if period.first_day <= against.last_day and against.first_day <= period.last_day:
         raise InputError(f"against is {against}, which overlaps {period}. Compare periods that share no day.")
     since = parameters.since or period.first_day
@@ -81,7 +81,26 @@ def scope_for(
         raise InputError(f"since is {since}, which is after {period.title}. Give an earlier day.")
     last = extent.last if extent.last >= period.first_day else extent.last_of_all
     as_of = max(min(last, period.last_day), period.first_day)
+    if against.shows_year and against > period:  # A name without a year is taken for the later one.
+        period = period.with_year()
     return Scope(period, against, min(since, period.first_day), as_of, currency, parameters.timezone, team)
+
+
+def _refuse_without_data(period: Period, extent: Extent) -> None:
+    months, days = extent.months, extent.days
+    if period.is_whole_months:
+        if not set(months).isdisjoint(period.months):
+            return
+        there = ", ".join(map(str, months)) if len(months) <= 6 else f"{months[0]} to {months[-1]}"
+    else:
+        if not days.isdisjoint(period.days):
+            return
+        there = f"{min(days)} to {max(days)}"
+        if min(days) < period.first_day < max(days):
+            before, after = max(d for d in days if d < period.first_day), min(d for d in days if d > period.last_day)
+            there = f"{min(days)} to {before}, and {after} to {max(days)}"
+    name = "month" if isinstance(period, Month) else "period"
+    raise InputError(f"{name} is {period}, but there is no data for it. The inputs have data for {there}.")
 
 
 def known_team(db: Database, inputs: Inputs, names: Names, period: Period) -> str | None:

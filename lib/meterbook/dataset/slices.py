@@ -15,6 +15,8 @@ from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.scope import Scope
 
 SUGGESTED_FROM = 5_000
+# The vendor names these, so they say nothing of a team.
+PUBLIC = ("provider", "region", "service", "sku", "category")
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,26 @@ class Slice:
         if not db.any(f"FROM {table} WHERE {within(scope.period)} OR {within(scope.against)}"):
             self._refuse(scope)
         return replace(self.ledger, company_rows=table).narrowed(self.ledger.team)
+
+    def as_shown(self, where: Filter) -> Filter:
+        """A filter as a team's report may word it. A pattern that fits none of its costs may name another team."""
+        team = self.ledger.team
+        return {
+            dimension: self._own_patterns(dimension, patterns) if team and dimension not in PUBLIC else patterns
+            for dimension, patterns in where.items()
+        }
+
+    def _own_patterns(self, dimension: str, patterns: Sequence[str | None]) -> list[str | None]:
+        def is_barred(pattern: str | None) -> bool:
+            return bool(pattern and pattern.startswith("!"))
+
+        bare = [(pattern or "").removeprefix("!").strip() or None for pattern in patterns]
+        tests = ", ".join(f"bool_or({self._matches(dimension, pattern)})" for pattern in bare)
+        [fits] = self.ledger.db.rows(f"SELECT {tests} FROM {Slice(self.ledger).rows([dimension])}")
+        own = [pattern for pattern, is_own in zip(patterns, fits, strict=True) if is_own]
+        if all(map(is_barred, own)) and not all(map(is_barred, patterns)):
+            return [f"outside {self.ledger.team}"]
+        return own or [f"within {self.ledger.team}"]
 
     def _refuse(self, scope: Scope) -> NoReturn:
         db, company = self.ledger.db, self._of_company()

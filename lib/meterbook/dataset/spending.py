@@ -1,7 +1,9 @@
 """The figures of spend that several questions need: totals, groups, budgets and the outlook."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
+from datetime import date
 from decimal import Decimal
 
 import numpy as np
@@ -104,33 +106,44 @@ def day_ratio(data: Dataset) -> Decimal | None:
 
 
 def budget_for(monthly_budget: Decimal, period: Period) -> Decimal:
-    return cents(monthly_budget * _months(period))
+    return cents(monthly_budget * _months(period.days))
 
 
 def per_month(amount: Decimal | None, period: Period) -> Decimal | None:
-    return None if amount is None else cents(amount / _months(period))
+    return None if amount is None else cents(amount / _months(period.days))
 
 
-def _months(period: Period) -> Decimal:
-    days = Counter(map(Month.of, period.days))
-    return Decimal(sum(Decimal(count) / month.length for month, count in days.items()))
+def months_billed(data: Dataset) -> Decimal:
+    """How many months of the period the bill covers. One unfinished month counts whole, like its other figures."""
+    period = data.scope.period
+    known = data.ledger.coverage.known & set(period.days) if data.ledger and not isinstance(period, Month) else None
+    return _months(known or period.days)
+
+
+def _months(days: Iterable[date]) -> Decimal:
+    return Decimal(sum(Decimal(count) / month.length for month, count in Counter(map(Month.of, days)).items()))
 
 
 def history(data: Dataset, team: str | None = None) -> History | None:
-    """What an outlook rests on: all daily cost or one team's, to the end of the month in which the period ends."""
-    ledger, month = data.ledger, data.scope.period.last_month
+    """What an outlook rests on: all daily cost or one team's, to the end of the month of the period's last data.
+
+    Days after the period count as unknown, so that the outlook is the one that held then.
+    """
+    ledger, month, last_day = data.ledger, Month.of(data.scope.as_of), data.scope.period.last_day
     if not ledger or effective(data) is None or not data.trust.is_daily or data.unpriced:
         return None
     days = Period(min(ledger.span[0], month.first_day), month.last_day).days
     known = ledger.coverage.days
     feeds = [(min(known[feed]), known[feed]) for feed in ledger.coverage.feeds_due(month, month.previous)]
     # A day is known if every bill that has begun by then covers it.
-    is_known = [{day in covered for first, covered in feeds if first <= day} == {True} for day in days]
+    is_known = [
+        {day in covered for first, covered in feeds if first <= day} == {True} and day <= last_day for day in days
+    ]
     # A fee must be seen twice to recur. Tax will come again, even where the bill is too short to show it.
     kinds = "('usage')" if sum(is_known) >= TWO_MONTHS_DAYS else "('usage', 'tax')"
     rows = f"""SELECT day, effective, hash(team, pool, pipeline, service, category, charge, is_spread) AS series,
             is_spread AND category NOT IN {kinds} AND commitment IS NULL AS is_fee
-        FROM {ledger.rows} WHERE {within(Period(days[0], days[-1]))} AND {of_team(team)}"""
+        FROM {ledger.rows} WHERE {within(Period(days[0], min(days[-1], last_day)))} AND {of_team(team)}"""
     found = data.db.frame(f"""
         WITH largest AS (SELECT series, row_number() OVER (ORDER BY sum(abs(effective::DOUBLE))
                     FILTER (day > DATE '{month.last_day}' - {RECENT_DAYS}) DESC NULLS LAST, series) AS place

@@ -9,10 +9,15 @@ from meterbook.dataset.ledger.closing import Closing, closing
 from meterbook.dataset.ledger.ledger import Ledger
 from meterbook.dataset.usage.pricing import Priced
 from meterbook.inputs.exports import Inputs
+from meterbook.model.coverage import Feed
+from meterbook.model.errors import InputError
 from meterbook.model.parameters import EXAMPLE_INPUT, Parameters
 from meterbook.model.periods import Period
 from meterbook.model.prices import PriceUsed, RunPricing, Unpriced
 from meterbook.model.scope import Scope
+
+# A bill with more of its usage in charges for several days says little about any one day.
+SPREAD_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class Trust:
     missing_before: dict[str, list[date]] = field(default_factory=dict)
     # The number of days with any cost, where most have none.
     sparse_days: int | None = None
+    # Whether part of a month is taken from a bill that has only totals for many days.
+    is_spread_evenly: bool = False
     # The exchange rates and prices that made a figure.
     rates: dict[str, Decimal] = field(default_factory=dict)
     prices: list[PriceUsed] = field(default_factory=list)
@@ -47,7 +54,12 @@ class Trust:
     @property
     def is_complete(self) -> bool:
         """Whether nothing more is to be waited for. Otherwise the figures are provisional."""
-        return self.has_every_day and not self.closing.open
+        return self.has_every_day and not self.awaits_invoice
+
+    @property
+    def awaits_invoice(self) -> bool:
+        """Whether a vendor has yet to close the period. Part of a month never gets an invoice of its own."""
+        return bool(self.closing.open) and self.scope.period.is_whole_months
 
     @property
     def has_vendors_bill(self) -> bool:
@@ -96,6 +108,7 @@ def judge_trust(
         closing=closing(ledger.db, priced.all_bills, period),
         missing=_as_shown(missing, scope),
         missing_before=_as_shown(ledger.coverage.missing(against, period), scope),
+        is_spread_evenly=_is_spread_evenly(ledger, scope),
         sparse_days=ledger.sparse_days(period) if priced.all_bills else None,
         rates=ledger.charges.conversion.rates,
         prices=[price for price in priced.prices if price.vendor in estimated or price.vendor not in billed],
@@ -104,6 +117,29 @@ def judge_trust(
         prepaid_vendors=list(_during(period, priced.prepaid_days)),
         estimated_days=_during(period, unbilled),
     )
+
+
+def _is_spread_evenly(ledger: Ledger, scope: Scope) -> bool:
+    """Whether a bill's totals are shared out to give part of a month. One that dates them on one day is refused."""
+    parts = [period for period in (scope.period, scope.against) if not period.is_whole_months]
+    if not parts:
+        return False
+    feeds = ledger.db.rows(f"""
+        SELECT feed, list(DISTINCT day), sum(abs(effective)) FILTER (is_spread) / nullif(sum(abs(effective)), 0)
+        FROM {ledger.detail.ledger} WHERE category = 'usage' AND charge IS NULL GROUP BY feed ORDER BY feed""")
+    is_spread = False
+    for feed, days, spread_share in feeds:
+        known = ledger.coverage.days.get(feed, frozenset())
+        if not (part := next((period for period in parts if not known.isdisjoint(period.days)), None)):
+            continue
+        if Feed(frozenset(days)).is_monthly:
+            raise InputError(
+                f"{'period' if part is scope.period else 'against'} is {part}, which holds part of a month, but "
+                f"{'a bill' if scope.team else feed} has only one figure for each month. "
+                "Ask for whole months, or give daily costs."
+            )
+        is_spread |= (spread_share or 0) > SPREAD_SHARE
+    return is_spread
 
 
 def _during(period: Period, days_by_vendor: Mapping[str, frozenset[date]]) -> dict[str, list[date]]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from meterbook.dataset.trust import Trust
 from meterbook.display import words
 from meterbook.display.words import Money
+from meterbook.model.periods import Period
 from meterbook.model.prices import Unpriced
 from meterbook.model.scope import Scope
 
@@ -12,6 +13,10 @@ LONE_AZURE = {
     "actual": "Azure's effective cost lacks the use of commitments. Add its amortized export.",
     "amortized": "Azure's billed cost lacks purchases of commitments. Add its actual export.",
 }
+SPREAD_EVENLY = (
+    "A bill has only totals for many days at a time. They are spread evenly, so the cost of part of a month is "
+    "an estimate. Add a daily export to see what these days really cost."
+)
 
 
 def run_costs(trust: Trust) -> str:
@@ -66,7 +71,13 @@ def unpriced(usage: Sequence[Unpriced], scope: Scope) -> str:
 def unclosed(trust: Trust) -> str:
     who = _vendors(trust.closing.open, trust.scope)
     verb = "has" if who == "a vendor" or len(trust.closing.open) == 1 else "have"
-    return f"{who[0].upper()}{who[1:]} {verb} not closed {trust.scope.period.name}: its lines have no invoice id yet."
+    what = _invoiced_months(trust.scope.period)
+    return f"{who[0].upper()}{who[1:]} {verb} not closed {what}: its lines have no invoice id yet."
+
+
+def _invoiced_months(period: Period) -> str:
+    """What a vendor closes, which is a month and never a week or a quarter."""
+    return period.last_month.name if len(period.months) == 1 else f"every month {period.during}"
 
 
 def invoice_gaps(trust: Trust) -> list[str]:
@@ -85,7 +96,7 @@ def invoice_gaps(trust: Trust) -> list[str]:
     if closing.lacks_azure_tax:
         found.append("Azure's export leaves out tax and support, so its invoice may be higher.")
     if closing.unknown:
-        whose, period = _vendors(closing.unknown, trust.scope), trust.scope.period.name
+        whose, period = _vendors(closing.unknown, trust.scope), _invoiced_months(trust.scope.period)
         found.append(f"The export from {whose} does not show whether {period} is closed, so the invoice may differ.")
     return found
 

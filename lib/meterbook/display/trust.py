@@ -5,6 +5,7 @@ from datetime import date
 
 from meterbook.dataset.trust import Trust
 from meterbook.display import basis, words
+from meterbook.display.spending import last_period
 from meterbook.model.periods import Period
 from meterbook.model.scope import Scope
 
@@ -13,19 +14,20 @@ SHOWN_FEEDS = 3
 
 def warning(trust: Trust, comparable: bool, further_alerts: Sequence[str] = ()) -> str | None:
     """What a reader must know before the first figure."""
-    period, against = trust.scope.period, trust.scope.against
+    scope, period, against = trust.scope, trust.scope.period, trust.scope.against
     parts, all_alerts = [], [*alerts(trust), *further_alerts]
     if trust.missing:
         parts.append(f"Provisional: there is no full data for {_gaps(trust.missing, period)}.")
     elif not trust.has_every_day and not all_alerts:
         parts.append(f"Provisional: the data does not cover the whole {period.noun}.")
-    elif trust.closing.open:
+    elif trust.awaits_invoice:
         parts.append(f"Provisional: {basis.unclosed(trust)}")
     if comparable and trust.missing_before:
-        before = f"Last {period.noun}" if against == period.previous else against.title
-        parts.append(f"{before} lacks {_gaps(trust.missing_before, against)}.")
+        before = last_period(scope)
+        parts.append(f"{before[0].upper()}{before[1:]} lacks {_gaps(trust.missing_before, against)}.")
     if comparable and trust.like_for_like:
-        parts.append(f"Changes compare only the days that both {period.noun}s have.")
+        counted = "" if scope.noun == "month" else ", counted from the start of each"
+        parts.append(f"Changes compare only the days that both {scope.noun}s have{counted}.")
     return " ".join(parts + all_alerts) or None
 
 
@@ -37,15 +39,18 @@ def statement(trust: Trust, scope: Scope, owned_share: float | None) -> str:
     else:
         state = f"the {noun} is complete" if trust.is_invoiced else f"no day of the {noun} is missing"
     parts = [f"Data through {words.day(scope.as_of, year=True)}; {state}.", *basis.invoice_gaps(trust)]
+    if trust.closing.open and not trust.awaits_invoice:
+        parts.append(f"{basis.unclosed(trust)} These figures may still change.")
     if owned_share is not None:
         parts.append(f"{words.percent(owned_share).capitalize()} of spend has an owner.")
     return " ".join(parts + notes(trust))
 
 
 def alerts(trust: Trust) -> list[str]:
-    """What the totals leave out."""
+    """What the totals leave out, or cannot tell."""
     unpriced = [basis.unpriced(trust.unpriced, trust.scope)] if trust.unpriced else []
-    return unpriced + [basis.LONE_AZURE[kind] for kind in trust.lone_azure]
+    spread = [basis.SPREAD_EVENLY] if trust.is_spread_evenly else []
+    return unpriced + spread + [basis.LONE_AZURE[kind] for kind in trust.lone_azure]
 
 
 def notes(trust: Trust) -> list[str]:
@@ -70,10 +75,11 @@ def invoice_lacks(trust: Trust) -> list[str]:
 
 
 def _gaps(missing: dict[str, list[date]], period: Period) -> str:
-    shown = []
+    feeds_by_gap: dict[str, list[str]] = {}
     for feed, days in list(missing.items())[:SHOWN_FEEDS]:
         gap = f"all of {period.name}" if len(days) == period.length else words.day_ranges(days)
-        shown.append(f"{gap} ({feed})" if feed else gap)
+        feeds_by_gap.setdefault(gap, []).append(feed)
+    shown = [f"{gap} ({words.listed(feeds)})" if any(feeds) else gap for gap, feeds in feeds_by_gap.items()]
     if len(missing) > SHOWN_FEEDS:
         shown.append(f"days of {len(missing) - SHOWN_FEEDS} more bills")
     return words.listed(shown)

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import ROUND_HALF_UP, Decimal
+from functools import partial
 
 from babel.numbers import get_currency_symbol
 
 from meterbook.model.money import cents
+from meterbook.model.periods import Month
 from meterbook.model.scope import Scope
 
 UNKNOWN = "–"
+MOST_SPANS = 4
 Number = Decimal | float
 
 
@@ -71,16 +74,24 @@ def short_day(when: date | None, year: bool = True) -> str:
 
 
 def day_ranges(days: Sequence[date]) -> str:
-    """Days of one month.
+    """Days in order, as spans. They have their years only where those differ.
 
     >>> day_ranges([date(2026, 6, d) for d in (2, 5, 6, 7)])
     '2 and 5–7 June'
+    >>> day_ranges([date(2026, 6, 2), date(2026, 6, 30), date(2026, 7, 1)])
+    '2 June and 30 June to 1 July'
     """
-    starts = [d.day for d in days if d - timedelta(1) not in days]
-    ends = [d.day for d in days if d + timedelta(1) not in days]
-    if len(starts) > 4:
-        return f"{len(days)} days of {days[0]:%B}"
-    return listed([f"{a}" if a == b else f"{a}–{b}" for a, b in zip(starts, ends, strict=True)]) + f" {days[0]:%B}"
+    given, first, last = set(days), days[0], days[-1]
+    starts = [d for d in days if d - timedelta(1) not in given]
+    spans = list(zip(starts, [d for d in days if d + timedelta(1) not in given], strict=True))
+    if Month.of(first) == Month.of(last):
+        if len(spans) > MOST_SPANS:
+            return f"{len(days)} days of {first:%B}"
+        return listed([f"{a.day}" if a == b else f"{a.day}–{b.day}" for a, b in spans]) + f" {first:%B}"
+    named = partial(day, year=first.year != last.year)
+    if len(spans) > MOST_SPANS:
+        return f"{len(days):,} days between {named(first)} and {named(last)}"
+    return listed([named(a) if a == b else f"{named(a)} to {named(b)}" for a, b in spans])
 
 
 def percent(share: Number | None) -> str:
@@ -176,10 +187,16 @@ def size(value: float | None) -> str:
     return f"{number(value / scale)}\N{NO-BREAK SPACE}{unit}"
 
 
+def periods(scope: Scope) -> str:
+    """What opens a title: the period, and the one that it is compared with unless that is the usual one."""
+    period, against = scope.period, scope.against
+    return period.name if against == period.previous else f"{period.name} against {against.name}"
+
+
 def since(scope: Scope) -> str:
     """The days over which incidents and queries are counted, such as "in November"."""
     if scope.since == scope.period.first_day:
-        return f"in {scope.period.name}"
+        return scope.period.during
     return f"since {day(scope.since, year=True)}"
 
 

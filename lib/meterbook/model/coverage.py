@@ -20,21 +20,29 @@ class Feed:
     unfinished_day: date | None = None
 
     @property
+    def is_monthly(self) -> bool:
+        """Whether it has one day's rows for each month, which stand for all of that month."""
+        return bool(self._gaps) and min(self._gaps) >= MONTHLY_GAP_DAYS
+
+    @property
+    def _gaps(self) -> list[int]:
+        return [(later - earlier).days for earlier, later in pairwise(sorted(self.days_with_rows))]
+
+    @property
     def days(self) -> frozenset[date]:
         """Days that are known in full. In a sparse table, a day without rows cost nothing."""
         rows = self.days_with_rows
         if not rows:
             return rows
         first, last = min(rows), max(rows)
-        gaps = [(later - earlier).days for earlier, later in pairwise(sorted(rows))]
         months = [day for month in {Month.of(day) for day in rows} for day in month.days]
-        if gaps and min(gaps) >= MONTHLY_GAP_DAYS:
+        if self.is_monthly:
             return frozenset(months)
         span = {day for day in months if first <= day <= last}
         weekdays = {day.weekday() for day in rows} if len(span) >= 14 else set(range(7))
         due = {day for day in months if day.weekday() in weekdays}
         if len(rows) < DAILY_SHARE * len(due & span):
-            reach = timedelta(median_low(gaps))
+            reach = timedelta(median_low(self._gaps))
             return frozenset(day for day in months if first - reach < day < last + reach)
         opens = max((day for day in due if day < first), default=date.min)
         closes = min((day for day in due if day > last), default=date.max)

@@ -12,7 +12,8 @@ class Scope:
     """A `period`, the one that it is compared `against`, and the team, or None for the company.
 
     `as_of` is the period's last day with data. Incidents and queries are counted from `since`, which may be earlier.
-    With `where`, it is about the costs that match each of those filters.
+    With `where`, it is about the costs that match each of those filters. They are for wording, and in a
+    team's report lack what could name another team: `Dataset.costs` applies the real ones.
     """
 
     period: Period

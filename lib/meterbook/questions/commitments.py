@@ -48,7 +48,9 @@ def section(data: Dataset) -> Section:
     """Commitment coverage, and what went unused."""
     scope, spend = data.scope, spending.effective(data)
     if data.ledger and spend is not None and (found := compute(fetch(data, data.ledger), spend)):
-        return show(found, scope)
+        return show(found, scope, spending.months_billed(data))
+    if scope.where:
+        return absent("No commitment covered any of these costs.")
     if scope.team:
         return absent(f"No commitment covered usage of {scope.team} this {scope.period.noun}.")
     return absent(
@@ -78,7 +80,7 @@ def compute(lines: pd.DataFrame, spend: Decimal) -> Commitments | None:
     return Commitments(used, unused, cents(on_demand), needs_decision=unused > DECISION_SHARE * spend)
 
 
-def show(found: Commitments, scope: Scope) -> Section:
+def show(found: Commitments, scope: Scope, months: Decimal) -> Section:
     money, headline, findings = Money.of(scope), "The bill shows no unused commitment", []
     stats = [
         Stat("Used", words.percent(found.utilisation), f"{money.rough(found.used)} of what was committed"),
@@ -90,14 +92,15 @@ def show(found: Commitments, scope: Scope) -> Section:
             kind="commitment",
             subject="commitments",
             headline=headline,
-            monthly_cost=spending.per_month(found.unused, scope.period),
+            monthly_cost=cents(found.unused / months),
             action="Move work onto the unused commitment, or renew less" if found.needs_decision else None,
             tradeoff="A smaller one leaves less room to grow" if found.needs_decision else None,
         )
         findings.append(finding)
-    elif scope.team and not found.unused:
-        # What went unused is nobody's usage, so a team's rows do not show it.
-        headline, stats = f"Commitments covered {money.rough(found.used)} of the usage of {scope.team}", stats[1:]
+    elif scope.is_part and not found.unused:
+        # What went unused is nobody's usage, so part of the bill does not show it.
+        usage = "this usage" if scope.where else f"the usage of {scope.team}"
+        headline, stats = f"Commitments covered {money.rough(found.used)} of {usage}", stats[1:]
     method = "Coverage is by effective cost, of the usage that a commitment can cover: not storage, transfer or spot."
     summary = {"used": found.used, "unused": found.unused, "coverage": found.coverage}
     blocks: list[Block] = [Text(words.sentence(headline), "lead"), Stats(stats), Text(method, "method")]

@@ -31,7 +31,7 @@ def section(data: Dataset) -> Section:
         blocks.append(_chart(movers, result.by, scope))
     method = "Effective cost: commitments are spread over the usage they cover, and charges count when used."
     if data.trust.like_for_like and result.total.change is not None:
-        method += f" The change compares only the days that both {scope.period.noun}s have."
+        method += f" The change compares only the days that both {scope.noun}s have."
     blocks += [_table(result, scope, data.trust.like_for_like), Text(method, "method")]
     tables, findings = {"attribution": _frame(result)}, [_finding(line, result.by, scope) for line in result.causes]
     if data.unpriced:

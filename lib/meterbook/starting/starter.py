@@ -42,6 +42,7 @@ def write_starter(parameters: Parameters, path: Path) -> None:
 
     data = load_dataset(parameters.model_copy(update={"where": {}}))
     period = data.scope.period
+    parameter = "month" if isinstance(period, Month) else "period"
     # A bill may write its currency as no parameter can, such as US$.
     currency = data.scope.currency if re.fullmatch("[A-Z]{3}", data.scope.currency) else parameters.currency
     written_apart = {"inputs", "currency", "month", "period", "against", "where"}
@@ -52,7 +53,7 @@ def write_starter(parameters: Parameters, path: Path) -> None:
         f"inputs: [{', '.join(text(from_file(entry)) for entry in parameters.inputs)}]",
         f"currency: {currency}",
         *(f"{name}: {json.dumps(value)}" for name, value in with_paths_moved(given, from_file).items()),
-        f"# {'month' if isinstance(period, Month) else 'period'}: {period}  # without it, each run takes the last complete month",
+        f"# {parameter}: {period}  # without it, each run takes the last complete month",
     ]
     if data.ledger and spending.attribution(data):
         lines += _tags(data.ledger.tag_keys(data.scope.period), is_given="spellings" in given) + _rules(data)

@@ -63,16 +63,12 @@ class Ledger:
     def columns(self) -> list[str]:
         return [name for name in self.db.values(f"DESCRIBE {self.detail.ledger}") if name != "cell"]
 
-    def company_resources(self, rows: str, apart: str = "") -> Table:
+    def company_resources(self, rows: str) -> Table:
         """The effective cost of usage and purchases by resource, from the line items on which `rows` holds.
 
-        Days with the same value of `apart` are summed.
+        It ignores the report's team and filter.
         """
-        return self.ownership.place_resources(f"({rows}) AND ({charge_kind()}) IS NULL", [apart], quantity=1)
-
-    def resources(self, rows: str, apart: str = "") -> Table:
-        """The team's direct part of `company_resources`."""
-        return self.db.view("resources", f"FROM {self.company_resources(rows, apart)} WHERE {of_team(self.team)}")
+        return self.ownership.place_resources(f"({rows}) AND ({charge_kind()}) IS NULL", [], quantity=1)
 
     def tag_keys(self, period: Period) -> list[TagKey]:
         """The tag keys on the company's bill, those that cover the most cost first."""

@@ -51,7 +51,7 @@ class Ownership:
 
         Line items come with effective cost alone. With a `quantity` of 0, negative usage is a discount.
         """
-        keys = ", ".join(filter(None, [*apart, self._era]))
+        keys = ", ".join([*apart, self._era])
         lines = self.charges.resources(rows, keys, self.names.parameters.resource_patterns)
         measured = f"(SELECT *, effective AS billed, {quantity} AS quantity FROM {lines})"
         return self.place(measured, ["resource"], ["billed", "effective"])

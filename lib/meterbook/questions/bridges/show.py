@@ -86,5 +86,7 @@ def invoice_section(invoice: Invoice, scope: Scope) -> Section:
         columns = [words_column("Provider"), Column("Effective"), Column("Billed")]
         blocks.append(Table(columns, rows, ["Total", money.exact(bridge.start), money.exact(bridge.end)]))
     method = "Billed cost goes by invoice month, and effective cost by day of use."
+    if not scope.period.is_whole_months:
+        method = "Part of a month has no invoice of its own, so the billed cost is what was charged for these days."
     tables = {"invoice_bridge": _table(bridge, "effective", "billed"), "providers": providers}
     return Section([*blocks, Text(method, "method")], tables=tables)

@@ -46,7 +46,7 @@ def state_of(
         moment = min(moment, period_end)
     checks = pipeline_checks(runs, parameters, moment) + table_checks(snapshots, parameters, moment)
     # A run that never happened raises no event, and neither does an export that stopped.
-    today = moment if parameters.as_of or parameters.month else now
+    today = moment if parameters.as_of or parameters.asked_period else now
     if today - latest > STALE and not _is_resting(runs, snapshots, parameters, today):
         checks.append(Check("all", "stale", "alert", (today - latest) / HOUR, when=latest.date()))
     local = local_time(moment, zone).replace(microsecond=0)

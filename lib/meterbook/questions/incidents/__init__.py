@@ -25,7 +25,8 @@ def section(data: Dataset) -> Section:
 def overview(data: Dataset) -> Section:
     """The first screen of `anomalies`."""
     listing = _listing(data) if can_judge(data) else None
-    unmatched = compute.unmatched(fetch.verdicts(data), _history(data), data.scope)
+    # A verdict may be about costs that the filter leaves out.
+    unmatched = [] if data.scope.where else compute.unmatched(fetch.verdicts(data), _history(data), data.scope)
     opening = show_report.opening(listing, unmatched, data.scope, data.trust)
     return replace(opening, summary={**opening.summary, **section(data).summary}, tables=section(data).tables)
 

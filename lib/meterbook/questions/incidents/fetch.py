@@ -8,7 +8,7 @@ import pandas as pd
 
 from meterbook.database import Table, literal
 from meterbook.dataset.dataset import Dataset, once
-from meterbook.dataset.watching import company_usage, watched_usage, with_series
+from meterbook.dataset.watching import USAGE, company_usage, watched_usage, with_series
 from meterbook.model.coverage import Coverage
 from meterbook.model.loading import read_yaml, validate
 from meterbook.model.verdicts import Verdict, Verdicts
@@ -99,13 +99,16 @@ def evidence(data: Dataset, incidents: Sequence[Incident]) -> list[Evidence]:
 
 def resources(data: Dataset, incidents: Sequence[Incident]) -> dict[int, str]:
     """By position, the resource behind most of an incident's change, from the bill's line items."""
-    if not incidents or not data.ledger or data.is_estimate:
+    if not incidents or not data.costs or data.is_estimate:
         return {}
     windows = {incident.window(data.scope.as_of) for incident in incidents}
     edges = {day for w in windows for day in (w.before, w.started, w.first, w.last + timedelta(1))}
     days = " OR ".join(f"day BETWEEN '{w.before}' AND '{w.last}'" for w in windows)
-    usage = f"({days}) AND coalesce(lower(category), 'usage') = 'usage'"
-    lines = data.ledger.resources(usage, " + ".join(f"(day >= '{edge}')::INT" for edge in sorted(edges)))
+    # The days between two edges are summed, and dated by the first.
+    stretch = " ".join(f"WHEN day >= '{edge}' THEN DATE '{edge}'" for edge in sorted(edges, reverse=True))
+    usage = {"effective": ("effective", f"({days}) AND {USAGE}")}
+    more = {"pool": "pool", "day": f"CASE {stretch} END"}
+    lines = f"({data.costs.sums(['resource', 'pipeline', 'service', 'team'], usage, more)})"
     movers = f"""SELECT number, resource FROM (
             SELECT number, resource, {_daily_means(data, "effective")}, effective_during - effective_before AS change
             FROM {with_series(data, lines)} JOIN {_windows(data, incidents)} USING (series)

@@ -22,9 +22,9 @@ def overview(data: Dataset) -> Section:
     if not can_judge(data):
         return show_report.unknown(_lack(data), data.scope)
     opening = show_report.opening(_margins(data), gaps(data), _scope(data))
-    if data.parameters.month or data.trust.is_complete:
+    if data.parameters.asked_period or data.trust.is_complete:
         return opening
-    # Without a month, the report is about the latest runs, and its mail need not wait for the month to end.
+    # Without a period, the report is about the latest runs, and its mail need not wait for the month to end.
     return replace(opening, summary={**opening.summary, "as_of": data.runs_as_of})
 
 

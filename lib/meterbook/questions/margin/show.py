@@ -72,7 +72,7 @@ def _headline(margin: Margin, trouble: Trouble, scope: Scope) -> str:
     slack = outlook.margin_minutes if outlook else 0
     on, breach = on_weekday(margin), words.day(margin.breach_date, year=True)
     return {
-        "no success": f"{name} had no successful run in {scope.period.name}",
+        "no success": f"{name} had no successful run {scope.period.during}",
         "down": f"{name} has had no successful run from {words.day(margin.down_since)} on",
         "breaching": f"{name} already misses {deadline}{on}, typically by {words.minutes(-slack)}",
         "eroding": f"{name} is on course to miss {deadline}{f'{on} from' if on else ''} around {breach}",

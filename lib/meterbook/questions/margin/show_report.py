@@ -37,7 +37,7 @@ def opening(margins: list[Margin], gaps: list[str], scope: Scope) -> Section:
         blocks.append(Text(detail))
     due, met = sum(m.due for m in margins), sum(m.met for m in margins)
     stats = [
-        Stat("Deadlines met", words.percent(met / due if due else None), f"{met:,} of {due:,} in {scope.period.name}"),
+        Stat("Deadlines met", words.percent(met / due if due else None), f"{met:,} of {due:,} {scope.period.during}"),
         Stat("At risk", f"{sum(map(is_at_risk, margins)):,} of {len(margins):,}", "pipelines, within a year"),
     ]
     if slacks := [(m.current.margin_minutes, m.pipeline + show.on_weekday(m)) for m in margins if m.current]:

@@ -30,8 +30,10 @@ def monthly(data: Dataset) -> Section:
     asked = [incidents.section, margin.section, queries.section]
     asked += [capacity.section, hidden_work.section, capacity.autoscale]
     findings = ranked([finding for ask in asked for finding in ask(data).findings] + _money_findings(data))
-    blind_spot = show.blind_spot({"anomalies": incidents.can_judge(data), "deadlines": margin.can_judge(data)})
-    sides = show.what_breaks(margin.what_breaks(data)) + decisions(findings, data.scope, blind_spot)
+    is_judged, sides = {"anomalies": incidents.can_judge(data)}, []
+    if not data.scope.where:  # A filter leaves out the runs.
+        is_judged["deadlines"], sides = margin.can_judge(data), show.what_breaks(margin.what_breaks(data))
+    sides += decisions(findings, data.scope, show.blind_spot(is_judged))
     alerts = margin.gaps(data) + [finding.headline for finding in since_last_report(data).findings[:1]]
     return show.section("Monthly report", _spend(data), outlook.nearest(data), sides, findings=findings, alerts=alerts)
 
@@ -67,7 +69,7 @@ def since_last_report(data: Dataset) -> Section:
     if not (earlier := fetch.earlier_summary(data.scope)):
         return replace(show_follow_up.no_report(data.scope), summary=for_next_report)
     # A report forecasts only the month after its own.
-    was_forecast = data.scope.period == data.scope.against.last_month + 1
+    was_forecast = data.scope.against == data.scope.period.previous == data.scope.period.last_month - 1
     outcome = spending.effective(data) if data.trust.is_complete and was_forecast else None
     found = compute.follow_up(earlier, fetch.earlier_totals(data), outcome, breach_dates)
     return replace(show_follow_up.section(found, data.scope), summary={**for_next_report, "compared_with": earlier})

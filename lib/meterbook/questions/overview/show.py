@@ -42,7 +42,7 @@ def section(
     blocks += [*sides, Text("Whether to trust it", "label"), Text(statement(trust, scope, spend.owned_share), "absent")]
     summary = {
         "title": headline,
-        "invoiced": trust.is_invoiced and not scope.team,
+        "invoiced": trust.is_invoiced and not scope.is_part,
         "invoice_lacks": invoice_lacks(trust),
     }
     return Section(blocks, summary, findings=findings)
@@ -69,11 +69,13 @@ def _title(spend: Spend, findings: Sequence[Finding], scope: Scope, trust: Trust
             return f"{period.name}: {money.rough(spend.billed)} billed, for usage in other {period.noun}s"
         return f"{period.name}: {findings[0].headline if findings else 'no cost data'}"
     total = ("about " if trust.is_estimate else "") + money.rough(result.total.current)
-    opening = f"{period.name}: {total}" + ("" if trust.is_complete else " so far")
+    opening = f"{words.periods(scope)}: {total}" + ("" if trust.is_complete else " so far")
     change, first = result.total.change, result.lines[0]
     if change is None:
         stands_out = first.name and first.current > 0 and len(result.lines) > 1
         return f"{opening}; {first.name} is the largest cost" if stands_out else opening
+    if scope.is_unequal and not trust.like_for_like:
+        return _unequal_title(opening, result.total, spend.day_ratio, scope)
     same_days = " on the same days" if trust.like_for_like else ""
     if not change:
         return f"{opening}, the same as {scope.against.name}{same_days}"
@@ -92,18 +94,29 @@ def _title(spend: Spend, findings: Sequence[Finding], scope: Scope, trust: Trust
     return f"{opening}; no one cause" if trust.like_for_like else opening
 
 
+def _unequal_title(opening: str, total: Line, day_ratio: Decimal | None, scope: Scope) -> str:
+    """A title that calls the difference between a short and a long period neither a rise nor a fall."""
+    days, other = words.count(scope.period.length, "day"), words.count(scope.against.length, "day")
+    title = f"{opening} in {days}, and {Money.of(scope).rough(total.previous)} in {other}"
+    growth = daily_growth(total.previous or Decimal(0), total.current, day_ratio)
+    if growth is None:
+        return title
+    daily = f"{words.percent(abs(growth))} {'more' if growth > 0 else 'less'}" if growth else "the same"
+    return f"{title}; each day cost {daily}"
+
+
 def _stats(spend: Spend, outlook: Stat | None, scope: Scope, trust: Trust) -> list[Stat]:
     money, result, found = Money.of(scope), spend.attribution, []
     if result:
         label = "Estimated spend" if trust.is_estimate else "Spend"
-        found.append(Stat(label, money.exact(result.total.current), f"used in {scope.period.name}"))
+        found.append(Stat(label, money.exact(result.total.current), f"used {scope.period.during}"))
         found.append(_change_stat(result.total, spend.day_ratio, scope, trust))
     if spend.billed is not None and trust.has_vendors_bill:
         cause = spend.invoice_differs_through
         note = f"differs through {cause}" if cause else f"for {scope.period.name}"
         found.append(Stat(_billed_label(trust), money.exact(spend.billed), note))
     if spend.budget is not None and spend.effective is not None:
-        found.append(_budget_stat(spend.effective, spend.budget, money, is_complete=trust.has_every_day))
+        found.append(_budget_stat(spend.effective, spend.budget, scope, is_complete=trust.has_every_day))
     return [*found, outlook] if outlook else found
 
 
@@ -117,14 +130,15 @@ def _change_stat(total: Line, day_ratio: Decimal | None, scope: Scope, trust: Tr
     return Stat(label, money.signed(total.change), note)
 
 
-def _budget_stat(spent: Decimal, budget: Decimal, money: Money, is_complete: bool) -> Stat:
+def _budget_stat(spent: Decimal, budget: Decimal, scope: Scope, is_complete: bool) -> Stat:
+    money, basis = Money.of(scope), "" if scope.period.is_whole_months else ", pro rata"
     if is_complete:
-        return Stat("Against budget", money.signed(spent - budget), f"of {money.rough(budget)}")
+        return Stat("Against budget", money.signed(spent - budget), f"of {money.rough(budget)}{basis}")
     return Stat("Budget", money.rough(budget), f"{words.percent(spent / budget if budget else None)} used so far")
 
 
 def _billed_label(trust: Trust) -> str:
-    if trust.scope.team:
+    if trust.scope.is_part:
         return "Share of the bill"
     if trust.has_estimates:
         return "Billed or estimated"
@@ -167,7 +181,7 @@ def _why(result: Attribution, day_ratio: Decimal | None, scope: Scope) -> list[B
     if result.remainder or not items:
         items.append(Item(REST, note, money.signed(result.remainder)))
     if uncompared := result.total.current - (result.total.compared or 0):
-        detail = f"Spent on days for which one of the {noun}s has no full data."
+        detail = f"Spent on days for which one of the {scope.noun}s has no full data."
         items.append(Item("Not compared", detail, money.exact(uncompared)))
     return [Text("Why it moved", "label"), Items(items)]
 
@@ -180,9 +194,9 @@ def _chart(daily: pd.DataFrame | None, scope: Scope, trust: Trust) -> list[Block
     if now.empty:
         return []
     days = len(now) if trust.missing else scope.period.length
-    text = f"A day cost {money.rough(now.sum() / days)} in {scope.period.name}"
+    text = f"A day cost {money.rough(now.sum() / days)} {scope.period.during}"
     if len(before) and not trust.like_for_like:
-        text += f", against {money.rough(before.sum() / scope.against.length)} in {scope.against.name}"
+        text += f", against {money.rough(before.sum() / scope.against.length)} {scope.against.during}"
     names = [*daily.name.dropna().unique(), REST]
     frame = daily.assign(name=daily.name.astype(object).fillna(REST))
 

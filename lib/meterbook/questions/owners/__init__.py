@@ -18,6 +18,8 @@ from meterbook.questions.owners import compute, fetch, show
 def teams(data: Dataset) -> Section:
     """Each team's direct and shared cost, against its budget."""
     if not any(cost.team for cost in team_costs(data)):
+        if data.scope.where:
+            return absent("None of these costs has a team.")
         return absent("No cost has a team. Tag resources with team, or add rules; `meterbook init` proposes some.")
     return show.teams_section(team_costs(data), data.scope, data.trust.has_every_day)
 
@@ -39,11 +41,13 @@ def coverage(data: Dataset) -> Section:
         return no_bill(data.scope)
     if data.scope.team:
         return absent("Cost without an owner is in the company's report.")
+    # The tags are surveyed on the whole bill.
+    tag_keys = [] if data.scope.where else data.ledger.tag_keys(data.scope.period)
     return show.coverage_section(
         trend=fetch.owned_shares(data),
         unowned=unowned_items(data),
         findings=_unowned_findings(data),
-        noisy_keys=[key for key in data.ledger.tag_keys(data.scope.period) if key.holds_identifiers],
+        noisy_keys=[key for key in tag_keys if key.holds_identifiers],
         scope=data.scope,
         uses_teams=data.ledger.uses_teams,
     )
@@ -64,15 +68,16 @@ def team_costs(data: Dataset) -> list[compute.TeamCost]:
     budgets = {team: spending.budget_for(amount, period) for team, amount in data.parameters.budgets.items()}
     outlooks = None
     if not data.trust.has_every_day:
-        outlooks = {team: _month_end(data, team) for team in budgets}
+        outlooks = {team: _period_end(data, team) for team in budgets}
     movement = fetch.direct_and_shared(data.ledger, data.scope)
     return compute.team_costs(by_team, movement, budgets=budgets, outlooks=outlooks)
 
 
-def _month_end(data: Dataset, team: str) -> Estimate | None:
-    period = data.scope.period
-    history = spending.history(data, team) if period == period.last_month else None
-    return history.estimate(period.first_day, period.last_day, with_range=False) if history else None
+def _period_end(data: Dataset, team: str) -> Estimate | None:
+    period, history = data.scope.period, spending.history(data, team)
+    if not history or history.first_day > period.first_day:
+        return None
+    return history.estimate(period.first_day, period.last_day, with_range=False)
 
 
 @once

@@ -40,7 +40,7 @@ def team_costs(
     budgets: Mapping[str, Decimal],
     outlooks: Mapping[str, Estimate | None] | None,
 ) -> list[TeamCost]:
-    """Each team's cost, largest first. An unfinished period has `outlooks`, which can say how a month will end."""
+    """Each team's cost, largest first. An unfinished period has `outlooks`, which can say how it will end."""
     parts = {(row.team, row.is_shared): row for row in movement.itertuples(index=False)}
     found = []
     for line in by_team.lines:
@@ -75,7 +75,7 @@ def rounded_by_team(placed: pd.DataFrame, teams: Sequence[TeamCost]) -> pd.DataF
 
 
 def unused_rules(rules: Sequence[Rule], placed: pd.DataFrame, scope: Scope) -> list[str]:
-    """The labels of rules that held and placed nothing. A team's rows cannot tell."""
+    """The labels of rules that held and placed nothing. Part of the rows cannot tell."""
     labels = [rule.label(number) for number, rule in enumerate(rules, 1) if rule.holds_in(scope.period)]
     used = set(placed.rule)
-    return [] if scope.team else [label for label in labels if label not in used]
+    return [] if scope.is_part else [label for label in labels if label not in used]

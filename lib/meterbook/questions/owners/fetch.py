@@ -7,7 +7,7 @@ import pandas as pd
 from meterbook.dataset.dataset import Dataset
 from meterbook.dataset.ledger.ledger import Ledger, within
 from meterbook.dataset.spending import owned_share
-from meterbook.model.money import apportion, cents
+from meterbook.model.money import SQL_DECIMAL, apportion, cents
 from meterbook.model.periods import Month
 from meterbook.model.scope import Scope
 
@@ -50,11 +50,11 @@ def unowned(data: Dataset, ledger: Ledger, total: Decimal, by_resource: bool) ->
     parts = f"""SELECT CASE WHEN pool IS NOT NULL THEN coalesce(pipeline, pool) END AS resource, service, account,
         effective, CASE WHEN pool IS NULL THEN pipeline END AS pipeline, charge FROM {ledger.rows}
         WHERE {days} AND NOT is_owned AND coalesce(pool, charge) IS NOT NULL"""
-    if by_resource:
-        resources = ledger.resources(days)
-        parts += f""" UNION ALL SELECT resource, service, account, effective, pipeline, NULL
-            FROM {resources}
-            WHERE coalesce(team, pool) IS NULL AND (pipeline IS NULL OR {ledger.uses_teams})"""
+    if by_resource and data.costs:
+        direct = {"effective": ("effective", f"{days} AND NOT is_owned AND coalesce(pool, charge) IS NULL")}
+        resources = data.costs.sums(["resource", "service", "account", "pipeline"], direct)
+        parts += f""" UNION ALL SELECT resource, service, account, round(effective, 9)::{SQL_DECIMAL}, pipeline, NULL
+            FROM ({resources})"""
     items = data.db.exact_frame(f"""
         WITH items AS (SELECT resource, service, account, sum(effective) AS amount, pipeline, charge
                        FROM ({parts}) GROUP BY ALL),

@@ -15,6 +15,7 @@ from meterbook.display.words import Money
 from meterbook.model.allocation import Pool
 from meterbook.model.findings import Finding
 from meterbook.model.money import ZERO
+from meterbook.model.periods import Month
 from meterbook.model.scope import Scope
 from meterbook.questions.owners.compute import TeamCost, over_budget
 
@@ -71,7 +72,11 @@ def teams_section(teams: Sequence[TeamCost], scope: Scope, is_complete: bool) ->
     ]
     headline = findings[0].headline if findings else _teams_conclusion(teams, scope, is_complete)
     method = "Direct cost is a team's own; shared cost is its part of a pool. " if has_shared else ""
-    if not has_budgets:
+    if scope.where:
+        method += "Budgets are for all of a team's costs, so a filtered report leaves them out."
+    elif has_budgets and not isinstance(scope.period, Month):
+        method += f"Each monthly budget is taken pro rata for this {scope.period.noun}."
+    elif not has_budgets:
         method += f"{scope.team} has no budget." if scope.team else "Set budgets to compare each team with its own."
     summed = ["direct", "shared", "total", "direct_change", "shared_change"]
     table = table_of(frame, [field for field, is_shown in fields if is_shown], most=20, summed=summed)

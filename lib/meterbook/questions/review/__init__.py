@@ -13,7 +13,7 @@ def alert_rules(data: Dataset) -> Section:
     if not data.alerts:
         return absent("No alert log. Add a table with rule, fired_at, acknowledged and acted_on.")
     if not (records := fetch.rule_records(data)):
-        return absent(f"The log has no alert in {show.quarter_name(data.scope.period)}.")
+        return absent(f"The log has no alert for {show.reviewed_name(data.scope.period)}.")
     return show.alerts_section(compute.proposals_first(records))
 
 

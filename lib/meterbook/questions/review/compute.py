@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 
+from meterbook.model.periods import Month, Period
+
 LEAST_ALERTS = 5
 KEEP_SHARE = 0.25
 JUDGED_DAYS = 400
@@ -67,6 +69,13 @@ class QuietModel:
     monthly_cost: float | None
     first_built: date | None
     doubt: str | None
+
+
+def reviewed(period: Period) -> Period:
+    """The days whose alerts are judged: the period's own, but for a month those of its quarter so far."""
+    if not isinstance(period, Month):
+        return period
+    return Period((period - (period.number - 1) % 3).first_day, period.last_day)
 
 
 def is_long_enough(history_days: int) -> bool:

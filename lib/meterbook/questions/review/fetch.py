@@ -3,16 +3,16 @@
 import json
 
 from meterbook.dataset.dataset import Dataset
-from meterbook.questions.review.compute import Node, RuleRecord
+from meterbook.questions.review.compute import Node, RuleRecord, reviewed
 
 
 def rule_records(data: Dataset) -> list[RuleRecord]:
-    """Each rule's alerts in the quarter so far, the noisiest first. An alert that was acted on was acknowledged."""
-    last_day = f"DATE '{data.scope.period.last_day}'"
+    """Each rule's alerts on the reviewed days, the noisiest first. An alert that was acted on was acknowledged."""
+    days = reviewed(data.scope.period)
     rows = data.db.rows(f"""SELECT rule, arg_min(team, fired_at), count(*) AS fired,
             sum((acknowledged OR coalesce(acted_on, false))::INT) FILTER (acknowledged IS NOT NULL),
             sum(acted_on::INT) AS acted
-        FROM {data.alerts} WHERE fired_at::DATE BETWEEN date_trunc('quarter', {last_day}) AND {last_day}
+        FROM {data.alerts} WHERE fired_at::DATE BETWEEN '{days.first_day}' AND '{days.last_day}'
         GROUP BY rule HAVING rule IS NOT NULL ORDER BY coalesce(acted, 0) - fired, rule""")
     return [RuleRecord(*row) for row in rows]
 

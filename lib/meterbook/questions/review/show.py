@@ -20,7 +20,7 @@ from meterbook.display.blocks import (
 from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.money import cents
-from meterbook.model.periods import Period
+from meterbook.model.periods import Month, Period, Quarter
 from meterbook.model.scope import Scope
 from meterbook.questions.review.compute import (
     JUDGED_DAYS,
@@ -51,8 +51,10 @@ DOUBTS = {
 }
 
 
-def quarter_name(period: Period) -> str:
-    """The quarter in which a period ends."""
+def reviewed_name(period: Period) -> str:
+    """The period, or for a month its quarter."""
+    if not isinstance(period, Month):
+        return period.title
     end = pd.Timestamp(period.last_day)
     return f"Q{end.quarter} {end.year}" if end.is_quarter_end else f"Q{end.quarter} {end.year} so far"
 
@@ -66,8 +68,10 @@ def opening(alerts: Section, models: Section, scope: Scope) -> Section:
     is_long = is_long_enough(models.summary.get("read_history_days", 0))
     is_judged = alerts.summary.get("alerts_fired") or (is_long and models.tables["models"].doubt.isna().all())
     claim = ", and ".join(claims) or ("nothing to retire" if is_judged else "too little data to review")
-    title, findings = f"{quarter_name(scope.period)}: {claim}", [*alerts.findings, *models.findings]
-    eyebrow = " · ".join(filter(None, ["Quarterly review", scope.team, f"through {scope.period.title}"]))
+    title, findings = f"{reviewed_name(scope.period)}: {claim}", [*alerts.findings, *models.findings]
+    report = "Quarterly review" if isinstance(scope.period, Month | Quarter) else "Review"
+    when = f"through {scope.period.title}" if isinstance(scope.period, Month) else scope.period.title
+    eyebrow = " · ".join(filter(None, [report, scope.team, when]))
     return Section([Text(eyebrow, "eyebrow"), Text(title, "title")], {"title": title}, findings=findings)
 
 
