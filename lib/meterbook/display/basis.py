@@ -76,8 +76,8 @@ def unclosed(trust: Trust) -> str:
 
 
 def _invoiced_months(period: Period) -> str:
-    """What a vendor closes, which is a month and never a week or a quarter."""
-    return period.last_month.name if len(period.months) == 1 else f"every month {period.during}"
+    """What a vendor must close, which it does by whole months."""
+    return period.last_month.name if len(period.months) == 1 else f"all of {period.name}"
 
 
 def invoice_gaps(trust: Trust) -> list[str]:

@@ -114,8 +114,8 @@ def show(costs: list[UnitCost], scope: Scope) -> Section:
     labels = [f"{cost.unit} of {cost.subject}" if cost.subject else cost.unit for cost in costs]
     headline = f"The cost per {labels[0]} is {money.price(first.current)}"
     if first.growth is not None:
-        moved = f"{'up' if first.growth > 0 else 'down'} {words.percent(abs(first.growth))} on"
-        headline += f", {moved if abs(first.growth) >= 0.005 else 'the same as in'} {scope.against.name}"
+        moved = f"{'up' if first.growth > 0 else 'down'} {words.percent(abs(first.growth))} on {scope.against.name}"
+        headline += f", {moved}" if abs(first.growth) >= 0.005 else f", the same as {scope.against.during}"
     frame = pd.DataFrame(
         [(c.unit, c.subject, c.quantity, cents(c.cost), c.previous, c.current, c.growth) for c in costs],
         columns=["unit", "subject", "quantity", "cost", "previous_unit_cost", "unit_cost", "growth"],
