@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date
+from decimal import Decimal
 from functools import partial, wraps
 from typing import Any
 
@@ -15,7 +16,7 @@ from meterbook.dataset.loading import load_dataset
 from meterbook.dataset.own_sql import run_sql
 from meterbook.dataset.rescoping import asked_again
 from meterbook.dataset.scoping import Latest
-from meterbook.display import words
+from meterbook.display import additions, words
 from meterbook.display.answer import Answer
 from meterbook.display.blocks import Section, absent
 from meterbook.display.html import draw_ahead
@@ -162,7 +163,29 @@ class Book:
 
     def _asked(self, ask: Callable[[Dataset], Section], **arguments: Any) -> Answer:
         data = asked_again(self._data, **arguments)
-        return _answer(ask, data, is_follow_up=data is not self._data)
+        answer = _answer(ask, data, is_follow_up=data is not self._data)
+        return answer if data is self._data else replace(answer, report_totals=self.totals)
+
+    def add_finding(
+        self,
+        headline: str,
+        *,
+        action: str | None = None,
+        owner: str | None = None,
+        monthly_cost: float | Decimal | None = None,
+        subject: str | None = None,
+    ) -> None:
+        """Put a finding of your own on the first screen. `subject` identifies it when its headline changes."""
+        section = additions.finding(self._data, headline, action, owner, monthly_cost, subject)
+        additions.add(section, self._data, self.totals)
+
+    def add_table(self, name: str, frame: pd.DataFrame | pd.Series) -> None:
+        """Put a frame's first rows on the first screen, and all of them in the tables folder and the workbook."""
+        additions.add(additions.table(name, frame), self._data, self.totals)
+
+    def set_title(self, title: str) -> None:
+        """Give the page and its mail a title of your own."""
+        additions.add(additions.title(self._data, title), self._data, self.totals)
 
     # A method hides the module of its name from the lines below it, so it comes last among those of that module.
     attribution_overview = cost_question(overview.attribution)

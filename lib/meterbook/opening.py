@@ -4,11 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-import altair as alt
-
 from meterbook.book import Book
 from meterbook.dataset.scoping import Latest
-from meterbook.display import charts
+from meterbook.display.house_style import use_house_style
 from meterbook.display.renderer import renderer
 from meterbook.model.loading import gather, handed_over, overridden, read_parameter_file, validate
 from meterbook.model.notebook_cells import notebook_parameters
@@ -25,6 +23,7 @@ def load(
     """Read exports. `file` is a parameter file; paths and keywords override it."""
     if team := handed_over().get("team"):
         parameters["team"] = team
+    use_house_style()
     return Book(validate(Parameters, gather(paths, file, parameters)), latest)
 
 
@@ -39,7 +38,5 @@ def from_notebook(namespace: Mapping[str, Any], latest: Latest = False) -> Book:
     values = overridden(values, handed_over())
     if not {"inputs", "history"} & set(values) and not is_injected:
         values = overridden(read_parameter_file(EXAMPLE_PARAMETERS), values)
-    # A user's own charts get the report's look, and load nothing from the network.
-    alt.theme.register("meterbook", enable=True)(lambda: {"config": charts.CONFIG})  # type: ignore[typeddict-item]
-    alt.renderers.enable("svg")
+    use_house_style()
     return Book(validate(Parameters, values), latest, is_shown=True)

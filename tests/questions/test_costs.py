@@ -142,9 +142,9 @@ def test_resources_sum_to_the_bill_in_another_currency_and_across_parts():
 def test_over_time_each_part_stands_beside_its_counterpart():
     rows = [{"date": day, "pipeline": "etl", "cost": day.month} for day in days("2025-01-01", "2026-06-30")]
     book = meterbook.load(write("costs.csv", rows))
-    by_month = book.costs(by="month", period="2026-Q2", against="year-before").frame
+    by_month = book.costs(by="month", period="2026-Q2", against="year-before").tables["breakdown"]
     assert by_month.values.tolist() == [["2026-04", 120, 120, 0], ["2026-05", 155, 155, 0], ["2026-06", 180, 180, 0]]
-    by_day = book.costs(by="day").frame
+    by_day = book.costs(by="day").tables["breakdown"]
     assert by_day.iloc[0].tolist() == ["2026-06-01", 5, 6, 1]
     assert pd.isna(by_day.day.iloc[-1]) and by_day.iloc[-1, 1:].tolist() == [5, 0, -5]
     assert book.costs(by="week", period="2026-W23").frame.values.tolist() == [["2026-W23", 35, 42, 7]]

@@ -8,17 +8,22 @@ from datetime import date
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
+import altair as alt
 import pandas as pd
 
 from meterbook.display.blocks import Section, Text
 from meterbook.display.description import describe
-from meterbook.display.html import to_html
-from meterbook.display.spreadsheet import write_csv
-from meterbook.display.stylesheet import stylesheet
+from meterbook.display.frames import ordinary
+from meterbook.display.html import charts_in, styled_html
+from meterbook.display.spreadsheet import hand_over
 from meterbook.model import handover
+from meterbook.model.errors import MeterbookError
 from meterbook.model.findings import Finding
+
+CHART_WIDTH, TITLE_CHARACTERS = 560, 76
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,12 +31,14 @@ class Answer:
     """One section of a report. `team` is the team that its book was confined to.
 
     `company_teams` names all teams. It goes to the runner alone, and into no output.
+    A follow-up has `totals` of its own, and `report_totals` has those of its book.
     """
 
     section: Section
     totals: Mapping[str, Any]
     team: str | None = None
     company_teams: Collection[str] = ()
+    report_totals: Mapping[str, Any] | None = None
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -39,12 +46,35 @@ class Answer:
 
     @property
     def tables(self) -> Mapping[str, pd.DataFrame]:
+        """Its tables by name, exactly as they are exported."""
         return self.section.tables
 
     @property
+    def frames(self) -> dict[str, pd.DataFrame]:
+        """Its tables by name, as copies with float, integer and datetime columns."""
+        return {name: ordinary(table) for name, table in self.tables.items()}
+
+    @property
     def frame(self) -> pd.DataFrame:
-        """The first of its tables."""
-        return next(iter(self.tables.values())).copy()
+        """The first of `frames`, which is its main table."""
+        if not self.tables:
+            raise self._lack("table", "For rows, ask book.costs() or book.sql().")
+        return ordinary(next(iter(self.tables.values())))
+
+    @property
+    def charts(self) -> list[alt.Chart | alt.LayerChart]:
+        """Its charts in Altair. The theme styles them, since a chart with a style of its own cannot be combined."""
+        return [
+            chart.draw(CHART_WIDTH).properties(width=CHART_WIDTH, title=wrap(chart.title, TITLE_CHARACTERS))
+            for chart in charts_in(self.section.blocks)
+        ]
+
+    @property
+    def chart(self) -> alt.Chart | alt.LayerChart:
+        """The first of `charts`."""
+        if not (charts := self.charts):
+            raise self._lack("chart", "Draw one with altair.Chart(answer.frame)." if self.tables else "")
+        return charts[0]
 
     @property
     def findings(self) -> Sequence[Finding]:
@@ -52,7 +82,14 @@ class Answer:
 
     @cached_property
     def html(self) -> str:
-        return f"<style>{stylesheet()}</style>{to_html(self.section.blocks)}"
+        return styled_html(self.section.blocks)
+
+    def record(self) -> dict[str, Any]:
+        """What the executed notebook keeps of it for publishing. A follow-up's figures are not the report's."""
+        record = {"team": self.team, "blocks": describe(self.section.blocks), "tables": self._hand_over()}
+        if self.report_totals is not None:
+            return record | {"summary": dict(self.report_totals), "findings": [], "is_follow_up": True}
+        return record | {"summary": self.summary, "findings": [_described(finding) for finding in self.findings]}
 
     def __repr__(self) -> str:
         texts = [block for block in self.section.blocks if isinstance(block, Text)]
@@ -60,17 +97,22 @@ class Answer:
         return "\n".join(block.text for block in leads or texts)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        # Full tables go to side files, since papermill rewrites the whole notebook at each cell.
-        if folder := os.environ.get(handover.FOLDER_VARIABLE):
-            (Path(folder) / handover.TEAM_NAMES).write_text(json.dumps(sorted(self.company_teams)))
-            for name, table in self.tables.items():
-                write_csv(table, Path(folder) / handover.TABLES / f"{name}.csv")
-                texts = [column for column in table if any(isinstance(value, str) for value in table[column])]
-                (Path(folder) / handover.TABLES / name).with_suffix(handover.TEXT_COLUMNS).write_text(json.dumps(texts))
-        data: dict[str, Any] = {"summary": self.summary, "findings": [_described(finding) for finding in self.findings]}
-        data |= {"team": self.team, "blocks": describe(self.section.blocks)}
-        plain = json.loads(json.dumps(data, default=_plain, allow_nan=False))
+        plain = json.loads(json.dumps(self.record(), default=_plain, allow_nan=False))
         return {"text/html": self.html, "text/plain": repr(self), handover.MIME_TYPE: plain}
+
+    def _hand_over(self) -> dict[str, str]:
+        """Each table's key with the runner. They go by files, since papermill rewrites the notebook at each cell."""
+        if not (folder := os.environ.get(handover.FOLDER_VARIABLE)):
+            return {}
+        (Path(folder) / handover.TEAM_NAMES).write_text(json.dumps(sorted(self.company_teams)))
+        return {name: hand_over(table, Path(folder) / handover.TABLES) for name, table in self.tables.items()}
+
+    def _lack(self, what: str, advice: str) -> MeterbookError:
+        """The error for a table or chart that is not there. Where data is missing, the answer itself says why."""
+        blocks = self.section.blocks
+        if len(blocks) == 1 and isinstance(blocks[0], Text):
+            advice = blocks[0].text
+        return MeterbookError(f"This answer has no {what}. {advice}".strip())
 
 
 def _described(finding: Finding) -> dict[str, Any]:

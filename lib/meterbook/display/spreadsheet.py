@@ -1,23 +1,40 @@
 """Tables as CSV that a spreadsheet opens without running anything."""
 
 import csv
+import hashlib
+import io
+import json
 from decimal import Decimal
 from pathlib import Path
 from typing import TextIO
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
+from meterbook.display.frames import is_missing
+from meterbook.model import handover
 from meterbook.model.spreadsheet import guarded
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        write_rows(table, file)
+def hand_over(table: pd.DataFrame, folder: Path) -> str:
+    """Leave a table for the runner. The result is its key, which equal tables share."""
+    text = io.StringIO(newline="")
+    write_rows(table, text)
+    content = text.getvalue().encode()
+    key = hashlib.sha256(content).hexdigest()[:16]
+    (folder / f"{key}.csv").write_bytes(content)
+    text_columns = [place for place, (_, column) in enumerate(table.items()) if _holds_text(column)]
+    (folder / key).with_suffix(handover.TEXT_COLUMNS).write_text(json.dumps(text_columns))
+    return key
+
+
+def _holds_text(column: pd.Series) -> bool:
+    return not is_numeric_dtype(column) and any(isinstance(value, str) for value in column)
 
 
 def write_rows(table: pd.DataFrame, file: TextIO, line_end: str = "\r\n") -> None:
     writer = csv.writer(file, lineterminator=line_end)
-    writer.writerow(table.columns)
+    writer.writerow(map(cell, table.columns))
     writer.writerows(map(cell, row) for row in table.itertuples(index=False, name=None))
 
 
@@ -28,7 +45,7 @@ def cell(value: object) -> object:
     """
     if isinstance(value, str):
         return guarded(value)
-    if pd.isna(value):
+    if is_missing(value):
         return ""
     if isinstance(value, float):
         return f"{round(value, 4) + 0:.4f}".rstrip("0").rstrip(".")

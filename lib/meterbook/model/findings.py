@@ -9,7 +9,7 @@ from meterbook.model.watching import SIGNALS_WORST_FIRST
 
 KINDS = (
     *("change", "bridge", "budget", "unowned", "unpriced", "commitment", "incident", "margin"),
-    *("autoscale", "hidden_work", "alert_rule", "unread_model", "saving", "capacity", "restated"),
+    *("autoscale", "hidden_work", "alert_rule", "unread_model", "saving", "capacity", "restated", "custom"),
     *SIGNALS_WORST_FIRST,
 )
 

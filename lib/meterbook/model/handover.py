@@ -15,6 +15,6 @@ TEAM_NAMES = "teams.json"
 # The months for which the team was mailed this report. It is owed a correction even if no input names it any more.
 MAILED_MONTHS = "mailed.json"
 PUBLISHED = "published.json"
-# Beside each table, the columns that are text however they look.
+# Beside each table, the places of the columns that are text however they look.
 TEXT_COLUMNS = ".json"
 TABLES = "tables"

@@ -2,24 +2,28 @@
 
 import csv
 import io
+import math
 import shutil
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import date
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 from meterbook.model.errors import MeterbookError
 from meterbook.model.spreadsheet import unguarded
+from meterbook.publish.records import Export
 
 EXCEL_ROWS = 1_048_576
+LONGEST_SHEET_NAME = 31
+# The first is ours, and Excel keeps the second for itself.
+RESERVED_SHEETS = ("summary", "history")
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "microsoft-edge")
 SUMMARY_KEYS = ("title", "month", "team", "currency", "effective_cost", "billed_cost", "provisional")
 
 
-def workbook(
-    summary: Mapping[str, Any], tables: Mapping[str, bytes], text_columns: Mapping[str, Collection[str]]
-) -> bytes:
+def workbook(summary: Mapping[str, Any], tables: Mapping[str, Export]) -> bytes:
     """A sheet for each table, from the very CSV that the report holds."""
     import xlsxwriter
 
@@ -35,14 +39,16 @@ def workbook(
             sheet.write_string(number, 0, key, bold)
             (sheet.write_string if isinstance(value, str) else sheet.write)(number, 1, value)
         for name, table in sorted(tables.items()):
-            sheet, rows = book.add_worksheet(name[:31]), csv.reader(io.StringIO(table.decode(), newline=""))
+            sheet = book.add_worksheet(_sheet_name(name, taken=[other.name for other in book.worksheets()]))
+            rows = csv.reader(io.StringIO(table.csv.decode(), newline=""))
             header = next(rows)
-            sheet.write_row(0, 0, header, bold)
+            for column, label in enumerate(header):
+                sheet.write_string(0, column, unguarded(label), bold)
             sheet.set_column(0, len(header), 20)
             sheet.freeze_panes(1, 0)
             for number, row in enumerate(islice(rows, EXCEL_ROWS - 2), 1):
                 for column, cell in enumerate(row):
-                    value = unguarded(cell) if header[column] in text_columns[name] else _typed(cell)
+                    value = unguarded(cell) if column in table.text_columns else _typed(cell)
                     if cell:
                         write = sheet.write_string if isinstance(value, str) else sheet.write
                         write(number, column, value, day if isinstance(value, date) else None)
@@ -51,12 +57,22 @@ def workbook(
     return content.getvalue()
 
 
+def _sheet_name(name: str, taken: Collection[str]) -> str:
+    """The table's name, cut to Excel's limit and numbered if it is taken.
+
+    >>> _sheet_name("summary", taken=[])
+    'summary-2'
+    """
+    endings = (f"-{number}" if number > 1 else "" for number in count(1))
+    names = (name[: LONGEST_SHEET_NAME - len(ending)] + ending for ending in endings)
+    return next(free for free in names if free not in (*taken, *RESERVED_SHEETS))
+
+
 def _typed(cell: str) -> float | date | str:
-    for read in (float, date.fromisoformat):
-        try:
-            return read(cell) if "inf" not in cell else cell
-        except ValueError:
-            continue
+    with suppress(ValueError):
+        return float(cell) if math.isfinite(float(cell)) else cell
+    with suppress(ValueError):
+        return date.fromisoformat(cell)
     return cell
 
 

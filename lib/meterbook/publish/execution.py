@@ -19,6 +19,9 @@ from meterbook.model.progress import Progress
 from meterbook.publish.contents import Executed
 from meterbook.publish.kernel import Kernel
 from meterbook.publish.plan import Plan
+from meterbook.publish.records import Export
+
+NOTEBOOK_ONLY = "notebook-only"
 
 logging.getLogger("papermill").addHandler(logging.NullHandler())
 
@@ -40,15 +43,24 @@ def execute(
         (folder / name).write_text(json.dumps(value))
     return Executed(
         notebook=_run_cells(plan, kernel, progress, wait),
-        tables={path.stem: path.read_bytes() for path in tables.glob("*.csv")},
-        text_columns={path.stem: json.loads(path.read_text()) for path in tables.glob(f"*{handover.TEXT_COLUMNS}")},
+        exports={path.stem: _export(path) for path in tables.glob("*.csv")},
         company_teams=json.loads((folder / handover.TEAM_NAMES).read_text()),
     )
 
 
+def _export(path: Path) -> Export:
+    return Export(path.read_bytes(), text_columns=json.loads(path.with_suffix(handover.TEXT_COLUMNS).read_text()))
+
+
+def _is_in_report(cell: Any) -> bool:
+    tags = cell.metadata.get("tags", [])
+    return NOTEBOOK_ONLY not in tags or "parameters" in tags
+
+
 def _parameterized(path: Path, values: dict[str, Any]) -> Any:
-    """The notebook with its values. Given them itself, `execute_notebook` warns of each that is not declared."""
+    """The report's cells with their values. Given those itself, `execute_notebook` warns of each undeclared one."""
     notebook = load_notebook_node(str(path.absolute()))
+    notebook.cells = list(filter(_is_in_report, notebook.cells))
     notebook.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3", "language": "python"}
     return parameterize_notebook(notebook, values)
 
@@ -82,7 +94,10 @@ def _run_cells(plan: Plan, kernel: Kernel, progress: Progress, wait: Callable[[]
     except papermill.PapermillExecutionError as error:
         if error.ename == InputError.__name__:
             raise InputError(error.evalue) from None
-        raise MeterbookError(f"{name}, cell {error.exec_count - len(resets)}: {error.ename}: {error.evalue}") from None
+        problem = f"{name}, cell {error.exec_count - len(resets)}: {error.ename}: {error.evalue}"
+        if error.ename == NameError.__name__:
+            problem += f". If a cell tagged {NOTEBOOK_ONLY} defines it, remove the tag: such cells are not run."
+        raise MeterbookError(problem) from None
     except CellTimeoutError:
         raise MeterbookError(
             f"{name}: a cell after {step} ran for over {timeout_s} s. If it needs longer, raise --timeout."

@@ -96,14 +96,17 @@ def _lines(block: Block) -> Iterator[str]:
             yield title
 
 
+def stored_blocks(described: Sequence[dict[str, Any]]) -> list[Any]:
+    """The blocks that an answer's record describes."""
+    return [READERS[block["type"]].validate_python(block) for block in described]
+
+
 def blocks_of(notebook: dict[str, Any]) -> list[Block]:
     """The blocks of an executed notebook's mail. A heading is left out if nothing follows it."""
     blocks: list[Block] = []
     heading: list[Block] = []
     is_first = True
     for cell in notebook["cells"]:
-        if "notebook-only" in cell["metadata"].get("tags", []):
-            continue
         if cell["cell_type"] == "markdown":
             parts = [part.strip()[:LONGEST_TEXT] for part in "".join(cell["source"]).split("\n\n")]
             heading = [Text(part.lstrip("# "), "label" if part.startswith("#") else "body") for part in parts]
@@ -111,8 +114,8 @@ def blocks_of(notebook: dict[str, Any]) -> list[Block]:
             data = output.get("data", {})
             found: list[Block] = []
             if answer := data.get(handover.MIME_TYPE):
-                stored = [READERS[block["type"]].validate_python(block) for block in answer["blocks"]]
-                found, is_first = stored if is_first else _gist(stored), False
+                stored = stored_blocks(answer["blocks"])
+                found, is_first = stored if is_first or "has_additions" in answer else _gist(stored), False
             elif "image/svg+xml" in data:
                 found = [Picture(svg="".join(data["image/svg+xml"]))]
             elif "image/png" in data:
