@@ -38,7 +38,8 @@ def contents_of(plan: Plan, executed: Executed) -> tuple[dict[str, Any], dict[st
         parameters = {name: value for name, value in parameters.items() if name in TEAM_VISIBLE}
         notebook = _team_copy(notebook, parameters, keeps_code=plan.notebook.is_built_in)
     origin = {"report": plan.notebook.name, "team": plan.team, "version": __version__, "parameters": parameters}
-    summary = summary_of(records_of(notebook)) | {"tables": sorted(tables)} | origin | {"variant": plan.variant}
+    summary: dict[str, Any] = summary_of(records_of(notebook)) | origin
+    summary |= {"variant": plan.variant, "tables": sorted(tables)}
     page = render_page(notebook, title=summary.get("title", plan.notebook.name), has_tables=bool(tables))
     texts = {
         "report.html": page,
