@@ -30,6 +30,7 @@ from meterbook.questions import (
     capacity,
     commitments,
     costs,
+    drivers,
     health,
     hidden_work,
     incidents,
@@ -160,6 +161,10 @@ class Book:
     def sql(self, query: str, **frames: pd.DataFrame) -> pd.DataFrame:
         """The result of DuckDB's SQL over the tables `costs`, `runs` and `queries`, and over any frames by name."""
         return run_sql(self._data, query, frames)
+
+    def drivers(self, where: Where = None, period: Period = None, against: Period = None) -> Answer:
+        """Why cost moved: the few slices of any dimensions that explain it. The arguments are those of `costs`."""
+        return self._asked(drivers.section, where=where, period=period, against=against)
 
     def _asked(self, ask: Callable[[Dataset], Section], **arguments: Any) -> Answer:
         data = asked_again(self._data, **arguments)

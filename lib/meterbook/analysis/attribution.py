@@ -1,4 +1,4 @@
-"""Who spent what, and why it moved."""
+"""Who spent what."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,10 +6,7 @@ from decimal import Decimal
 
 import pandas as pd
 
-from meterbook.model.money import ZERO, apportion, cents
-
-MAX_CAUSES = 3
-LEAST_CAUSE_SHARE = Decimal("0.03")
+from meterbook.model.money import ZERO, apportion
 
 
 @dataclass(frozen=True)
@@ -24,7 +21,6 @@ class Line:
     current: Decimal
     previous: Decimal | None
     compared: Decimal | None
-    service: str | None = None
 
     @property
     def owner(self) -> str | None:
@@ -50,13 +46,7 @@ class Attribution:
     by: str
     total: Line
     lines: list[Line]
-    causes: list[Line]
     shows_owners: bool
-
-    @property
-    def remainder(self) -> Decimal:
-        """The change that the named causes leave."""
-        return (self.total.change or ZERO) - sum((cause.change or ZERO for cause in self.causes), ZERO)
 
 
 def attribute(
@@ -67,7 +57,7 @@ def attribute(
     comparable: bool,
     present_teams: Mapping[str, list[str | None]],
 ) -> Attribution:
-    """Spend by group, from a `movement` with name, team, service, and the exact previous, compared and current.
+    """Spend by group, from a `movement` with name, team, and the exact previous, compared and current.
 
     `previous_total` is given where the whole earlier period is compared, so that it reads as it did then.
     `present_teams` has the teams of groups that can be handed over.
@@ -88,12 +78,10 @@ def attribute(
         lines.append(Line(name, teams, now, before, like) if comparable else Line(name, teams, now, None, None))
     lines.sort(key=lambda line: (-abs(line.change or ZERO), -abs(line.current)))
     whole = Line(None, (), total, None, None)
-    candidates = [line for line in lines if line.name is not None]
     if comparable:
         whole = Line(None, (), total, sum(previous, ZERO), sum(compared, ZERO))
-        candidates += _by_service(groups.get(None, []))
     shows_owners = by != "team" and any(row.team for row in rows)
-    return Attribution(by, total=whole, lines=lines, causes=_causes(candidates), shows_owners=shows_owners)
+    return Attribution(by, total=whole, lines=lines, shows_owners=shows_owners)
 
 
 def _teams(rows: list) -> tuple[str | None, ...]:
@@ -102,23 +90,5 @@ def _teams(rows: list) -> tuple[str | None, ...]:
     return tuple(sorted(teams or {row.team for row in rows}, key=lambda team: (team is None, team)))
 
 
-def _by_service(unassigned: list) -> list[Line]:
-    """Unassigned cost by service. These stand as causes in its place, since "unassigned" explains nothing."""
-    services: dict[str | None, list] = {}
-    for row in unassigned:
-        services.setdefault(row.service, []).append(row)
-    lines = []
-    for service, rows in services.items():
-        now, before, like = (cents(_sum(rows, column)) for column in ("current", "previous", "compared"))
-        lines.append(Line(None, _teams(rows), now, before, like, service))
-    return lines
-
-
 def _sum(rows: list, column: str) -> Decimal:
     return sum((getattr(row, column) for row in rows), ZERO)
-
-
-def _causes(candidates: list[Line]) -> list[Line]:
-    ranked = sorted((line for line in candidates if line.change), key=lambda line: -abs(line.change or ZERO))
-    least = abs(ranked[0].change or ZERO) * LEAST_CAUSE_SHARE if ranked else ZERO
-    return [line for line in ranked[:MAX_CAUSES] if abs(line.change or ZERO) >= least]

@@ -8,13 +8,16 @@ from typing import NoReturn
 from meterbook.database import identifier, like, literal
 from meterbook.dataset.ledger.detail import Sums
 from meterbook.dataset.ledger.ledger import Ledger, within
+from meterbook.dataset.ledger.tags import PROVIDER_PREFIX, tag_name
 from meterbook.dataset.narrowing import of_team
 from meterbook.model.dimensions import ORGANISATION, TAG, Filter
 from meterbook.model.errors import InputError, quoted, suggest
 from meterbook.model.money import SQL_DECIMAL
+from meterbook.model.periods import Period
 from meterbook.model.scope import Scope
 
 SUGGESTED_FROM = 5_000
+MOST_TAG_TEXTS = 5_000
 # The vendor names these, so they say nothing of a team.
 PUBLIC = ("provider", "region", "service", "sku", "category")
 
@@ -28,6 +31,21 @@ class Slice:
 
     def narrowed(self, where: Filter) -> "Slice":
         return replace(self, filters=(*self.filters, where)) if where else self
+
+    @property
+    def has_resources(self) -> bool:
+        return self.ledger.db.any(f"FROM {self.ledger.charges.rows} WHERE resource_sample IS NOT NULL")
+
+    def grouping_tags(self, period: Period) -> list[str]:
+        """The tags that sort costs into a few groups, as dimensions. A bill with very many tag texts gives none."""
+        charges = self.ledger.charges
+        owners = [key for name in ("pipeline", "team") for key in charges.tags.spellings(name)]
+        if set(charges.tags.keys) <= set(owners):
+            return []
+        if self.ledger.db.values(f"SELECT approx_count_distinct(tags) FROM {charges.rows}")[0] > MOST_TAG_TEXTS:
+            return []
+        keys = [tag.key for tag in self.ledger.tag_keys(period) if tag.is_grouping and tag.key not in owners]
+        return list({tag_name(key): TAG + PROVIDER_PREFIX.sub("", key) for key in keys}.values())
 
     def column(self, dimension: str) -> str:
         """SQL for a dimension's value."""

@@ -82,8 +82,7 @@ def grouped(data: Dataset, by: str) -> Attribution | None:
     if not ledger or total is None:
         return None
     column = by.partition(":")[0]
-    columns = [f"{column} AS name", "team", f"CASE WHEN {column} IS NULL THEN service END AS service"]
-    movement = ledger.movement(columns, data.scope)
+    movement = ledger.movement([f"{column} AS name", "team"], data.scope)
     if movement.empty:
         return None
     result = attribute(

@@ -53,7 +53,7 @@ def unassigned(by: str) -> str:
 
 
 def name_of(line: Line, by: str) -> str:
-    return line.name or " ".join(filter(None, [line.service, unassigned(by)]))
+    return line.name or unassigned(by)
 
 
 def with_filter(section: Section, scope: Scope, is_follow_up: bool) -> Section:

@@ -33,7 +33,7 @@ def section(data: Dataset) -> Section:
     if data.trust.like_for_like and result.total.change is not None:
         method += f" The change compares only the days that both {scope.noun}s have."
     blocks += [_table(result, scope, data.trust.like_for_like), Text(method, "method")]
-    tables, findings = {"attribution": _frame(result)}, [_finding(line, result.by, scope) for line in result.causes]
+    tables, findings = {"attribution": _frame(result)}, []
     if data.unpriced:
         warning = basis.unpriced(data.unpriced, scope)
         blocks.append(Text(warning, "warning"))
@@ -41,11 +41,6 @@ def section(data: Dataset) -> Section:
         if not scope.team:
             tables["unpriced"] = pd.DataFrame(data.unpriced)
     return Section(blocks, tables=tables, findings=findings)
-
-
-def _finding(line: Line, by: str, scope: Scope) -> Finding:
-    name, monthly_cost = name_of(line, by), spending.per_month(line.change, scope.period)
-    return Finding("change", name, f"{name} {_moved(line, scope)}", line.owner, monthly_cost=monthly_cost)
 
 
 def _frame(result: Attribution) -> pd.DataFrame:

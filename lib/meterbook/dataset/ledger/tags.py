@@ -8,7 +8,8 @@ from meterbook.database import Database, Table, literal
 from meterbook.sources.source import plain_name
 
 PROVIDER_PREFIX = re.compile(r"(?i)^\s*(resource_?tags[/_])?(user[:_])?")
-MANY_VALUES = 1_000
+FEW_VALUES, MANY_VALUES = 100, 1_000
+PERSONAL_KEY = r"^name$|createdby|creator|owner|user|email|contact|author|runas"
 IDENTIFIER = r"[0-9a-f]{8}-?[0-9a-f]{4}|\d{4}-?\d\d-?\d\d|\d{7}"
 
 
@@ -56,6 +57,12 @@ class TagKey:
     distinct_values: int
     example: str
     holds_identifiers: bool
+
+    @property
+    def is_grouping(self) -> bool:
+        """Whether it names kinds of work, rather than single things or people."""
+        is_personal = "@" in self.example or re.search(PERSONAL_KEY, tag_name(self.key))
+        return not (self.holds_identifiers or is_personal or self.distinct_values > FEW_VALUES)
 
 
 def survey(db: Database, charges: str) -> list[TagKey]:

@@ -12,6 +12,7 @@ from meterbook.questions import (
     capacity,
     commitments,
     costs,
+    drivers,
     hidden_work,
     incidents,
     margin,
@@ -51,7 +52,7 @@ def attribution(data: Dataset) -> Section:
 @once
 def explore(data: Dataset) -> Section:
     """The first screen of `explore`. Its chart has a section of its own."""
-    findings = ranked(list(spend.section(data).findings))
+    findings = ranked([*drivers.findings(data), *spend.section(data).findings])
     return show.section("Cost report", replace(_spend(data), daily=None), None, [], findings=findings, alerts=[])
 
 
@@ -76,20 +77,23 @@ def since_last_report(data: Dataset) -> Section:
 
 
 def _money_findings(data: Dataset) -> list[Finding]:
-    changes = [*spend.section(data).findings, *bridges.change(data).findings]
+    changes = [*drivers.findings(data), *spend.section(data).findings, *bridges.change(data).findings]
     return [*changes, *owners.findings(data), *commitments.section(data).findings]
 
 
 def _spend(data: Dataset) -> compute.Spend:
     groups, budget = spending.attribution(data), data.parameters.budget
+    explanation = drivers.explanation(data)
+    daily = fetch.daily(data.ledger, data.scope) if data.ledger and groups and data.trust.is_daily else None
     return compute.Spend(
         trust=data.trust,
         attribution=groups,
+        explanation=explanation,
         effective=spending.effective(data),
         billed=spending.billed(data),
         invoice_differs_through=bridges.invoice_differs_through(data),
         budget=None if budget is None else spending.budget_for(budget, data.scope.period),
         owned_share=spending.owned_share(data, data.scope.period),
         day_ratio=spending.day_ratio(data),
-        daily=fetch.daily(data.ledger, groups, data.scope) if data.ledger and groups and data.trust.is_daily else None,
+        daily=daily,
     )

@@ -8,9 +8,10 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from meterbook.analysis.attribution import Attribution, Line
+from meterbook.analysis.attribution import Attribution
 from meterbook.dataset.trust import Trust
 from meterbook.model.money import ZERO, cents
+from meterbook.questions.drivers.compute import Driver, Explanation
 
 # Shares of the whole change.
 CALENDAR_SHARE = Decimal("0.7")
@@ -27,47 +28,53 @@ class Spend:
 
     trust: Trust
     attribution: Attribution | None
+    explanation: Explanation | None
     effective: Decimal | None
     billed: Decimal | None
     invoice_differs_through: str | None
     budget: Decimal | None
     owned_share: float | None
     day_ratio: Decimal | None
-    daily: pd.DataFrame | None
+    daily: pd.Series | None
 
 
-def main_cause(result: Attribution) -> tuple[Line, Extent] | None:
-    """The largest cause that moved as the total did, and how much of the change it accounts for."""
-    change = result.total.change
-    for line in result.causes:
-        share = line.change / change if line.change and change else ZERO
+def main_cause(found: Explanation) -> tuple[Driver, Extent] | None:
+    """The largest driver that moved as the total did, and how much of the change it accounts for."""
+    for driver in found.drivers:
+        share = driver.change / found.change if found.change else ZERO
         if share >= WHOLE_SHARE:
-            return line, "offset" if share > OFFSET_SHARE else "all"
-        if share > 0:
-            return line, "most" if 2 * share > 1 else "part"
+            return driver, "offset" if share > OFFSET_SHARE else "all"
+        if share > 0 and share > max(found.day_count / found.change, found.remainder / found.change / 2):
+            alike = sum((other.change for other in found.drivers if other.change * driver.change > 0), ZERO)
+            return driver, "most" if 2 * share > max(alike / found.change, Decimal(1)) else "part"
     return None
 
 
-def calendar_explains(total: Line, day_ratio: Decimal | None) -> bool:
+def opposites(found: Explanation) -> tuple[Driver, Driver] | None:
+    """The largest rise and the largest fall, where each is greater than the change that they leave."""
+    large = [driver for driver in found.drivers if abs(driver.change) > OFFSET_SHARE * abs(found.change)]
+    rises, falls = ([driver for driver in large if sign * driver.change > 0] for sign in (1, -1))
+    return (rises[0], falls[0]) if rises and falls else None
+
+
+def calendar_explains(found: Explanation) -> bool:
     """Whether the change comes from extra or fewer days at the old daily rate. February is no saving."""
-    if not (day_ratio and total.previous and total.change):
-        return False
-    return total.previous * (day_ratio - 1) / total.change >= CALENDAR_SHARE
+    return bool(found.change) and found.day_count / found.change >= CALENDAR_SHARE
 
 
-def hidden_growth(total: Line, day_ratio: Decimal | None) -> Decimal | None:
+def hidden_growth(spend: Spend) -> Decimal | None:
     """The growth of a day's cost, where the calendar moved the total the other way."""
-    if total.previous is None or total.compared is None or not total.change:
-        return None
-    growth = daily_growth(total.previous, total.compared, day_ratio) or ZERO
-    return growth if growth * total.change < 0 and abs(growth) >= NOTABLE_DAILY_GROWTH else None
+    growth = daily_growth(spend) or ZERO
+    is_hidden = spend.explanation and growth * spend.explanation.change < 0
+    return growth if is_hidden and abs(growth) >= NOTABLE_DAILY_GROWTH else None
 
 
-def daily_growth(previous: Decimal, compared: Decimal, day_ratio: Decimal | None) -> Decimal | None:
+def daily_growth(spend: Spend) -> Decimal | None:
     """The growth of a day's cost: zero where it is too small to name, and None where it means nothing."""
-    if not day_ratio or previous <= 0 or compared < 0:
+    found = spend.explanation
+    if not (found and spend.day_ratio) or found.expected <= 0 or found.current < 0:
         return None
-    growth = compared / previous / day_ratio - 1
+    growth = found.current / found.expected - 1
     return growth if abs(growth) >= LEAST_DAILY_GROWTH else ZERO
 
 

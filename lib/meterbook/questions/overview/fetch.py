@@ -8,20 +8,17 @@ from typing import Any
 
 import pandas as pd
 
-from meterbook.analysis.attribution import Attribution
-from meterbook.database import literal
 from meterbook.dataset.dataset import Dataset
 from meterbook.dataset.ledger.ledger import Ledger
 from meterbook.model import handover
 from meterbook.model.scope import Scope
+from meterbook.questions.drivers.compute import shown_days
 
 
-def daily(ledger: Ledger, spend: Attribution, scope: Scope) -> pd.DataFrame:
-    """Cost by day and name, which is the largest cause or None, over three periods and the one compared with."""
-    cause = spend.causes[0].name if spend.causes else None
-    name = f"CASE WHEN {ledger.by} = {literal(cause)} THEN {ledger.by} END AS name"
-    first = min(scope.period.previous.previous.first_day, scope.against.first_day)
-    return ledger.daily([name], first, max(scope.as_of, scope.against.last_day))
+def daily(ledger: Ledger, scope: Scope) -> pd.Series:
+    """Cost by day, on the days for which the drivers have theirs."""
+    days = shown_days(scope)
+    return ledger.daily(["NULL AS name"], days.first_day, days.last_day).set_index("day").cost
 
 
 def earlier_summary(scope: Scope) -> dict[str, Any] | None:

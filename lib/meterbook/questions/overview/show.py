@@ -15,9 +15,20 @@ from meterbook.display.trust import invoice_lacks, statement, warning
 from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
-from meterbook.questions.overview.compute import Spend, calendar_explains, daily_growth, hidden_growth, main_cause
+from meterbook.questions.drivers import show as show_drivers
+from meterbook.questions.drivers.compute import Driver, Explanation
+from meterbook.questions.drivers.show import REST
+from meterbook.questions.drivers.wording import short_name
+from meterbook.questions.overview.compute import (
+    Spend,
+    calendar_explains,
+    daily_growth,
+    hidden_growth,
+    main_cause,
+    opposites,
+)
 
-REST = "Everything else"
+LONGEST_NAME = 60
 EXPLAINS = {
     "offset": "explains it, partly offset elsewhere",
     "all": "explains it",
@@ -30,14 +41,14 @@ def section(
     report: str, spend: Spend, outlook: Stat | None, sides: list[Block], findings: list[Finding], alerts: list[str]
 ) -> Section:
     """A first screen. `sides` stand beside why spend moved, and `alerts` join its warning."""
-    result, trust, scope = spend.attribution, spend.trust, spend.trust.scope
-    headline, comparable = _title(spend, findings, scope, trust), bool(result and result.total.change is not None)
+    result, found, trust, scope = spend.attribution, spend.explanation, spend.trust, spend.trust.scope
+    headline, comparable = _title(spend, findings, scope, trust), found is not None
     blocks = masthead(report, headline, scope, warning(trust, comparable, further_alerts=alerts))
     if stats := _stats(spend, outlook, scope, trust):
         blocks.append(Stats(stats))
     if result:
-        left = _where(result, scope) if result.total.change is None else _why(result, spend.day_ratio, scope)
-        left += _chart(spend.daily, scope, trust)
+        left = _why(found, result, scope) if found else _where(result, scope)
+        left += _chart(spend.daily, found.drivers[0] if found and found.drivers else None, scope, trust)
         sides = [Columns([left, sides])] if sides else left
     blocks += [*sides, Text("Whether to trust it", "label"), Text(statement(trust, scope, spend.owned_share), "absent")]
     summary = {
@@ -45,7 +56,7 @@ def section(
         "invoiced": trust.is_invoiced and not scope.is_part,
         "invoice_lacks": invoice_lacks(trust),
     }
-    return Section(blocks, summary, findings=findings)
+    return Section(blocks, summary, {"drivers": show_drivers.table(found, scope)} if found else {}, findings)
 
 
 def what_breaks(breaks: Sequence[tuple[str, str]]) -> list[Block]:
@@ -70,35 +81,40 @@ def _title(spend: Spend, findings: Sequence[Finding], scope: Scope, trust: Trust
         return f"{period.name}: {findings[0].headline if findings else 'no cost data'}"
     total = ("about " if trust.is_estimate else "") + money.rough(result.total.current)
     opening = f"{words.periods(scope)}: {total}" + ("" if trust.is_complete else " so far")
-    change, first = result.total.change, result.lines[0]
-    if change is None:
+    found, first = spend.explanation, result.lines[0]
+    if not found:
         stands_out = first.name and first.current > 0 and len(result.lines) > 1
         return f"{opening}; {first.name} is the largest cost" if stands_out else opening
     if scope.is_unequal and not trust.like_for_like:
-        return _unequal_title(opening, result.total, spend.day_ratio, scope)
-    same_days = " on the same days" if trust.like_for_like else ""
-    if not change:
-        return f"{opening}, the same as {scope.against.name}{same_days}"
-    opening += f", {'up' if change > 0 else 'down'} {money.rough(abs(change))}{same_days}"
-    length = "longer" if period.length > scope.against.length else "shorter"
-    if growth := hidden_growth(result.total, spend.day_ratio):
+        return _unequal_title(opening, found, daily_growth(spend), scope)
+    change, same_days = found.change, " on the same days" if trust.like_for_like else ""
+    if change:
+        opening += f", {'up' if change > 0 else 'down'} {money.rough(abs(change))}{same_days}"
+    else:
+        opening += f", the same as {scope.against.name}{same_days}"
+    if pair := opposites(found):
+        return f"{opening}; {_subject(pair[0])} rose while {_subject(pair[1])} fell"
+    length = f"{'longer' if period.length > scope.against.length else 'shorter'} {period.noun}"
+    if growth := hidden_growth(spend):
         daily = f"{words.percent(abs(growth))} {'more' if growth > 0 else 'less'}"
-        return f"{opening} in a {length} {period.noun}, but each day cost {daily}"
-    if calendar_explains(result.total, spend.day_ratio):
-        return f"{opening}; the {length} {period.noun} explains it"
-    if found := main_cause(result):
-        cause, extent = found
-        name = words.shortened(cause.name or cause.service or "unassigned cost", 48)
-        subject = f"the disappearance of {name}" if cause.is_gone else name
+        return f"{opening} in a {length}, but each day cost {daily}"
+    if calendar_explains(found):
+        return f"{opening}; the {length} explains it"
+    if main := main_cause(found):
+        cause, extent = main
+        subject = f"the disappearance of {_subject(cause)}" if cause.is_gone else _subject(cause)
         return f"{opening}; {subject} {EXPLAINS[extent].format('rise' if change > 0 else 'fall')}"
-    return f"{opening}; no one cause" if trust.like_for_like else opening
+    return f"{opening}; no one cause" if change else opening
 
 
-def _unequal_title(opening: str, total: Line, day_ratio: Decimal | None, scope: Scope) -> str:
+def _subject(driver: Driver) -> str:
+    return words.shortened(short_name(driver), LONGEST_NAME)
+
+
+def _unequal_title(opening: str, found: Explanation, growth: Decimal | None, scope: Scope) -> str:
     """A title that calls the difference between a short and a long period neither a rise nor a fall."""
     days, other = words.count(scope.period.length, "day"), words.count(scope.against.length, "day")
-    title = f"{opening} in {days}, and {Money.of(scope).rough(total.previous)} in {other}"
-    growth = daily_growth(total.previous or Decimal(0), total.current, day_ratio)
+    title = f"{opening} in {days}, and {Money.of(scope).rough(found.previous)} in {other}"
     if growth is None:
         return title
     daily = f"{words.percent(abs(growth))} {'more' if growth > 0 else 'less'}" if growth else "the same"
@@ -110,7 +126,7 @@ def _stats(spend: Spend, outlook: Stat | None, scope: Scope, trust: Trust) -> li
     if result:
         label = "Estimated spend" if trust.is_estimate else "Spend"
         found.append(Stat(label, money.exact(result.total.current), f"used {scope.period.during}"))
-        found.append(_change_stat(result.total, spend.day_ratio, scope, trust))
+        found.append(_change_stat(spend, scope, trust))
     if spend.billed is not None and trust.has_vendors_bill:
         cause = spend.invoice_differs_through
         note = f"differs through {cause}" if cause else f"for {scope.period.name}"
@@ -120,12 +136,12 @@ def _stats(spend: Spend, outlook: Stat | None, scope: Scope, trust: Trust) -> li
     return [*found, outlook] if outlook else found
 
 
-def _change_stat(total: Line, day_ratio: Decimal | None, scope: Scope, trust: Trust) -> Stat:
+def _change_stat(spend: Spend, scope: Scope, trust: Trust) -> Stat:
     money, label = Money.of(scope), f"Against {scope.against.name}"
-    if total.previous is None or total.compared is None:
+    if not (total := spend.explanation):
         return Stat(label, words.UNKNOWN, "no data to compare")
     note = "on the same days" if trust.like_for_like else f"from {money.rough(total.previous)}"
-    if (growth := daily_growth(total.previous, total.compared, day_ratio)) is not None:
+    if (growth := daily_growth(spend)) is not None:
         note = f"{words.percent(abs(growth))} {'more' if growth > 0 else 'less'} a day" if growth else "the same a day"
     return Stat(label, money.signed(total.change), note)
 
@@ -168,28 +184,18 @@ def _where(result: Attribution, scope: Scope) -> list[Block]:
     return [Text("Where it went", "label"), Items(items)]
 
 
-def _why(result: Attribution, day_ratio: Decimal | None, scope: Scope) -> list[Block]:
-    money, noun, items = Money.of(scope), scope.period.noun, []
-    for line in result.causes:
-        span = f"{money.rough(line.previous)} to {money.rough(line.compared)}."
-        if line.is_gone or line.is_new:
-            span = f"{'Gone' if line.is_gone else 'New'} this {noun}."
-        items.append(Item(name_of(line, result.by), f"{span} {_whose(line, result)}", money.signed(line.change)))
-    days, note = scope.period.length - scope.against.length, ""
-    if day_ratio and days * result.remainder > 0:
-        note = f"{scope.period.name} is {words.count(abs(days), 'day')} {'longer' if days > 0 else 'shorter'}."
-    if result.remainder or not items:
-        items.append(Item(REST, note, money.signed(result.remainder)))
-    if uncompared := result.total.current - (result.total.compared or 0):
+def _why(found: Explanation, result: Attribution, scope: Scope) -> list[Block]:
+    money, items = Money.of(scope), show_drivers.items(found, scope)
+    if uncompared := result.total.current - found.current:
         detail = f"Spent on days for which one of the {scope.noun}s has no full data."
         items.append(Item("Not compared", detail, money.exact(uncompared)))
     return [Text("Why it moved", "label"), Items(items)]
 
 
-def _chart(daily: pd.DataFrame | None, scope: Scope, trust: Trust) -> list[Block]:
-    if daily is None or daily.day.nunique() < 3:
+def _chart(totals: pd.Series | None, cause: Driver | None, scope: Scope, trust: Trust) -> list[Block]:
+    if totals is None or len(totals) < 3:
         return []
-    money, totals = Money.of(scope), daily.groupby("day").cost.sum()
+    money = Money.of(scope)
     now, before = (totals.loc[str(p.first_day) : str(p.last_day)] for p in (scope.period, scope.against))
     if now.empty:
         return []
@@ -197,8 +203,10 @@ def _chart(daily: pd.DataFrame | None, scope: Scope, trust: Trust) -> list[Block
     text = f"A day cost {money.rough(now.sum() / days)} {scope.period.during}"
     if len(before) and not trust.like_for_like:
         text += f", against {money.rough(before.sum() / scope.against.length)} {scope.against.during}"
-    names = [*daily.name.dropna().unique(), REST]
-    frame = daily.assign(name=daily.name.astype(object).fillna(REST))
+    series = {REST: totals}
+    if cause:
+        series = {_subject(cause): cause.daily, REST: totals.sub(cause.daily, fill_value=0)}
+    names, frame = list(series), pd.concat(series, names=["name", "day"]).rename("cost").reset_index()
 
     def draw(width: int) -> alt.Chart:
         return charts.stacked_days(frame, names, [charts.ORANGE, charts.GREY], money, width).properties(height=190)

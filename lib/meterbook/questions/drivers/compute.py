@@ -1,0 +1,262 @@
+"""The drivers of a change with what is known of each, and the day count and remainder that close the sum."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from meterbook.analysis import drivers
+from meterbook.analysis.onset import Days, Onset, is_ordinary, onset
+from meterbook.model.money import ZERO, cents
+from meterbook.model.periods import Period
+from meterbook.model.scope import Scope
+
+SliceName = dict[str, str | None]
+# A part of a driver's change that speaks for all of it.
+NEARLY_ALL, MOST = 0.95, 0.8
+# A driver's amount is its plain change, unless the day count makes up more of it than this.
+MOST_DAY_COUNT_SHARE = 0.25
+UNMISSABLE_SHARE_OF_BILL = 0.1
+
+
+@dataclass(frozen=True)
+class Resources:
+    """The fewest resources that make up a slice's change, the share that they hold, and the largest one's."""
+
+    count: int
+    largest: str
+    largest_share: float
+    share: float
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Whether usage or price moved. `price_growth` is that of the price of today's usage."""
+
+    kind: Literal["usage", "price", "usage and price"]
+    price_growth: float
+    is_more_used: bool
+
+
+@dataclass(frozen=True)
+class Driver:
+    """A slice that moved. `previous`, `day_count` and `change` sum to `current`.
+
+    `context` has the values that nearly all of its change shares. `teams` is empty where owners are not shown, and None
+    in it stands for no team. It does not count the slices in `apart_from`. `daily` is its cost on the `shown_days`,
+    and `known_days` that on the two periods' days on which no bill is missing.
+    """
+
+    slice: SliceName
+    context: SliceName
+    previous: Decimal
+    current: Decimal
+    day_count: Decimal
+    teams: tuple[str | None, ...]
+    onset: Onset | None
+    effect: Effect | None
+    resources: Resources | None
+    apart_from: Sequence["Driver"]
+    daily: pd.Series = field(compare=False, repr=False)
+    known_days: Days = field(compare=False, repr=False)
+
+    @property
+    def change(self) -> Decimal:
+        return self.current - self.previous - self.day_count
+
+    @property
+    def owner(self) -> str | None:
+        return self.teams[0] if len(self.teams) == 1 else None
+
+    @property
+    def started_on(self) -> date | None:
+        return self.onset.first_day if self.onset else None
+
+    @property
+    def daily_levels(self) -> tuple[Decimal, Decimal]:
+        """The mean cost of a day before it `started_on`, and from then on."""
+        is_since, cost = self.known_days.days >= np.datetime64(self.started_on), self.known_days.cost
+        return cents(cost[~is_since].mean()), cents(cost[is_since].mean())
+
+    @property
+    def is_new(self) -> bool:
+        return not self.previous
+
+    @property
+    def is_gone(self) -> bool:
+        return not self.current
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The change from `previous` to `current`: the `drivers`, largest first, the `day_count` and the `remainder`.
+
+    `expected` is the whole earlier cost at the length of this period.
+    """
+
+    previous: Decimal
+    current: Decimal
+    expected: Decimal
+    drivers: Sequence[Driver]
+    day_count: Decimal
+
+    @property
+    def change(self) -> Decimal:
+        return self.current - self.previous
+
+    @property
+    def remainder(self) -> Decimal:
+        return self.change - self.day_count - sum((driver.change for driver in self.drivers), ZERO)
+
+    @property
+    def previous_of_rest(self) -> Decimal:
+        return self.previous - sum((driver.previous for driver in self.drivers), ZERO)
+
+    @property
+    def current_of_rest(self) -> Decimal:
+        return self.current - sum((driver.current for driver in self.drivers), ZERO)
+
+
+@dataclass(frozen=True)
+class Bill:
+    """The bill's leaves, with their `previous` cost and the `values` that each dimension's codes stand for."""
+
+    leaves: drivers.Leaves
+    previous: np.ndarray
+    values: Mapping[str, Sequence[str | None]]
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, dimensions: Sequence[str]) -> "Bill":
+        codes, values = {}, {}
+        for position, name in enumerate(dimensions):
+            numbers, distinct = pd.factorize(rows.iloc[:, position], sort=True)
+            codes[name], values[name] = numbers + 1, [None, *distinct]
+        amounts = (rows[name].to_numpy(float) for name in ("expected", "current", "parts"))
+        return cls(drivers.Leaves(codes, *amounts), rows.previous.to_numpy(float), values)
+
+    def named(self, conditions: drivers.Conditions) -> SliceName:
+        return {name: values[conditions[name]] for name, values in self.values.items() if name in conditions}
+
+    @cached_property
+    def _excess(self) -> np.ndarray:
+        return drivers.without_swaps(self.leaves).excess
+
+    def main_values(self, dimension: str, inside: np.ndarray) -> list[str | None]:
+        """The fewest values of a dimension that make up nearly all of these leaves' change, largest first."""
+        excess = self._excess[inside]
+        moved = np.maximum(np.bincount(self.leaves.codes[dimension][inside], excess) * np.sign(excess.sum()), 0)
+        order = np.argsort(-moved, kind="stable")
+        count = np.searchsorted(np.cumsum(moved[order]), NEARLY_ALL * moved.sum()) + 1
+        return [self.values[dimension][code] for code in order[:count]]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What `fetch` found on the slices, by their number. `days` are those that a change can be dated on."""
+
+    resources: Mapping[int, Resources]
+    items: pd.DataFrame | None
+    days: Sequence[date]
+    shows_owners: bool
+
+
+def shown_days(scope: Scope) -> Period:
+    """The days for which a driver's cost is kept: three periods, and the one that is compared with."""
+    first = min(scope.period.previous.previous.first_day, scope.against.first_day)
+    return Period(first, max(scope.as_of, scope.against.last_day))
+
+
+def explain(
+    bill: Bill, found: Sequence[drivers.Found], evidence: Evidence, scope: Scope, previous: Decimal, current: Decimal
+) -> Explanation:
+    """The slices that are more than ordinary variation, as drivers of the change between the two totals."""
+    described: list[Driver] = []
+    for number, each in enumerate(found):
+        matching = bill.leaves.matching(each.conditions)
+        earlier = [driver for driver, other in zip(described, found, strict=False) if (other.leaves & matching).any()]
+        described.append(_driver(bill, each, number, evidence, scope, earlier))
+    plain_excess = UNMISSABLE_SHARE_OF_BILL * bill.leaves.total
+    clear = [d for d in described if not is_ordinary(d.known_days, plain_excess)]
+    named = [d for d in described if d in clear or any(d in other.apart_from for other in clear)]
+
+    day_counts = bill.leaves.expected - bill.previous
+    is_rest = np.ones(len(day_counts), bool)
+    for each, driver in zip(found, described, strict=True):
+        if driver in named:
+            is_rest &= ~each.leaves
+    return Explanation(
+        previous=previous,
+        current=current,
+        expected=previous + _cents(day_counts),
+        drivers=sorted(named, key=lambda driver: -abs(driver.change)),
+        day_count=_cents(day_counts[is_rest]) + sum((driver.day_count for driver in named), ZERO),
+    )
+
+
+def _driver(
+    bill: Bill, found: drivers.Found, number: int, evidence: Evidence, scope: Scope, apart_from: Sequence[Driver]
+) -> Driver:
+    assert evidence.items is not None
+    inside, items = found.leaves, evidence.items[evidence.items.number == number]
+    excess, day_count = bill.leaves.excess[inside].sum(), (bill.leaves.expected - bill.previous)[inside]
+    main = {name: bill.main_values(name, inside) for name in bill.values if name != "resource"}
+    daily = items.groupby("day").cost.sum()
+    known_days, resources = _series(daily, evidence.days, scope), evidence.resources.get(number)
+    return Driver(
+        slice=bill.named(found.conditions),
+        context={name: values[0] for name, values in main.items() if len(values) == 1 and values[0]},
+        previous=_cents(bill.previous[inside]),
+        current=_cents(bill.leaves.current[inside]),
+        day_count=_cents(day_count) if abs(day_count.sum()) > MOST_DAY_COUNT_SHARE * abs(excess) else cents(0),
+        teams=tuple(main["team"]) if evidence.shows_owners else (),
+        onset=onset(known_days, is_rise=excess > 0),
+        effect=_effect(items),
+        resources=resources if resources and resources.share >= MOST else None,
+        apart_from=apart_from,
+        daily=daily,
+        known_days=known_days,
+    )
+
+
+def _cents(amounts: np.ndarray) -> Decimal:
+    return cents(round(float(amounts.sum()), 6))
+
+
+def _series(daily: pd.Series, days: Sequence[date], scope: Scope) -> Days:
+    index = pd.DatetimeIndex(days)
+    is_current = np.array([day in scope.period for day in days], bool)
+    return Days(index.to_numpy(), daily.reindex(index, fill_value=0).to_numpy(float), is_current)
+
+
+def _effect(items: pd.DataFrame) -> Effect | None:
+    """Each SKU's change in quantity at its earlier price is usage, and the rest is price. None without quantities."""
+    amounts = items[["cost", "quantity"]].astype(float)
+    sides = {
+        "before": amounts.mul(items.is_previous * items.stretch, axis=0),
+        "now": amounts.mul(items.is_current, axis=0),
+    }
+    sums = pd.concat(sides, axis=1).groupby(items["item"].fillna("")).sum()
+    before, now = sums["before"], sums["now"]
+    excess = now.cost - before.cost
+    is_measured = (
+        (sums.index != "") & ((before.quantity > 0) | (before.cost == 0)) & ((now.quantity > 0) | (now.cost == 0))
+    )
+    if not excess.any() or excess[is_measured].abs().sum() < MOST * excess.abs().sum():
+        return None
+    lasting = is_measured & (before.quantity > 0)
+    at_old_prices = (before.cost / before.quantity * now.quantity)[lasting].sum()
+    price = now.cost[lasting].sum() - at_old_prices
+    usage = excess[is_measured].sum() - price
+    price_share = abs(price) / max(abs(price) + abs(usage), 1e-12)
+    if price_share > 1 - MOST and at_old_prices <= 0:
+        return None  # A free allowance ran out, or these are credits. Neither has a price to compare.
+    return Effect(
+        kind="price" if price_share >= MOST else "usage" if price_share <= 1 - MOST else "usage and price",
+        price_growth=price / at_old_prices if at_old_prices > 0 else 0,
+        is_more_used=usage > 0,
+    )
