@@ -31,7 +31,7 @@ def bill(ml=10, last="2026-06-30"):
 
 
 def subjects(inbox):
-    return [message["Subject"] for _, message in inbox.received]
+    return [message["Subject"].strip() for _, message in inbox.received]
 
 
 @pytest.mark.parametrize(

@@ -99,3 +99,21 @@ def test_a_review_judges_its_periods_alerts(period, fired):
 def test_health_refuses_a_period_and_names_the_way_out():
     with pytest.raises(InputError, match="as_of=2026-06-14"):
         meterbook.load(write("runs.csv", nightly()), period="2026-W24").health()
+
+
+def test_incidents_are_not_counted_in_months_still_to_come():
+    counts = book(costs("2026-01-01", "2026-06-30"), period="2026").incidents().tables["incident_counts"]
+    assert counts.month.max() == "2026-06"
+
+
+def test_a_shorter_period_is_not_called_a_fall():
+    rows = costs("2026-10-01", "2026-11-30", "etl", 10) + costs("2026-10-01", "2026-11-30", "bi", 1)
+    opened = book(rows, period="2026-W47", against="2026-10")
+    assert repr(opened.attribution()) == "etl cost the most, at $70.00."
+    assert "fall" not in repr(opened.costs())
+
+
+def test_two_months_of_queries_are_not_called_a_years():
+    job = {"query": "SELECT a FROM d.t", "statement_type": "SELECT", "total_bytes_billed": 2**40}
+    jobs = [{"job_id": day, "creation_time": f"{day} 12:00:00 UTC", **job} for day in days("2026-05-01", "2026-06-30")]
+    assert "from 1 May to 30 June" in meterbook.load(write("jobs.csv", jobs), period="2026").queries_overview().html

@@ -6,6 +6,7 @@ from meterbook.dataset.ledger.currencies import run_cost
 from meterbook.dataset.ledger.ledger import Ledger, within
 from meterbook.dataset.narrowing import runs_until
 from meterbook.model.parameters import Parameters
+from meterbook.model.periods import default_month
 from meterbook.model.prices import RunPricing
 from meterbook.model.querying import BYTES_PER_TIB
 from meterbook.model.scope import Scope
@@ -44,7 +45,9 @@ def model_efforts(data: Dataset) -> dict[str, tuple[float | None, float | None]]
     """
     if not (data.company_tasks and data.models):
         return {}
-    month, lines = data.scope.period.last_month, data.ledger.company_rows if data.ledger else NO_BILL
+    month, lines = data.scope.month, data.ledger.company_rows if data.ledger else NO_BILL
+    if month != data.scope.period:
+        month = default_month(data.extent.first, min(data.extent.last, month.last_day))
     price, _ = data.parameters.price("bigquery_tib", data.scope.currency)
     rows = data.db.rows(f"""
         SELECT task, max(minutes), sum(coalesce(cost * share, bytes / {BYTES_PER_TIB} * {price or "NULL"})) FROM (

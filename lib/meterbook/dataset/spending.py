@@ -128,7 +128,7 @@ def history(data: Dataset, team: str | None = None) -> History | None:
 
     Days after the period count as unknown, so that the outlook is the one that held then.
     """
-    ledger, month, last_day = data.ledger, Month.of(data.scope.as_of), data.scope.period.last_day
+    ledger, month, last_day = data.ledger, data.scope.month, data.scope.period.last_day
     if not ledger or effective(data) is None or not data.trust.is_daily or data.unpriced:
         return None
     days = Period(min(ledger.span[0], month.first_day), month.last_day).days

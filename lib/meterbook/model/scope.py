@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from meterbook.model.dimensions import Filter
-from meterbook.model.periods import Period
+from meterbook.model.periods import Month, Period
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,11 @@ class Scope:
     timezone: str
     team: str | None
     where: tuple[Filter, ...] = field(default=(), hash=False)
+
+    @property
+    def month(self) -> Month:
+        """The month of the period's last data. The outlook starts there, and "a month" has its length."""
+        return Month.of(self.as_of)
 
     @property
     def noun(self) -> str:

@@ -25,7 +25,7 @@ METHOD = (
 @once
 def _outlook(data: Dataset) -> SpendOutlook | None:
     history = spending.history(data)
-    return history.outlook(Month.of(data.scope.as_of)) if history else None
+    return history.outlook(data.scope.month) if history else None
 
 
 def nearest(data: Dataset) -> Stat | None:

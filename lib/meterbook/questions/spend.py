@@ -27,11 +27,13 @@ def section(data: Dataset) -> Section:
         return absent(" ".join(alerts)) if alerts else no_bill(scope)
     blocks: list[Block] = [Text(_conclusion(result, scope, spending.owned_share(data, data.scope.period)), "lead")]
     movers = [line for line in result.lines if line.change][:SHOWN_BARS]
-    if len(movers) > 1:
+    if len(movers) > 1 and not scope.is_unequal:
         blocks.append(_chart(movers, result.by, scope))
     method = "Effective cost: commitments are spread over the usage they cover, and charges count when used."
     if data.trust.like_for_like and result.total.change is not None:
         method += f" The change compares only the days that both {scope.noun}s have."
+    elif scope.is_unequal and result.total.change is not None:
+        method += f" The change is between totals of {scope.period.length:,} and {scope.against.length:,} days."
     blocks += [_table(result, scope, data.trust.like_for_like), Text(method, "method")]
     tables, findings = {"attribution": _frame(result)}, []
     if data.unpriced:
@@ -64,7 +66,10 @@ def _moved(line: Line, scope: Scope) -> str:
 def _conclusion(result: Attribution, scope: Scope, owned_share: float | None) -> str:
     first = result.lines[0]
     name, cost = name_of(first, result.by), Money.of(scope).exact(first.current)
-    if len(result.lines) == 1:
+    if scope.is_unequal:  # The largest change would only be the largest cost, over more or fewer days.
+        dearest = max(result.lines, key=lambda line: line.current)
+        text = f"{name_of(dearest, result.by)} cost the most, at {Money.of(scope).exact(dearest.current)}."
+    elif len(result.lines) == 1:
         text = f"{name} {_moved(first, scope)}." if first.change else f"{name} cost {cost}."
     elif first.change:
         groups = f"the {plural(result.by)} of {scope.team}" if scope.team else f"all {plural(result.by)}"

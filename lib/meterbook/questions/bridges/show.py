@@ -49,7 +49,7 @@ def _table(bridge: Bridge, first: str, last: str) -> pd.DataFrame:
 def change_section(bridge: Bridge, scope: Scope, like_for_like: bool) -> Section:
     money, headline, findings = Money.of(scope), "Nothing changed", []
     if cause := bridge.largest:
-        amount, subject = bridge.steps[cause], CAUSES[cause].format(noun=scope.period.noun)
+        amount, subject = bridge.steps[cause], CAUSES[cause].format(noun=scope.noun)
         headline = f"{subject} {'added' if amount > 0 else 'took off'} the most: {money.exact(abs(amount))}"
         if cause != "price" and bridge.steps["volume"]:
             price = bridge.steps["price"]

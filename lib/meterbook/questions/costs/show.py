@@ -26,7 +26,7 @@ PALETTE = (charts.BLUE, charts.ORANGE, charts.SKY, charts.GREEN)
 def breakdown(found: Breakdown, scope: Scope, trust: Trust) -> Section:
     tables = {"breakdown": found.rows}
     if found.rows.empty:
-        return Section([Text(f"Nothing was spent in {scope.period.name}.", "lead")], tables=tables)
+        return Section([Text(f"Nothing was spent {scope.period.during}.", "lead")], tables=tables)
     first = found.summed_by(found.by[0]) if len(found.by) > 1 else found
     blocks: list[Block] = [Text(_conclusion(first, scope), "lead")]
     blocks += [_chart_over_time(found, scope) if found.time_unit else _bars(first, scope), table(first, scope, trust)]
@@ -60,7 +60,7 @@ def comparison(found: Breakdown, scope: Scope, trust: Trust) -> list[str]:
         now, before = money.rough(totals.current / period.length), money.rough(totals.previous / against.length)
         sentences.append(
             f"The two differ in length, at {period.length:,} and {words.count(against.length, 'day')}: "
-            f"a day cost {now} in {period.name}, and {before} in {against.name}."
+            f"a day cost {now} {period.during}, and {before} {against.during}."
         )
     return [sentence for sentence in sentences if sentence]
 
@@ -113,15 +113,15 @@ def _conclusion(found: Breakdown, scope: Scope) -> str:
         rows = rows.dropna(subset=level)
     total = round(rows.current.sum(), 2)
     if not total:
-        return f"Nothing was spent in {scope.period.name}."
+        return f"Nothing was spent {scope.period.during}."
     dearest = rows.loc[rows.current.idxmax()]
     [name], count = _names(found.by, dearest.tolist(), scope), int((rows.current != 0).sum())
     if count == 1:
-        return f"All of the {money.rough(total)} in {scope.period.name} is under {name}."
+        return f"All of the {money.rough(total)} {scope.period.during} is under {name}."
     text = (
         f"Of {count:,} {plural(level)}, {name} cost the most: {money.rough(dearest.current)} of {money.rough(total)}."
     )
-    if not found.is_comparable or found.time_unit or not rows.change.any():
+    if not found.is_comparable or found.time_unit or scope.is_unequal or not rows.change.any():
         return text
     mover = rows.loc[rows.change.abs().idxmax()]
     [moved] = _names(found.by, mover.tolist(), scope)
@@ -133,7 +133,7 @@ def _bars(found: Breakdown, scope: Scope) -> Chart:
     top, level = found.rows.head(SHOWN_BARS), found.by[0]
     names = [_names(found.by, row, scope)[0] for row in top.itertuples(index=False, name=None)]
     labels = [Money.of(scope).rough(cost) for cost in top.current]
-    title = f"Cost by {dimension(level)} in {scope.period.name}"
+    title = f"Cost by {dimension(level)} {scope.period.during}"
     if len(found.rows) > len(top) and (total := found.rows.current.sum()) > 0:
         title = f"The {len(top)} dearest {plural(level)} make up {words.percent(top.current.sum() / total)} of the cost"
     alt = f"Bar chart. {title}: " + "; ".join(f"{name} {label}" for name, label in zip(names, labels, strict=True))
@@ -157,7 +157,7 @@ def trend(series: pd.DataFrame, level: str, unit: str, scope: Scope) -> Section:
     """`series` has the cost by day and name, where a day opens a `unit` of time."""
     totals = series.groupby("day").cost.sum()
     if totals.empty:
-        return Section([Text(f"Nothing was spent in {scope.period.name}.", "lead")])
+        return Section([Text(f"Nothing was spent {scope.period.during}.", "lead")])
     peak, style = totals.idxmax(), "%Y-%m" if unit == "month" else "%Y-%m-%d"
     title = f"The dearest {unit} was {parse_period(f'{peak:{style}}').title}, at {Money.of(scope).rough(totals[peak])}"
     if len(totals) > 2:

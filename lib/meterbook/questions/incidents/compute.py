@@ -11,7 +11,7 @@ import pandas as pd
 
 from meterbook.analysis.detector import detect, plain_rule
 from meterbook.model.money import ZERO, cents
-from meterbook.model.periods import DAYS_PER_MONTH, Month
+from meterbook.model.periods import DAYS_PER_MONTH, Month, Period
 from meterbook.model.scope import Scope
 from meterbook.model.verdicts import Anomalies, Verdict
 from meterbook.questions.incidents.causes import Evidence, causes_of
@@ -84,17 +84,22 @@ class Listing:
         return small
 
     def needs_decision(self, incident: Incident) -> bool:
-        period = self.scope.period
-        monthly_spend = self.spend * (period.last_month.length / period.length)
+        monthly_spend = self.spend / self._months
         return _pace(incident) * DAYS_PER_MONTH > DECISION_SHARE * monthly_spend
 
     def monthly_cost(self, incident: Incident) -> Decimal | None:
         """A month at its pace where it needs a decision, else its mean cost in the period's months."""
-        period, month = self.scope.period, self.scope.period.last_month
+        period, month = self.scope.period, self.scope.month
         if self.needs_decision(incident):
             return cents(_pace(incident) * month.length)
         excess = incident.recent_excess(period.first_day)
-        return excess and cents(excess / max(round(period.length / month.length), 1))
+        return excess and cents(excess / max(round(self._months), 1))
+
+    @property
+    def _months(self) -> float:
+        """The period's length in months, without those that are still to come."""
+        period, month = self.scope.period, self.scope.month
+        return Period(period.first_day, min(period.last_day, month.last_day)).length / month.length
 
 
 def _status(incident: Incident) -> Status:
@@ -210,7 +215,7 @@ def with_causes(incidents: Sequence[Incident], evidence: Sequence[Evidence], as_
 
 def counts(history: Sequence[Incident], first_day: date, scope: Scope) -> Counts:
     """The counts of the months on record from `first_day`. An incident counts in the month in which it was raised."""
-    last = scope.period.last_month
+    last = scope.month
     first = max(Month.of(first_day), min(last - (COUNTED_MONTHS - 1), Month.of(scope.since)))
     counted = [incident for incident in history if incident.detected_on >= first.first_day and not incident.is_move]
     columns = {

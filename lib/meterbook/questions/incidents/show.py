@@ -179,7 +179,7 @@ def what_happened(incident: Incident, scope: Scope) -> str:
     measure = MEASURES[incident.signal]
     subject = name if incident.signal == "cost" else f"The {measure} of {name}"
     usual = "its usual cost" if incident.signal == "cost" else "the usual"
-    when = words.day(incident.started_on, year=incident.started_on.year != scope.period.last_day.year)
+    when = words.day(incident.started_on, year=incident.started_on.year != scope.as_of.year)
     if incident.is_move:
         source, target = (name, _others(incident)) if incident.is_fall else (_others(incident), name)
         return f"Cost moved from {source} to {target} on {when}"

@@ -34,7 +34,7 @@ def placed(data: Dataset, ledger: Ledger) -> pd.DataFrame:
 
 def owned_shares(data: Dataset) -> pd.DataFrame:
     """The share of spend that had an owner, in each of twelve months."""
-    last = data.scope.period.last_month
+    last = data.scope.month
     shares = [(str(month), owned_share(data, month)) for month in Month.between(last - 11, last)]
     return pd.DataFrame([row for row in shares if row[1] is not None], columns=["month", "owned_share"])
 

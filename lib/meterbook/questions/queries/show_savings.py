@@ -10,6 +10,7 @@ from meterbook.display.blocks import Block, Item, Items, Section, Stat, Stats, T
 from meterbook.display.words import Money, size
 from meterbook.model.findings import Finding
 from meterbook.model.money import ZERO, cents
+from meterbook.model.periods import Period
 from meterbook.model.scope import Scope
 from meterbook.questions.queries.compute import Ranking
 from meterbook.questions.queries.freed import Freed
@@ -78,7 +79,7 @@ def _rests_on(freed: Freed) -> str:
 def _pace(saving: Saving, scope: Scope) -> str:
     group = saving.group
     changes = f" on data that changes {every(group.change_seconds)}" if group.change_seconds else ""
-    cost = Money.of(scope).rough(group.daily_cost * scope.period.last_month.length)
+    cost = Money.of(scope).rough(group.daily_cost * scope.month.length)
     return f"It runs {every(group.cadence_seconds)}{changes}, for {cost} a month"
 
 
@@ -108,7 +109,7 @@ def _suspicions(shape: Shape) -> str:
 
 
 def _finding(saving: Saving, scope: Scope, limit_bytes: float) -> Finding:
-    group, subject, month_days = saving.group, saving.group.label, scope.period.last_month.length
+    group, subject, month_days = saving.group, saving.group.label, scope.month.length
     if saving.kind == "refresh":
         headline = _pace(saving, scope)
         action = f"Refresh {_named(subject)} {every(saving.slower_seconds)}"
@@ -144,6 +145,13 @@ def _finding(saving: Saving, scope: Scope, limit_bytes: float) -> Finding:
         tradeoff=tradeoff,
         urgent=saving.is_urgent,
     )
+
+
+def _counted(ranking: Ranking, scope: Scope) -> str:
+    """The days that the cost is for. Two months of queries are not a year's."""
+    days = ranking.days[ranking.days >= pd.Timestamp(scope.since)]
+    recorded = Period(days[0].date(), days[-1].date())
+    return words.since(scope) if set(scope.period.months) <= set(recorded.months) else recorded.during
 
 
 def _monthly(findings: list[Finding]) -> Decimal:
@@ -209,7 +217,7 @@ def opening(ranking: Ranking, advice: Advice, tagged: float | None, notes: list[
     if yearly:
         saved = Stat("Could be saved", money.rough(_monthly(findings)), f"a month; {money.rough(yearly)} a year")
     stats = [
-        Stat("Query cost", money.exact(total if groups.cost.notna().any() else None), words.since(scope)),
+        Stat("Query cost", money.exact(total if groups.cost.notna().any() else None), _counted(ranking, scope)),
         Stat("Queries", f"{groups.executions.sum():,}", f"of {words.count(len(groups), 'kind')}"),
         saved,
         Stat("Tagged", words.percent(tagged), "of cost names its origin"),
