@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from meterbook.dataset.dataset import Dataset
+from meterbook.dataset.dataset import Dataset, once
 from meterbook.dataset.scoping import scope_for
-from meterbook.dataset.trust import judge_trust
+from meterbook.dataset.trust import Trust, judge_trust
 from meterbook.inputs.exports import Inputs
 from meterbook.model.dimensions import Filter
 from meterbook.model.errors import InputError
 from meterbook.model.loading import validate
 from meterbook.model.parameters import Parameters
+from meterbook.model.periods import Period
 
 
 def asked_again(data: Dataset, **arguments: Any) -> Dataset:
@@ -24,15 +25,23 @@ def asked_again(data: Dataset, **arguments: Any) -> Dataset:
     if "period" in given:
         changes |= {"month": None, "since": None}
     parameters = data.parameters.model_copy(update=changes)
-    data = replace(data, parameters=parameters)
-    if {"period", "against"} & set(given):
-        period = parameters.asked_period or data.scope.period
-        against, before = parameters.compared_with(period), data.scope
-        scope = scope_for(period, against, data.extent, parameters, before.currency, before.team)
-        scope = replace(scope, where=before.where)
-        trust = judge_trust(data.inputs, parameters, scope, data.ledger, data.priced, data.trust.run_pricing)
-        data = replace(_costs_alone(data), scope=scope, trust=trust)
-    return filtered(data, asked.where)
+    period = parameters.asked_period if "period" in given else None
+    periods = (period or data.scope.period), parameters.compared_with(period or data.scope.period)
+    if periods == (data.scope.period, data.scope.against):
+        return filtered(replace(data, parameters=parameters), asked.where)
+    judged = _judged(data)
+    if periods not in judged:
+        scope = scope_for(*periods, data.extent, parameters, data.scope.currency, data.scope.team)
+        scope = replace(scope, where=data.scope.where)
+        judged[periods] = judge_trust(data.inputs, parameters, scope, data.ledger, data.priced, data.trust.run_pricing)
+    trust = judged[periods]
+    return filtered(replace(_costs_alone(data), parameters=parameters, scope=trust.scope, trust=trust), asked.where)
+
+
+@once
+def _judged(data: Dataset) -> dict[tuple[Period, Period], Trust]:
+    """The pairs of periods that were asked about. Most questions return to one."""
+    return {}
 
 
 def filtered(data: Dataset, where: Filter) -> Dataset:

@@ -62,8 +62,14 @@ def time_axis(days: pd.Series, width: int) -> alt.X:
     span_days = (days.max() - days.min()).days
     style = "%H:%M" if span_days < 2 else "%-d %b" if span_days < 200 else "%b %Y"
     ticks = width // 90 if span_days < 2 else min(width // 90, span_days)
-    axis = alt.Axis(format=style, tickCount=ticks, labelFlush=True)
+    # Ticks a whole number of months apart, or the labels that fit would fall unevenly.
+    every: Any = {"interval": "month", "step": _months_apart(span_days, ticks)} if span_days >= 200 else ticks
+    axis = alt.Axis(format=style, tickCount=every, labelFlush=True)
     return alt.X("day:T", title=None, scale=alt.Scale(type="utc"), axis=axis)
+
+
+def _months_apart(span_days: int, most_ticks: int) -> int:
+    return next((step for step in (1, 2, 3, 6) if span_days / 30 / step <= most_ticks), 12)
 
 
 def money_axis(money: Money) -> alt.Axis:

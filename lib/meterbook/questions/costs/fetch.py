@@ -44,13 +44,13 @@ def _time_label(unit: str, scope: Scope) -> str:
 
 
 def series(data: Dataset, dimension: str, span: Period, unit: str, most: int) -> pd.DataFrame:
-    """Cost by `day`, which opens a unit of time, and by `name` for the dearest groups. The others have no name."""
+    """Cost by `day`, which opens a unit of time, and by `name` for the costliest groups. The others have no name."""
     assert data.costs
     opening = {"opening": f"date_trunc('{unit}', day)::DATE"}
     rows = data.costs.sums([dimension], {"cost": ("effective", within(span))}, opening)
     return data.db.frame(f"""
         WITH sums AS MATERIALIZED (SELECT {identifier(dimension)} AS name, opening, cost FROM ({rows})),
-        dearest AS (SELECT name, row_number() OVER (ORDER BY sum(cost) DESC, name) AS place FROM sums
+        costliest AS (SELECT name, row_number() OVER (ORDER BY sum(cost) DESC, name) AS place FROM sums
                     WHERE name IS NOT NULL GROUP BY name QUALIFY place <= {most})
-        SELECT opening AS day, dearest.name, round(sum(cost), 2) AS cost
-        FROM sums LEFT JOIN dearest USING (name) GROUP BY opening, dearest.name, place ORDER BY place, opening""")
+        SELECT opening AS day, costliest.name, round(sum(cost), 2) AS cost
+        FROM sums LEFT JOIN costliest USING (name) GROUP BY opening, costliest.name, place ORDER BY place, opening""")

@@ -19,6 +19,7 @@ from meterbook.questions.costs.compute import AMOUNTS, Breakdown
 
 SHOWN_ROWS, SHOWN_TIMES, SHOWN_BARS, SHOWN_SERIES = 20, 62, 8, 4
 PRINTED_ROWS = 100
+NEARLY_ALL = 0.99
 REST = "Everything else"
 PALETTE = (charts.BLUE, charts.ORANGE, charts.SKY, charts.GREEN)
 
@@ -73,6 +74,11 @@ def table(found: Breakdown, scope: Scope, trust: Trust, most: int | None = None)
     if len(rows) > most + 1:  # A row that is gone is as notable as one that costs much.
         shown = rows.loc[rows.index.isin(rows[["previous", "current"]].abs().max(axis=1).nlargest(most).index)]
 
+    if len(found.by) > 1 and not found.time_unit:  # Each group's rows stand together, the costliest group first.
+        group_costs = shown.groupby(found.by[0], dropna=False).current.transform("sum")
+        shown = shown.assign(cost=group_costs).sort_values(["cost", found.by[0]], ascending=False, kind="stable")
+        shown = shown.drop(columns="cost")
+
     def amounts(previous: float, current: float, change: float) -> list[str]:
         if not found.is_comparable:
             return [money.exact(current)]
@@ -114,19 +120,19 @@ def _conclusion(found: Breakdown, scope: Scope) -> str:
     total = round(rows.current.sum(), 2)
     if not total:
         return f"Nothing was spent {scope.period.during}."
-    dearest = rows.loc[rows.current.idxmax()]
-    [name], count = _names(found.by, dearest.tolist(), scope), int((rows.current != 0).sum())
-    if count == 1:
-        return f"All of the {money.rough(total)} {scope.period.during} is under {name}."
-    text = (
-        f"Of {count:,} {plural(level)}, {name} cost the most: {money.rough(dearest.current)} of {money.rough(total)}."
-    )
-    if not found.is_comparable or found.time_unit or scope.is_unequal or not rows.change.any():
+    largest = rows.loc[rows.current.idxmax()]
+    [name] = _names(found.by, largest.tolist(), scope)
+    if (rows.current != 0).sum() == 1:
+        return f"All of the {money.rough(total)} in {scope.period.name} is under {name}."
+    text = f"The largest part of the {money.rough(total)} is {name}, at {money.rough(largest.current)}."
+    if not found.is_comparable or found.time_unit or not rows.change.any():
         return text
     mover = rows.loc[rows.change.abs().idxmax()]
     [moved] = _names(found.by, mover.tolist(), scope)
     change = f"{'a rise' if mover.change > 0 else 'a fall'} of {money.rough(abs(mover.change))}"
-    return f"{text} {'It also' if moved == name else moved} changed the most, with {change}."
+    if moved == name:
+        return f"{text} It also changed the most, with {change}."
+    return f"{text} The largest change is {change}, in {moved}."
 
 
 def _bars(found: Breakdown, scope: Scope) -> Chart:
@@ -134,8 +140,10 @@ def _bars(found: Breakdown, scope: Scope) -> Chart:
     names = [_names(found.by, row, scope)[0] for row in top.itertuples(index=False, name=None)]
     labels = [Money.of(scope).rough(cost) for cost in top.current]
     title = f"Cost by {dimension(level)} {scope.period.during}"
-    if len(found.rows) > len(top) and (total := found.rows.current.sum()) > 0:
-        title = f"The {len(top)} dearest {plural(level)} make up {words.percent(top.current.sum() / total)} of the cost"
+    if 0 < top.current.sum() < NEARLY_ALL * (total := found.rows.current.sum()):
+        title = (
+            f"The {len(top)} costliest {plural(level)} make up {words.percent(top.current.sum() / total)} of the cost"
+        )
     alt = f"Bar chart. {title}: " + "; ".join(f"{name} {label}" for name, label in zip(names, labels, strict=True))
     return Chart(title, alt, partial(charts.ranked_bars, names, top.current.tolist(), labels, are_changes=False))
 
@@ -145,12 +153,14 @@ def _chart_over_time(found: Breakdown, scope: Scope) -> Chart:
     rows = found.rows.dropna(subset=unit)
     level = next((name for name in found.by if name != unit), None)
     names = rows[level] if level else pd.Series(None, rows.index, dtype=object)
-    dearest = rows.current.groupby(names).sum().nlargest(SHOWN_SERIES).index
+    costliest = rows.current.groupby(names).sum().nlargest(SHOWN_SERIES).index
     days = {label: pd.Timestamp(parse_period(label).first_day) for label in rows[unit].unique()}
-    series = pd.DataFrame({"day": rows[unit].map(days), "name": names.where(names.isin(dearest)), "cost": rows.current})
+    series = pd.DataFrame(
+        {"day": rows[unit].map(days), "name": names.where(names.isin(costliest)), "cost": rows.current}
+    )
     series = series.groupby(["day", "name"], dropna=False).cost.sum().reset_index()
     title = f"Cost by {unit}" + (f" and {dimension(level)}" if level else "")
-    return _stacked(title, series, list(dearest), unit, scope)
+    return _stacked(title, series, list(costliest), unit, scope)
 
 
 def trend(series: pd.DataFrame, level: str, unit: str, scope: Scope) -> Section:
@@ -159,11 +169,13 @@ def trend(series: pd.DataFrame, level: str, unit: str, scope: Scope) -> Section:
     if totals.empty:
         return Section([Text(f"Nothing was spent {scope.period.during}.", "lead")])
     peak, style = totals.idxmax(), "%Y-%m" if unit == "month" else "%Y-%m-%d"
-    title = f"The dearest {unit} was {parse_period(f'{peak:{style}}').title}, at {Money.of(scope).rough(totals[peak])}"
+    title = (
+        f"The costliest {unit} was {parse_period(f'{peak:{style}}').title}, at {Money.of(scope).rough(totals[peak])}"
+    )
     if len(totals) > 2:
-        title += f"; the usual one cost {Money.of(scope).rough(totals.median())}"
+        title += f"; a typical one cost {Money.of(scope).rough(totals.median())}"
     chart = _stacked(title, series, list(series.name.dropna().unique()), unit, scope)
-    note = f"Each bar is a {unit}, and the colours are the dearest {plural(level)}."
+    note = f"Each bar is a {unit}, and the colours are the costliest {plural(level)}."
     if unit == "month" and scope.as_of < scope.period.last_month.last_day:
         note += f" The bar for {scope.as_of:%B} ends on {words.day(scope.as_of)}."
     rows = pd.DataFrame({unit: series.day.dt.strftime(style), level: series.name.fillna(REST), "cost": series.cost})
