@@ -15,6 +15,7 @@ from papermill.parameterize import parameterize_notebook
 
 from meterbook.model import handover
 from meterbook.model.errors import InputError, MeterbookError
+from meterbook.model.notebook_cells import FILE
 from meterbook.model.progress import Progress
 from meterbook.publish.contents import Executed
 from meterbook.publish.kernel import Kernel
@@ -68,7 +69,9 @@ def _parameterized(path: Path, values: dict[str, Any]) -> Any:
 def _run_cells(plan: Plan, kernel: Kernel, progress: Progress, wait: Callable[[], object]) -> Any:
     """The executed notebook. Nothing is saved on the way, since a failed run publishes nothing."""
     name, timeout_s = plan.notebook.path.name, plan.request.timeout_s
-    notebook = _parameterized(plan.notebook.path, plan.injected)
+    # The runner has read the notebook's parameter file, or another in its place, so the kernel must not.
+    no_file = {FILE: None} if plan.notebook.parameter_file else {}
+    notebook = _parameterized(plan.notebook.path, plan.injected | no_file)
     # Nothing of the team before may be left in a kernel that is used again.
     resets = [new_code_cell("get_ipython().reset()")] if kernel.last_client else []
     notebook.cells[:0] = resets

@@ -5,21 +5,31 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from meterbook.model.addresses import local_path
 from meterbook.model.errors import InputError, quoted, suggest
-from meterbook.model.notebook_cells import literals
+from meterbook.model.notebook_cells import FILE, is_parameter_file, literals, names_given
 from meterbook.model.shipped import REPORTS
 
 
 @dataclass(frozen=True)
 class Notebook:
-    """A report's notebook. `defaults` holds what its `parameters` cell assigns.
+    """A report's notebook. `defaults` holds what its `parameters` cell assigns, and `given` names those that are set.
 
     `needs_lines` lets the runner keep line items in its one scan, for questions about resources.
     """
 
     path: Path
     defaults: dict[str, Any]
+    given: set[str]
     needs_lines: bool
+
+    @property
+    def parameter_file(self) -> Path | None:
+        """The one that its cell names. JupyterLab works in the notebook's folder, so that is looked in first."""
+        if not is_parameter_file(self.defaults.get(FILE)):
+            return None
+        file = local_path(self.defaults[FILE])
+        return self.path.parent / file if (self.path.parent / file).exists() else Path(file)
 
     @property
     def is_built_in(self) -> bool:
@@ -53,7 +63,7 @@ def find_notebook(report: str) -> Notebook:
         raise InputError(f"{path} is not a valid notebook. Open and save it in JupyterLab.") from None
     if defaults is None:
         raise InputError(f"{path} has no cell tagged `parameters`. Start from `meterbook new NAME`.")
-    return Notebook(path, defaults, needs_lines)
+    return Notebook(path, defaults, names_given(sources[0]), needs_lines)
 
 
 def copy_notebook(report: str, name: str) -> Path:

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from meterbook.model.errors import InputError, quoted, suggest
 from meterbook.model.handover import CELL_TIMEOUT_S
 from meterbook.model.loading import gather, no_input, overridden, refuse_passwords, validate
+from meterbook.model.notebook_cells import FILE, is_parameter_file
 from meterbook.model.parameters import Parameters
 from meterbook.model.teams import Teams
 from meterbook.publish.notebooks import Notebook, find_notebook
@@ -46,9 +47,28 @@ class Request:
     mailed: Sequence[tuple[str | None, str]] = ()
 
     @cached_property
+    def notebook(self) -> Notebook:
+        return find_notebook(self.report)
+
+    @property
+    def parameter_file(self) -> StrPath | None:
+        """The command's parameter file, or else the notebook's. Two are never mixed, lest they be two companies'."""
+        if self.file or FILE not in self.overrides:
+            return self.file or self.notebook.parameter_file
+        return self.overrides[FILE] if is_parameter_file(self.overrides[FILE]) else None
+
+    @cached_property
     def given(self) -> dict[str, Any]:
-        """The file's parameters, under the paths and overrides."""
-        return gather(self.paths, self.file, self.overrides)
+        """The file's parameters, under the paths and overrides. The notebook's own file is under its cell too."""
+        overrides, file = self.overrides, self.parameter_file
+        if is_parameter_file(overrides.get(FILE)):
+            overrides = {name: value for name, value in overrides.items() if name != FILE}
+        if file and not self.file:
+            in_cell = {
+                name: self.notebook.defaults[name] for name in self.notebook.given & set(Parameters.model_fields)
+            }
+            overrides = overridden(in_cell, overrides)
+        return gather(self.paths, file, overrides)
 
 
 @dataclass(frozen=True)
@@ -67,7 +87,7 @@ class Plan:
 
     @classmethod
     def of(cls, request: Request, team: str | None = None) -> "Plan":
-        notebook, known = find_notebook(request.report), Parameters.model_fields
+        notebook, known = request.notebook, Parameters.model_fields
         given = request.given | ({"team": team} if team else {})
         allowed = [*known, *notebook.defaults]
         if unknown := [str(name) for name in given if name not in allowed]:

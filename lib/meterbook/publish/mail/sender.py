@@ -13,7 +13,7 @@ from meterbook.model.mail import Mail
 from meterbook.model.teams import Teams
 from meterbook.publish.folders import mark
 from meterbook.publish.mail.stored import Entry
-from meterbook.publish.notebooks import Notebook, find_notebook
+from meterbook.publish.notebooks import Notebook
 from meterbook.publish.past_reports import summary_in
 from meterbook.publish.plan import Request
 from meterbook.reading.paths import OUTPUT_MARKER
@@ -40,11 +40,11 @@ class Sender:
             mail.check_teams(teams)
         except ValueError as error:
             raise InputError(f"Parameters: mail.{error}.") from None
-        return cls(request, mail, teams, find_notebook(request.report))
+        return cls(request, mail, teams, request.notebook)
 
     @property
     def _base(self) -> Path:
-        return Path(self.request.file).parent if self.request.file else Path()
+        return Path(self.request.parameter_file).parent if self.request.parameter_file else Path()
 
     @property
     def record_folder(self) -> Path:
@@ -84,7 +84,10 @@ class Sender:
     @property
     def origin(self) -> dict[str, str]:
         """The files that tell this sender from another. Relative paths stay true in a moved checkout."""
-        files = {"parameters": self.request.file, "notebook": None if self.notebook.is_built_in else self.notebook.path}
+        files = {
+            "parameters": self.request.parameter_file,
+            "notebook": None if self.notebook.is_built_in else self.notebook.path,
+        }
         return {name: os.path.relpath(path) for name, path in files.items() if path}
 
     def is_another(self, entry: Entry) -> bool:
@@ -96,7 +99,7 @@ class Sender:
         notebook, file = (Path(origin.get(name, "")) for name in ("notebook", "parameters"))
         if notebook.is_file() and notebook.read_bytes() != self.notebook.path.read_bytes():
             return True
-        if not (self.request.file and file.is_file()) or file.samefile(self.request.file):
+        if not (self.request.parameter_file and file.is_file()) or file.samefile(self.request.parameter_file):
             return False
         theirs = _sources(read_parameter_file(file))
         return bool(theirs) and not theirs & _sources(self.request.given)
