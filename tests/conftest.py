@@ -1,12 +1,11 @@
 import os
-import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from programs import PASSWORD, program, serving
+from programs import PASSWORD, chromium, program, serving
 from support import ROOT, command
 
 
@@ -106,15 +105,13 @@ def bucket(tmp_path, monkeypatch):
 def browser():
     from playwright.sync_api import sync_playwright
 
-    found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if not found:
-        pytest.skip("no Chromium or Chrome on PATH")
+    found = chromium()
 
     def inspect(page_path: Path, width: int, script: str, height: int = 900, media: str = "screen"):
         """The script's result, and every request that the page made."""
         with sync_playwright() as playwright:
-            chromium = playwright.chromium.launch(executable_path=found, args=["--disable-background-networking"])
-            page = chromium.new_page(viewport={"width": width, "height": height})
+            launched = playwright.chromium.launch(executable_path=found, args=["--disable-background-networking"])
+            page = launched.new_page(viewport={"width": width, "height": height})
             page.emulate_media(media=media)
             requests = []
             page.on("request", lambda request: requests.append(request.url))

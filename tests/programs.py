@@ -19,6 +19,11 @@ def program(name):
     return shutil.which(name) or pytest.skip(f"no {name} on PATH")
 
 
+def chromium():
+    found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
+    return next(found, None) or pytest.skip("no Chromium or Chrome on PATH")
+
+
 @contextmanager
 def serving(line, **options):
     """The port of a server, once it listens."""
