@@ -51,7 +51,7 @@ def test_a_copied_notebook_shows_tables_and_charts_with_no_network(lab):
         rules = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         browser = playwright.chromium.launch(executable_path=chromium(), args=rules)
         # JupyterLab draws only the cells that are in view.
-        page = browser.new_page(viewport={"width": 1280, "height": 5000})
+        page = browser.new_page(viewport={"width": 1280, "height": 4500})
         page.set_default_timeout(WAIT_MS)
         page.route(is_outside, lambda route: (outside.append(route.request.url), route.abort()))
         page.on("websocket", lambda socket: outside.extend(filter(is_outside, [socket.url])))
@@ -67,6 +67,7 @@ def test_a_copied_notebook_shows_tables_and_charts_with_no_network(lab):
         expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
         expect(page.locator("h1.mb-title")).to_contain_text("June: $1,917, up $1,607")
         expect(cells.nth(-2).locator(".mb-table tbody tr:first-child td")).to_have_text(["GPUs", "0", "1,617", "1,617"])
+        expect(page.locator("td.mb-words").last).to_have_css("text-align", "left")
         for chart in (page.locator(".mb-chart img").first, own_chart):
             assert chart.evaluate("async image => { await image.decode(); return image.naturalWidth }") > 300
     assert outside == []
