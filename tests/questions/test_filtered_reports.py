@@ -66,3 +66,10 @@ def test_a_teams_report_does_not_word_another_teams_names(where, clause, cost):
     assert f"where {clause}:" in screen.summary["title"]
     assert screen.summary["effective_cost"] == cost
     assert "secret" not in json.dumps(screen._repr_mimebundle_())
+
+
+def test_a_team_without_matching_cost_is_told_so_and_asked_for_no_input():
+    book = meterbook.load(bill(), write("runs.csv", nightly()), team="ml", where={"region": "us"})
+    assert book.overview().summary["title"] == "June, where region is us: nothing was spent"
+    answers = (book.attribution, book.bridge, book.allocation, book.incidents, book.incident_details)
+    assert [repr(answer()) for answer in answers if "Add " in repr(answer())] == []

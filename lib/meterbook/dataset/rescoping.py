@@ -49,7 +49,10 @@ def filtered(data: Dataset, where: Filter) -> Dataset:
     if not where:
         return data
     if not data.costs:
-        raise InputError("where chooses among costs, but the inputs hold none. Add a bill, or leave where out.")
+        raise InputError(
+            "where chooses among the lines of a bill, and cannot filter runs or queries. "
+            "The inputs hold no costs, so leave it out with -p where=."
+        )
     costs = data.costs.narrowed(where)
     scope = replace(data.scope, where=(*data.scope.where, costs.as_shown(where)))
     return replace(

@@ -14,6 +14,8 @@ SHOWN_PATTERNS = 3
 
 
 def no_bill(scope: Scope) -> Section:
+    if scope.where:
+        return absent(f"No cost {scope.period.during} matches the filter.")
     return absent(f"No costs for this {scope.period.noun}. Add a cloud bill, or a table with date, pipeline and cost.")
 
 

@@ -3,6 +3,7 @@
 from meterbook.dataset import spending
 from meterbook.dataset.dataset import Dataset, once
 from meterbook.display.blocks import Section, absent
+from meterbook.display.spending import no_bill
 from meterbook.questions.bridges import compute, fetch, show
 
 
@@ -10,6 +11,8 @@ from meterbook.questions.bridges import compute, fetch, show
 def change(data: Dataset) -> Section:
     """From the period before to this one: day count, volume, price, new and gone."""
     scope, spend = data.scope, spending.attribution(data)
+    if scope.where and not spend:
+        return no_bill(scope)
     if not (data.ledger and spend) or spend.total.previous is None or spend.total.compared is None:
         return absent(f"Nothing to compare. Add the bills of {scope.against.title} and {scope.period.title}.")
     items = fetch.items(data.ledger, scope)

@@ -18,7 +18,7 @@ def section(data: Dataset) -> Section:
     """Anomalies, each counted once."""
     if not can_judge(data):
         tables = {"incidents": show.table(compute.Listing([], data.scope, spend=0))}
-        return replace(absent(show.TOO_SHORT), summary={"incident_excess": None}, tables=tables)
+        return replace(absent(show.too_short(data.scope)), summary={"incident_excess": None}, tables=tables)
     return show.section(_listing(data), _counts(data), data.scope)
 
 
@@ -34,14 +34,14 @@ def overview(data: Dataset) -> Section:
 def details(data: Dataset) -> Section:
     """Each incident with its chart, cause and id."""
     if not can_judge(data):
-        return absent(show.TOO_SHORT)
+        return absent(show.too_short(data.scope))
     listing = _listing(data)
     return show_report.details(listing, fetch.resources(data, show_report.charted(listing)))
 
 
 def statistics(data: Dataset) -> Section:
     """Incidents by month, kind, team and verdict."""
-    return show_report.statistics(_counts(data), data.scope) if can_judge(data) else absent(show.TOO_SHORT)
+    return show_report.statistics(_counts(data), data.scope) if can_judge(data) else absent(show.too_short(data.scope))
 
 
 def can_judge(data: Dataset) -> bool:

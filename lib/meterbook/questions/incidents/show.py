@@ -17,7 +17,6 @@ from meterbook.questions.incidents.incident import Incident
 from meterbook.questions.incidents.series import LEAST_DAYS
 
 SHOWN_INCIDENTS, SHOWN_OTHERS = 10, 5
-TOO_SHORT = f"Too little history to judge anomalies. Add at least {LEAST_DAYS} days of priced costs or successful runs."
 MEASURES = {
     "cost": "cost",
     "run_cost": "cost per run",
@@ -30,6 +29,12 @@ METHOD = (
     "a drop stops. An incident counts once, in the month it was raised; its excess is actual minus expected cost, "
     "less any cost that only moved. A rise that has held for a quarter is the new level."
 )
+
+
+def too_short(scope: Scope) -> str:
+    if scope.where:
+        return f"Too little usage matches the filter to judge anomalies. That takes at least {LEAST_DAYS} days of it."
+    return f"Too little history to judge anomalies. Add at least {LEAST_DAYS} days of priced costs or successful runs."
 
 
 def finding(incident: Incident, listing: Listing) -> Finding:

@@ -37,7 +37,8 @@ CHARTED = 24
 def opening(listing: Listing | None, unmatched: Sequence[Verdict], scope: Scope, assurance: Trust) -> Section:
     """The first screen. `listing` is None where the history is too short to judge."""
     when = scope.period.name if scope.since == scope.period.first_day else f"Since {words.day(scope.since, year=True)}"
-    title = f"{when}: {_claim(listing, scope) if listing else 'too little history to judge'}"
+    unjudged = f"too little {'usage' if scope.where else 'history'} to judge"
+    title = f"{when}: {_claim(listing, scope) if listing else unjudged}"
     blocks = masthead("Anomalies report", title, scope, trust.warning(assurance, comparable=False))
     findings = []
     if listing:

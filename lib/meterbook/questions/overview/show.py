@@ -76,6 +76,8 @@ def blind_spot(is_judged: Mapping[str, bool]) -> str:
 def _title(spend: Spend, findings: Sequence[Finding], scope: Scope, trust: Trust) -> str:
     money, period, result = Money.of(scope), scope.period, spend.attribution
     if result is None:
+        if spend.billed == spend.effective == 0:
+            return f"{period.name}: nothing was spent"
         if spend.billed is not None:
             return f"{period.name}: {money.rough(spend.billed)} billed, for usage in other {period.noun}s"
         return f"{period.name}: {findings[0].headline if findings else 'no cost data'}"
