@@ -123,9 +123,9 @@ def _conclusion(found: Breakdown, scope: Scope) -> str:
     largest = rows.loc[rows.current.idxmax()]
     [name] = _names(found.by, largest.tolist(), scope)
     if (rows.current != 0).sum() == 1:
-        return f"All of the {money.rough(total)} in {scope.period.name} is under {name}."
+        return f"All of the {money.rough(total)} {scope.period.during} is under {name}."
     text = f"The largest part of the {money.rough(total)} is {name}, at {money.rough(largest.current)}."
-    if not found.is_comparable or found.time_unit or not rows.change.any():
+    if not found.is_comparable or found.time_unit or scope.is_unequal or not rows.change.any():
         return text
     mover = rows.loc[rows.change.abs().idxmax()]
     [moved] = _names(found.by, mover.tolist(), scope)
