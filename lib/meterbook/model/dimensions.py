@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
 from meterbook.model.errors import suggest
 from meterbook.model.group import Group, as_list
@@ -55,6 +55,8 @@ Grouping = Annotated[
     Field(max_length=MAX_LEVELS),
     BeforeValidator(_levels, json_schema_input_type=str | list[str]),
     AfterValidator(_grouping),
+    # A notebook and summary.json get one level as it is written: as text.
+    PlainSerializer(lambda names: names[0] if len(names) == 1 else names),
 ]
 Patterns = Annotated[
     list[str | None],
