@@ -1,5 +1,5 @@
 import json
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 import pytest
 from support import command, write
@@ -183,7 +183,38 @@ def test_snapshots_that_find_a_table_just_updated_outweigh_its_daily_write(writt
     assert (bool(savings), "just updated" in reason) == (saves, not saves)
 
 
-@pytest.mark.parametrize(("on_days", "recurs"), [([2], False), ([2, 3], False), ([2, 9], True), ([2, 3, 4], True)])
+def month_of_refreshes(billed):
+    """A dashboard that is due every 15 minutes from 1 to 28 June. `billed` gives its bytes, or None for no run."""
+    rows = [job("w", n * DAY, "INSERT INTO shop.stock SELECT 1", total_bytes_billed=0) for n in range(28)]
+    sizes = {n: size for n in range(0, 28 * DAY, 900) if (size := billed(n)) is not None}
+    rows += [job("r", n, "SELECT a FROM shop.stock", total_bytes_billed=size) for n, size in sizes.items()]
+    return write("jobs.csv", rows)
+
+
+@pytest.mark.parametrize("days", [5, 16, 24, 26])
+def test_a_dashboard_that_stopped_saves_nothing_more_and_fell_when_it_stopped(days):
+    path = month_of_refreshes(lambda second: 2**35 if second < days * DAY else None)
+    assert advice(path) == ([], "")
+    (fall,) = meterbook.load(path).realised_savings().tables["realised_savings"].itertuples()
+    assert (fall.since, fall.daily_before, fall.daily_after) == (date(2026, 6, days + 1), 18.75, 0)
+
+
+def test_a_dashboard_that_rests_at_the_weekend_has_not_stopped():
+    path = month_of_refreshes(lambda second: 2**35 if at(second).weekday() < 5 else None)
+    assert advice(path)[0] == [pytest.approx(0.75 * 18.75 * 5 / 7 * 30, abs=0.01)]
+    assert not meterbook.load(path).realised_savings().tables
+
+
+@pytest.mark.parametrize(("paid_every", "saved_runs"), [(DAY, 0), (HOUR, 0), (HOUR // 2, 24), (900, 72)])
+def test_fewer_refreshes_save_only_runs_that_cost_money(paid_every, saved_runs):
+    savings, _ = advice(month_of_refreshes(lambda second: 0 if second % paid_every else 2**35))
+    assert sum(savings) == pytest.approx(saved_runs * 30 * 6.25 / 32, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("on_days", "recurs"),
+    [([29], False), ([28, 29], False), ([7, 8, 9], False), ([2, 9], False), ([18, 25], True), ([27, 28, 29], True)],
+)
 def test_only_what_recurs_has_a_yearly_value(on_days, recurs):
     rows = [job("r", n * DAY, "SELECT a FROM shop.stock") for n in range(30)]
     rows += [job("big", n * DAY, "SELECT b FROM shop.sales", total_bytes_billed=16 * 2**40) for n in on_days]

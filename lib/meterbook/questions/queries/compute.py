@@ -15,6 +15,7 @@ from meterbook.questions.queries.cadence import cadences
 from meterbook.questions.queries.savings import (
     LEAST_SHARE,
     TOO_OFTEN_TO_TELL,
+    WEEK,
     QueryGroup,
     Shape,
     change_interval,
@@ -130,7 +131,7 @@ def study(
     """The dearest groups as they are today: their owner, their pace, and how often their tables change."""
     days, daily = ranking.days, daily.set_index(["group_id", "day"])
     costs, scanned = _by_day(daily.cost, days, absent=0), _by_day(daily.mean_bytes, days, absent=np.nan)
-    oversized = _by_day(daily.oversized_cost, days, absent=0)
+    oversized, paid = _by_day(daily.oversized_cost, days, absent=0), _by_day(daily.paid_share, days, absent=np.nan)
     handed, found = {row.pipeline: row for row in handovers.itertuples()}, []
     for row in ranking.groups.head(STUDIED_GROUPS).dropna(subset="exact_cost").itertuples():
         team, span_days = row.team, ranking.span_days
@@ -141,9 +142,10 @@ def study(
                 span_days = max(int((days >= pd.Timestamp(handover.since)).sum()), 1)
         if scope.team and team != scope.team:
             continue
-        fall = fall_in(costs[row.group_id], 1e-9)
+        priced = costs[row.group_id].dropna()
+        fall = fall_in(priced, 1e-9)
         cadence = None if pd.isna(row.cadence_seconds) else row.cadence_seconds
-        is_habit = recurs(oversized[row.group_id] > 0, is_scheduled=bool(cadence))
+        is_habit = recurs(oversized[row.group_id][priced.index] > 0, is_scheduled=bool(cadence))
         group = QueryGroup(
             group_id=row.group_id,
             fingerprint=row.fingerprint,
@@ -154,6 +156,8 @@ def study(
             is_write=row.is_write,
             is_on_demand=row.is_on_demand,
             daily_cost=fall.after if fall else row.exact_cost / span_days,
+            is_recurring=recurs(priced > 0, is_scheduled=bool(cadence)),
+            paid_share=paid[row.group_id].dropna().tail(WEEK).median(),
             cadence_seconds=cadence,
             change_seconds=intervals.get(row.group_id),
             oversized_share=row.oversized_cost / row.exact_cost if row.exact_cost and is_habit else 0,

@@ -18,6 +18,8 @@ NEEDLESS_RATIO = 4
 SAME_LOAD_SECONDS = 120
 WEEK = 7
 RECURRING_DAYS = 3
+# What has been away for this many times its longest recent gap has stopped.
+STOPPED_GAPS = 1.5
 JUST_UPDATED = 0.1  # of the time between snapshots
 # The interval of a table that changes more often than its snapshots can show.
 TOO_OFTEN_TO_TELL = 0.0
@@ -39,8 +41,9 @@ class Shape:
 
 @dataclass(frozen=True)
 class QueryGroup:
-    """Executions of one fingerprint. `daily_cost` is today's pace.
+    """Executions of one fingerprint. `daily_cost` is today's pace, which goes on only if it `is_recurring`.
 
+    `paid_share` is the share of its latest executions that cost money, as a cache hit does not.
     Executions past the byte limit are `oversized_share` of the cost if they recur, and else cost `oversized_once`.
     """
 
@@ -53,6 +56,8 @@ class QueryGroup:
     is_write: bool
     is_on_demand: bool
     daily_cost: float
+    is_recurring: bool
+    paid_share: float
     cadence_seconds: float | None
     change_seconds: float | None
     oversized_share: float
@@ -60,6 +65,13 @@ class QueryGroup:
     shape: Shape
     mean_bytes: float | None
     least_bytes: float | None
+
+    @property
+    def paid_seconds(self) -> float:
+        """The interval between the scheduled reads that cost money. It is infinite where no more are to come."""
+        if not (self.cadence_seconds and self.is_recurring and self.paid_share) or self.is_write:
+            return np.inf
+        return self.cadence_seconds / self.paid_share
 
 
 @dataclass(frozen=True)
@@ -120,11 +132,18 @@ def outpaces_snapshots(taken: np.ndarray, updated: np.ndarray, writes: Iterable[
 def recurs(happened: pd.Series, *, is_scheduled: bool) -> bool:
     """Whether something will happen again, from the days of the history on which it did.
 
-    A second try on the next day is no habit, but a monthly job is. So is a schedule that fills a short history.
+    A second try on the next day is no habit, but a monthly job is. So is a schedule that has just begun.
     """
     days = np.flatnonzero(happened)
     is_spread = len(days) > 1 and days[-1] - days[0] >= WEEK
-    return bool(len(days) >= RECURRING_DAYS or is_spread or (is_scheduled and happened.all()))
+    is_habit = len(days) >= RECURRING_DAYS or is_spread or (is_scheduled and happened.tail(2).all())
+    return bool(is_habit) and not _has_stopped(happened.to_numpy())
+
+
+def _has_stopped(happened: np.ndarray) -> bool:
+    """Whether something has been away for longer than its weekends and other pauses explain, by the last day."""
+    days = np.flatnonzero(happened)
+    return not len(days) or len(happened) - 1 - days[-1] > STOPPED_GAPS * np.diff(days)[-WEEK:].max(initial=1)
 
 
 def slower_interval(cadence: float, change: float) -> float:
@@ -142,14 +161,15 @@ def slowed(groups: Sequence[QueryGroup], daily_total: float) -> dict[int, tuple[
     return {
         group.group_id: (cadence, slower_interval(cadence, change))
         for group in groups
-        if (cadence := group.cadence_seconds) and (change := group.change_seconds) and not group.is_write
+        if (cadence := group.cadence_seconds) and (change := group.change_seconds)
         if change > NEEDLESS_RATIO * cadence * 1.01 and group.daily_cost >= LEAST_SHARE * daily_total
+        if group.paid_seconds < slower_interval(cadence, change)
     }
 
 
 def _may_be_needless(group: QueryGroup, daily_total: float) -> bool:
     """Whether a costly read is frequent enough to ask how often its tables change, which is unknown."""
-    is_frequent = (group.cadence_seconds or np.inf) <= HOUR and not group.is_write
+    is_frequent = group.paid_seconds <= HOUR
     return is_frequent and not group.change_seconds and group.daily_cost >= DECISION_SHARE * daily_total
 
 
@@ -168,17 +188,20 @@ def advise(
         if is_open := _may_be_needless(group, daily_total):
             withheld.append(Saving("refresh", group, None))
         elif group.group_id in intervals:
-            cadence, slower = intervals[group.group_id]
+            _, slower = intervals[group.group_id]
+            # The runs that the cache cannot answer remain, so the free ones are the first to go.
+            kept = group.paid_seconds / slower
             freed = None if group.is_on_demand else freed_by_group.get(group.group_id, Freed(None, "untimed"))
-            saved = left * (1 - cadence / slower) * ((freed.share or 0) if freed else 1)
+            saved = left * (1 - kept) * ((freed.share or 0) if freed else 1)
             if freed and saved < max(LEAST_SHARE * daily_total, LEAST_FREED * left):
                 withheld.append(Saving("refresh", group, None, slower, freed=freed))
                 continue
             found.append(Saving("refresh", group, saved, slower, saved >= DECISION_SHARE * daily_total, freed))
-            left *= cadence / slower
+            left *= kept
         if group.shape.wrapped or group.shape.computed or group.shape.selects_all:
             # Only a time at which the same query read far less shows what pruning is worth.
-            if group.is_on_demand and group.least_bytes and 2 * group.least_bytes < (mean := group.mean_bytes or 0):
+            is_priced = group.is_on_demand and group.is_recurring
+            if is_priced and group.least_bytes and 2 * group.least_bytes < (mean := group.mean_bytes or 0):
                 found.append(Saving("pruning", group, left * (1 - group.least_bytes / mean)))
                 continue
             found.append(Saving("pruning", group, None))
@@ -214,10 +237,16 @@ def fall_in(daily: pd.Series, least_daily: float) -> Fall | None:
     cost, days = known.to_numpy(), len(known)
     if days < 2 * WEEK:
         return None
-    sizes = np.arange(WEEK, days - WEEK + 1)
+    sizes = np.arange(WEEK, days)
     split = int(sizes[np.argmax((cost - cost.mean()).cumsum()[sizes - 1] / np.sqrt(sizes * (days - sizes)))])
     # Medians, so that a burst of one-off queries is no saving when it ends.
-    before, after = float(np.median(cost[max(split - 2 * WEEK, 0) : split])), float(cost[split:].mean())
-    if before < least_daily or max(after, cost[-WEEK:].mean()) > before / 2:
+    before = float(np.median(cost[max(split - 2 * WEEK, 0) : split]))
+    is_high = cost > before / 2
+    if before < least_daily or (days - split < WEEK and not _has_stopped(is_high)):
         return None
-    return Fall(known.index[split].date(), before, after, float((before - cost[split:]).sum()))
+    if split == WEEK:  # It may have fallen within the first week.
+        split -= int(is_high[:WEEK][::-1].argmax())
+    since = cost[split:]
+    if max(since.mean(), since[-WEEK:].mean()) > before / 2:
+        return None
+    return Fall(known.index[split].date(), before, float(since.mean()), float((before - since).sum()))
