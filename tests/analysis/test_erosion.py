@@ -168,6 +168,15 @@ def test_late_night_chance_follows_bad_nights_and_run_frequency():
     assert weekly.late_night_chance == pytest.approx(1 - 0.95 ** (30 / 7), abs=0.02)
 
 
+@pytest.mark.parametrize(("date", "quiet_after"), [(1, dt.date(2025, 12, 1)), (15, dt.date(2025, 10, 15))])
+def test_a_date_that_is_always_late_counts_only_if_it_is_coming(date, quiet_after):
+    days = nights(450)
+    margin = noisy(np.array([-40.0 if day.day == date else 240.0 for day in days.tolist()]))
+    assert forecast(days, margin, AS_OF).late_night_chance > 0.97
+    known = days <= quiet_after
+    assert forecast(days[known], margin[known], quiet_after).late_night_chance < 0.03
+
+
 def test_late_night_chance_sees_the_trend():
     assert outlook_of(noisy(np.linspace(200, 15, 200), sd=2)).late_night_chance > 0.99
 

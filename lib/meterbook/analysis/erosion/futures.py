@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import scipy
 
-from meterbook.analysis.erosion.history import History
+from meterbook.analysis.erosion.history import History, kinds_of_day
 from meterbook.analysis.erosion.trends import Trend
 
 HORIZON_DAYS = 365
@@ -72,20 +72,34 @@ def simulate(trends: list[tuple[float, Trend]], history: History, window: float 
     )
 
 
-def late_night_chance(history: History, typical: np.ndarray, futures: Futures) -> float:
-    """Chance of at least one late run in the next 30 days, which can be high while the typical run is safe."""
+def late_night_chance(history: History, typical: np.ndarray, futures: Futures, today: float) -> float:
+    """Chance of at least one late run in the next 30 days, which can be high while the typical run is safe.
+
+    Each night draws on the delays of past nights of its kind. `today` is in days since 1970.
+    """
     # Ordinary noise is rescaled to today's. A bad night costs what it cost, however long the run now is.
     rescale = history.noise_sd[-1] / history.noise_sd
     delay = (typical - history.margin) * np.where(history.ordinary, rescale, 1) - history.calendar_effect * rescale
-    delay = np.sort(delay[-HORIZON_DAYS:])
+    delay, day = delay[-HORIZON_DAYS:], history.day[-HORIZON_DAYS:]
 
     nights = np.arange(1, LATE_NIGHT_DAYS + 1)
     margins = np.array([np.interp(nights, futures.days, future) for future in futures.margins[::7]])
-    late = 1 - np.searchsorted(delay, margins) / len(delay)
-    if delay[-1] > 0:  # a night worse than any seen is possible: give it a power-law tail
-        late = np.maximum(late, (delay[-1] / np.maximum(margins, delay[-1])) ** 2 / (len(delay) + 1))
-    runs_per_day = 1 / np.diff(history.day[-LATE_NIGHT_DAYS:]).mean()
-    return float(1 - ((1 - late).prod(axis=1) ** runs_per_day).mean())
+    past, coming = np.split(kinds_of_day(np.append(day, today + nights), delay), [len(day)])
+    late = _late_share(delay, margins)
+    for kind in np.intersect1d(past, coming):
+        late[:, coming == kind] = _late_share(delay[past == kind], margins[:, coming == kind])
+    weekdays = np.unique(day[-LATE_NIGHT_DAYS:] % 7)
+    runs_per_day = 7 / len(weekdays) / np.diff(day[-LATE_NIGHT_DAYS:]).mean()
+    on_time = 1 - late[:, np.isin((today + nights) % 7, weekdays)]
+    return float(1 - (on_time.prod(axis=1) ** runs_per_day).mean())
+
+
+def _late_share(delay: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    """The share of the delays that would use up each margin."""
+    late, worst = 1 - np.searchsorted(np.sort(delay), margins) / len(delay), delay.max()
+    if worst > 0:  # a night worse than any seen is possible: give it a power-law tail
+        late = np.maximum(late, (worst / np.maximum(margins, worst)) ** 2 / (len(delay) + 1))
+    return late
 
 
 def _own_wander(history: History, trend: Trend, duration: np.ndarray) -> float:

@@ -71,6 +71,21 @@ def _calendar_effect(day: np.ndarray, residual: np.ndarray) -> np.ndarray:
     return weekly + _offsets((dates - nearest_first).astype(int), turn, residual - weekly)
 
 
+def kinds_of_day(day: np.ndarray, delay: np.ndarray) -> np.ndarray:
+    """A number for each day, which it shares with the days that are like it. `delay` is known for the first of them.
+
+    A date or a weekday whose delay stands apart is a kind of its own. All other days are of one kind.
+    """
+    dates, known = day.astype(np.int64).astype("datetime64[D]"), slice(len(delay))
+    # The month's last days count from its end, and are negative.
+    in_month = (dates - (dates + TURN_OF_MONTH_DAYS).astype("datetime64[M]")).astype(int)
+    kinds = np.zeros(len(day))
+    for kind, numbers in ((day % 7 + 1, range(1, 8)), (in_month + 100, range(100 - TURN_OF_MONTH_DAYS, 131))):
+        offsets = _offsets(kind[known], numbers, delay)
+        kinds, delay = np.where(np.isin(kind, kind[known][offsets != 0]), kind, kinds), delay - offsets
+    return kinds
+
+
 def _offsets(kind: np.ndarray, kinds: range, residual: np.ndarray) -> np.ndarray:
     """Each run's offset for its kind of day, where that kind stands apart from the usual one."""
     offset, repeats = np.zeros(len(kind)), np.zeros(len(kind))

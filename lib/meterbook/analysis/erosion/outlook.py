@@ -112,7 +112,8 @@ def _fitted_outlook(day: np.ndarray, margin: np.ndarray, as_of: dt.date, window:
         for run, size in zip(likeliest.step_runs, likeliest.step_sizes.tolist(), strict=True)
         if abs(size) >= SMALLEST_STEP * np.abs(typical).max()
     )
-    futures = simulate(trends, history, window, idle_days=as_of.toordinal() - _date(day[-1]).toordinal())
+    idle_days = as_of.toordinal() - _date(day[-1]).toordinal()
+    futures = simulate(trends, history, window, idle_days)
 
     eroding = -futures.slope_per_day * HORIZON_DAYS > SMALLEST_YEARLY_LOSS * abs(typical[-1])
     breach_days = np.sort(futures.breach_days)
@@ -128,7 +129,7 @@ def _fitted_outlook(day: np.ndarray, margin: np.ndarray, as_of: dt.date, window:
         steps=steps,
         drift_minutes=0.0 if math.isclose(change, stepped) else change - stepped,
         typical=typical,
-        late_night_chance=late_night_chance(history, typical, futures),
+        late_night_chance=late_night_chance(history, typical, futures, today=day[-1] + idle_days),
         chance_90_days=float((breach_days <= 90).mean()),
         chance_365_days=float((breach_days <= HORIZON_DAYS).mean()),
     )
