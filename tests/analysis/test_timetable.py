@@ -16,8 +16,8 @@ def office_hours(zone="UTC"):
     return pd.DatetimeIndex(np.sort(np.concatenate([every("B", f"{hour}:00", zone=zone) for hour in range(8, 19)])))
 
 
-def monthly(frequency, days=0):
-    return every(frequency, first="2024-01-01") + pd.Timedelta(days=days)
+def monthly(frequency, days=0, first="2024-01-01"):
+    return every(frequency, first=first) + pd.Timedelta(days=days)
 
 
 # Each has the hours within which a missing run must be noticed.
@@ -42,6 +42,11 @@ TIMETABLES = {
     "the first working day": (monthly("BMS"), 50),
     "the last working day": (monthly("BME"), 50),
     "the second Tuesday": (monthly("WOM-2TUE"), 170),
+    "every second month": (monthly("2MS", 9, "2022-01-01"), 2),
+    "the quarter's first day": (monthly("QS", first="2020-01-01"), 2),
+    "the quarter's last working day": (monthly("BQE", first="2020-01-01"), 50),
+    "yearly": (monthly("YS", 40, "2012-01-01"), 2),
+    "every 90 days": (every("90D", first="2020-01-01"), 2),
 }
 
 
@@ -53,6 +58,7 @@ def test_the_next_run_is_overdue_soon_after_its_time_and_not_before(name):
     tried = range(max(len(moments) - (230 if "office" in name else 40), 8), len(moments))
     patience = [(next_due(moments[:n], zone).overdue_at - pd.Timestamp(moments[n])) / pd.Timedelta("1h") for n in tried]
     assert min(patience) > 0 and np.quantile(patience, 0.8) <= hours
+    assert next_due(moments, zone).has_timetable
 
 
 def test_what_comes_at_random_is_seldom_overdue():
@@ -116,6 +122,7 @@ def test_a_weekly_run_that_came_a_day_late_once_missed_its_day():
         (every("W-TUE", last="2026-09-08"), ["09-10 15:12"], "09-15"),
         (every("W-TUE", last="2026-09-08"), ["09-10 03:00"], "09-15"),
         (monthly("MS", 14)[:-3], ["09-03 03:00"], "09-15"),
+        (monthly("QS")[:-1], ["08-12 03:00"], "10-01"),
         (every("SMS", last="2026-09-01"), [], "09-15"),
         (every("SMS", last="2026-09-01"), ["09-08 03:00"], "09-15"),
         (every("SME", last="2026-09-15"), [], "09-30"),

@@ -70,6 +70,41 @@ def test_a_table_is_judged_by_its_own_loads_and_snapshots():
     assert alerts(health(rows, as_of="2026-06-15 07:00")[0]) == []
 
 
+def test_a_quarterly_job_that_missed_its_day_is_absent():
+    rows = runs("close", "01-01 02:00", "07-01 02:00", "QS") + runs("other", "09-01 01:00", "10-03 01:00")
+    assert alerts(health(rows, as_of="2026-09-30 12:00")[0]) == []
+    assert alerts(health(rows, as_of="2026-10-03 08:00")[0]) == [("close", "absent")]
+    assert margins(rows)[0].loc["close", ["due", "met"]].tolist() == [1, 0]
+
+
+def test_a_job_that_keeps_no_timetable_is_never_on_time():
+    starts = ["05-01 03:00", "05-03 14:00", "05-12 21:00", "05-13 16:00", "05-29 09:00", "06-04 23:00"]
+    rows = [row for start in starts for row in runs("erratic", start, start)]
+    found = [health(rows, as_of=f"2026-{day} 08:00")[0].status["erratic", "absent"] for day in ("06-05", "07-05")]
+    assert found == ["unknown", "alert"]
+
+
+@pytest.mark.parametrize("every", ["D", "h"])
+def test_what_the_latest_snapshot_leaves_blank_is_unknown(every):
+    stated = {"columns": "a,b", "upstream": "x", "value": 0.1}
+    rows = [
+        {"table": "t", "observed_at": at, "rows": 50, "updated_at": at - pd.Timedelta(minutes=20), **stated}
+        for at in pd.date_range(end="2026-06-16 08:00", periods=20, freq=every)
+    ]
+    rows[-1] |= dict.fromkeys(["updated_at", *stated])
+    checks = health(rows, as_of="2026-06-16 08:00")[0].loc["t"]
+    assert checks.status[checks.status != "unknown"].to_dict() == {"volume": "ok"}
+    assert checks.value.dropna().to_dict() == {"volume": 50}
+
+
+def test_an_age_from_another_source_stands_with_its_own_day():
+    days = pd.date_range("2026-06-01", "2026-06-15")
+    rows = [{"table": "t", "observed_at": f"{day:%F} 22:00", "updated_at": "2026-06-01", "rows": None} for day in days]
+    rows.append({"table": "t", "observed_at": "2026-06-16 08:00", "updated_at": None, "rows": 50})
+    checks, _ = health(rows, as_of="2026-06-16 08:00", tables={"t": {"max_age_hours": 30}})
+    assert checks.loc[("t", "freshness"), ["status", "value", "date"]].tolist() == ["alert", 358, date(2026, 6, 15)]
+
+
 def test_a_deadline_that_has_not_come_is_no_miss():
     rows = runs("early", "05-01 00:10", "06-16 00:10") + runs("later", "05-01 03:00", "06-15 03:00")
     found, findings = margins(rows)

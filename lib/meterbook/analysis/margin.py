@@ -90,7 +90,8 @@ def margins(
         settled = ["met", "failed"] if as_of == period.last_day else ["met"]
         history = history[(history.due_at <= known_until) | history.outcome.isin(settled)]
         lately = history.outcome[history.day >= pd.Timestamp(watched.first_day)]
-        is_retired = not pipeline.deadline and (lately == "absent").all()
+        # One absence, as of a quarterly job, is a miss.
+        is_retired = not pipeline.deadline and (lately == "absent").all() and len(lately) != 1
         if history.empty or is_retired:
             continue
         recent = history[history.day >= pd.Timestamp(period.first_day)]

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from meterbook.analysis.days_off import NO_DAYS, days_off
+from meterbook.model.periods import DAYS_PER_MONTH
 
 DAY = np.timedelta64(1, "D")
 HOUR = np.timedelta64(1, "h")
@@ -22,6 +23,8 @@ LEAST_TIMES = 3
 YOUNG_TIMES = 14
 REMEMBERED_TIMES = 30
 REMEMBERED_WEEKS = 8
+# A gap this close to a whole number of months may be one.
+MONTH_TOLERANCE_DAYS = 4.6
 GRACE = 30 * MINUTE
 # Times of day that move by more than this from one day to the next follow no clock.
 LOOSEST_CLOCK = 2 * HOUR
@@ -34,11 +37,15 @@ CHANGING_ZONES = ("Europe/London", "America/New_York", "Australia/Sydney")
 
 @dataclass(frozen=True)
 class Due:
-    """When the next one is expected, how long after the last that is, and when it is missing beyond doubt."""
+    """When the next one is expected, how long after the last that is, and when it is missing beyond doubt.
+
+    Unless it `has_timetable`, these are guesses from its longest gaps: it can be overdue, but not known to be on time.
+    """
 
     at: datetime
     wait: timedelta
     overdue_at: datetime
+    has_timetable: bool
 
 
 def to_local(utc: ArrayLike, timezone: str) -> np.ndarray:
@@ -94,7 +101,7 @@ def _next_after(moments: np.ndarray, timezone: str, off: np.ndarray) -> Due | No
     # Until a week has shown how its scheduler took a change of the clocks, it may come an hour later.
     if wait > HOUR and _clocks_changed(moments[-1] - WEEK, moments[-1] + wait, timezone):
         grace += HOUR
-    return Due(at, at - last, at + grace.astype("timedelta64[s]").item())
+    return Due(at, at - last, at + grace.astype("timedelta64[s]").item(), bool(found) or _is_steady(local))
 
 
 def _without_rests(local: np.ndarray, off: np.ndarray) -> np.ndarray:
@@ -145,7 +152,7 @@ def missed_days(came: np.ndarray, first: np.datetime64, last: np.datetime64, off
 def _has_moved(day: np.datetime64, before: np.ndarray, after: np.ndarray) -> bool:
     if len(after) < 2:
         return False
-    if _is_monthly(before):
+    if _months_apart(before):
         return bool(after[0] - day < 27 * DAY and abs(_day_of_month(after[1]) - _day_of_month(day)) > 3 * DAY)
     step = _step(before)
     if _dated_days(before, day - DAY, step or WEEK) is not None:
@@ -160,9 +167,12 @@ def _coming_days(came: np.ndarray, last: np.datetime64) -> Iterator[np.datetime6
     """The days after `last` on which it is due. There are none where it keeps no calendar."""
     if len(came) < LEAST_TIMES:
         return iter(())
-    if _is_monthly(came):
+    if months := _months_apart(came):
+        # A run in a month between those that are due is an extra.
+        phases = came.astype("datetime64[M]").astype(int) % months
+        came = came[phases == np.bincount(phases[-7:]).argmax()]
         regular = came[np.append(True, np.diff(came) > 20 * DAY) | _repeats_date(came)]
-        return filter(last.__lt__, _monthly_days(regular[-6:], min(last, regular[-1])))
+        return filter(last.__lt__, _monthly_days(regular[-6:], min(last, regular[-1]), months))
     step = _step(came)
     if (dated := _dated_days(came, last, step or WEEK)) is not None:
         return iter(dated)
@@ -231,17 +241,24 @@ def _due_weekdays(days: np.ndarray) -> np.ndarray:
     return is_due[places] | is_expected
 
 
-def _is_monthly(days: np.ndarray) -> bool:
+def _months_apart(days: np.ndarray) -> int:
+    """The months between the runs of a job that keeps the calendar, such as 3 for a quarterly one. Otherwise 0."""
     gaps = np.diff(days[-7:]).astype(int)
-    return len(gaps) > 1 and ((gaps >= 26) & (gaps <= 35)).mean() > 0.6 and not (gaps == 28).all()
+    if len(gaps) < 2:
+        return 0
+    # What counts days or weeks slides through the month.
+    is_sliding = (gaps == 28).all() or (not np.ptp(gaps) and np.ptp(_day_of_month(days[-7:])) > 3 * DAY)
+    months = round(np.median(gaps) / DAYS_PER_MONTH)
+    fits = abs(gaps - months * DAYS_PER_MONTH) <= MONTH_TOLERANCE_DAYS
+    return months if fits.mean() > 0.6 and not is_sliding else 0
 
 
 def _day_of_month(day: np.ndarray | np.datetime64) -> np.ndarray:
     return np.asarray(day - day.astype("datetime64[M]"))
 
 
-def _monthly_days(came: np.ndarray, last: np.datetime64) -> Iterator[np.datetime64]:
-    """In each month, the latest day that a rule gives which fits the months before.
+def _monthly_days(came: np.ndarray, last: np.datetime64, months_apart: int) -> Iterator[np.datetime64]:
+    """In each month that is due, the latest day that a rule gives which fits the months before.
 
     A rule counts from the month's start or end, and may move on to a working day or to one weekday, or back.
     """
@@ -257,7 +274,7 @@ def _monthly_days(came: np.ndarray, last: np.datetime64) -> Iterator[np.datetime
                 fits = (np.busday_offset(anchors, 0, roll, mask) == came[:, None]).sum(0)  # type: ignore[call-overload]
                 rules += [(fit, from_end, offset, roll, mask) for fit, offset in zip(fits, tried, strict=True)]
     most = max(rule[0] for rule in rules)
-    for month in count(last.astype("datetime64[M]").astype(int) + 1):
+    for month in count(last.astype("datetime64[M]").astype(int) + months_apart, months_apart):
         starts = np.array([month, month + 1], "datetime64[M]").astype("datetime64[D]")
         if most < len(came) - 1:
             yield starts[0] + min((came - months).max(), starts[1] - starts[0] - DAY)
@@ -312,6 +329,13 @@ def _next_by_gaps(local: np.ndarray) -> tuple[np.timedelta64, np.timedelta64]:
     gaps = np.sort(np.diff(local))
     wait = gaps[-2] if len(gaps) > 7 else gaps[-1]
     return wait, max(wait / 4, min(GRACE, wait), (wait - np.median(gaps)) / 2)
+
+
+def _is_steady(local: np.ndarray) -> bool:
+    """Whether it keeps one interval, such as five hours, though no time of day."""
+    gaps = np.diff(local[-REMEMBERED_TIMES:])
+    usual = np.median(gaps)
+    return bool((abs(gaps - usual) <= min(usual / 4, LOOSEST_CLOCK)).mean() >= PUNCTUAL_SHARE)
 
 
 def _clocks_changed(one: np.datetime64, other: np.datetime64, timezone: str) -> bool:

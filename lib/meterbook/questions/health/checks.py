@@ -17,6 +17,7 @@ TREND_RUNS = 30
 RETIRED_DAYS = 35
 HOUR = pd.Timedelta(hours=1)
 STALE = 36 * HOUR
+NO_TIMETABLE = "keeps no timetable"
 
 Status = Literal["alert", "muted", "unknown", "ok"]
 

@@ -10,7 +10,7 @@ import pandas as pd
 from meterbook.model.parameters import Parameters
 from meterbook.model.periods import Period
 from meterbook.model.watching import Mute
-from meterbook.questions.health.checks import HOUR, STALE, Check, local_time
+from meterbook.questions.health.checks import HOUR, NO_TIMETABLE, STALE, Check, local_time
 from meterbook.questions.health.pipelines import pipeline_checks
 from meterbook.questions.health.tables import table_checks
 
@@ -58,7 +58,9 @@ def state_of(
 def _is_resting(runs: pd.DataFrame, snapshots: pd.DataFrame, parameters: Parameters, moment: datetime) -> bool:
     """Whether nothing is overdue at the moment, as on the Sunday of a platform that works on weekdays."""
     checks = pipeline_checks(runs, parameters, moment) + table_checks(snapshots, parameters, moment)
-    return {check.status for check in checks if check.signal in ("absent", "freshness")} == {"ok"}
+    # What keeps no timetable is never due, so it counts only once it is overdue.
+    timed = [check for check in checks if check.detail != NO_TIMETABLE or check.status == "alert"]
+    return {check.status for check in timed if check.signal in ("absent", "freshness")} == {"ok"}
 
 
 def _utc(moment: datetime, zone: str) -> datetime:

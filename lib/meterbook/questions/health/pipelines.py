@@ -14,6 +14,7 @@ from meterbook.model.periods import DAYS_PER_MONTH, Period
 from meterbook.questions.health.checks import (
     HOUR,
     LEAST_RUNS,
+    NO_TIMETABLE,
     STALE,
     TREND_RUNS,
     USUAL_RUNS,
@@ -64,7 +65,8 @@ def _checks(name: str, runs: pd.DataFrame, parameters: Parameters, moment: datet
         is_overdue = len(done) > 0 and silence > _patience(done, happened, came_at)
     is_failed = not ended.empty and status[status != "running"][-1] == "failed"
     slack, is_missing = _slack(name, runs, parameters, moment)
-    arrival = status_of(is_alert=is_overdue or (is_missing and not is_failed), is_known=due is not None)
+    detail = NO_TIMETABLE if due and not due.has_timetable else ""
+    arrival = status_of(is_alert=is_overdue or (is_missing and not is_failed), is_known=due is not None and not detail)
     readings = [
         slack,
         against_usual(name, "duration", done.hours * 60, limits.ratio),
@@ -77,7 +79,7 @@ def _checks(name: str, runs: pd.DataFrame, parameters: Parameters, moment: datet
     elif is_failed:
         readings = outdated(readings)
     checks = [
-        Check(name, "absent", arrival, (moment - came_at) / HOUR, when=last_day),
+        Check(name, "absent", arrival, (moment - came_at) / HOUR, when=last_day, detail=detail),
         Check(name, "failed", status_of(is_failed, is_known=not ended.empty and arrival != "alert"), when=last_day),
         *(replace(check, when=last_day) for check in readings),
         memory,

@@ -166,13 +166,14 @@ def _board(
 
 
 def _name(name: str, checks: dict[str, Check], today: date) -> Cell:
-    """The subject, with the day of its readings unless they are today's."""
+    """The subject, with the day of its oldest reading unless that is today's."""
     for signal, note in (("absent", "no run"), ("failed", "failed")):
         if signal in checks and checks[signal].status in ("alert", "muted"):
             return Cell(name, checks[signal].status, note)
-    if not (read_on := (checks.get("absent") or checks["freshness"]).when):
+    if not (read_on := min((check.when for check in checks.values() if check.when), default=None)):
         return Cell(name, "unknown", "unseen")
-    return Cell(name, "ok", words.short_day(read_on, year=False) if read_on < today else "")
+    status = checks["absent"].status if "absent" in checks else "ok"
+    return Cell(name, status, words.short_day(read_on, year=False) if read_on < today else "")
 
 
 def figure(check: Check, scope: Scope, value: float | None = None) -> str:

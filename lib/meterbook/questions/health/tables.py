@@ -14,6 +14,7 @@ from meterbook.model.watching import Signal, TableFacts
 from meterbook.questions.health.checks import (
     HOUR,
     LEAST_RUNS,
+    NO_TIMETABLE,
     STALE,
     TREND_RUNS,
     USUAL_RUNS,
@@ -29,6 +30,8 @@ LEAST_SNAPSHOTS = 7
 DISTRIBUTION_SPREADS = 6
 # Snapshots that are taken together lie this close.
 ONE_ROUND = timedelta(minutes=5)
+# Snapshots that lack a value may be from another source, until this share of the usual wait for the value has passed.
+STANDING_SHARE = 0.75
 
 
 def table_checks(snapshots: pd.DataFrame, parameters: Parameters, moment: datetime) -> list[Check]:
@@ -73,15 +76,15 @@ def _checks(
     last_day = local_time(seen.index[-1], parameters.timezone).date()
     readings = [
         against_usual(name, "volume", seen.row_count, parameters.health.ratio),
-        min(_distributions(name, snapshots), key=lambda check: check.rank),
-        _change(name, "schema", seen["columns"]),
-        _change(name, "lineage", seen.upstream),
+        min(_distributions(name, snapshots, parameters), key=lambda check: check.rank),
+        _as_read(_change(name, "schema", seen["columns"]), seen["columns"], parameters),
+        _as_read(_change(name, "lineage", seen.upstream), seen.upstream, parameters),
     ]
-    freshness = _freshness(name, seen, facts, parameters, moment if is_unseen else seen.index[-1])
+    freshness = _freshness(name, seen, facts, parameters, seen.updated_at.last_valid_index())
+    freshness = _as_read(freshness, seen.updated_at, parameters)
     if is_unseen:
         readings = outdated(readings)
-        was_stale = _freshness(name, seen, facts, parameters, seen.index[-1]).status == "alert"
-        freshness = replace(freshness, is_unseen=not was_stale)
+        freshness = replace(_freshness(name, seen, facts, parameters, moment), is_unseen=freshness.status != "alert")
         if freshness.status != "alert":
             # A limit that someone stated may allow for a missed day.
             is_stated = freshness.usual is not None and not freshness.detail
@@ -89,7 +92,21 @@ def _checks(
             freshness = replace(freshness, status=status_of(is_overdue, is_known=False), value=None, detail="")
     teams = snapshots.team.dropna()
     owner = facts.team or (teams.iloc[-1] if len(teams) else None)
-    return [replace(check, when=last_day, owner=owner, runbook=facts.runbook) for check in (freshness, *readings)]
+    return [
+        replace(check, when=check.when or last_day, owner=owner, runbook=facts.runbook)
+        for check in (freshness, *readings)
+    ]
+
+
+def _as_read(check: Check, values: pd.Series, parameters: Parameters) -> Check:
+    """The check of `values`, which are by snapshot. Where the latest is blank, it is dated earlier or else unknown."""
+    stated, latest = values.dropna().index, values.index[-1]
+    if stated.empty or stated[-1] == latest:
+        return check
+    due = next_due(stated.to_numpy(), parameters.timezone, parameters.days_off)
+    if latest - stated[-1] >= STANDING_SHARE * (due.wait if due else 24 * HOUR):
+        return outdated([check])[0]
+    return replace(check, when=local_time(stated[-1], parameters.timezone).date())
 
 
 def _freshness(name: str, seen: pd.DataFrame, facts: TableFacts, parameters: Parameters, moment: datetime) -> Check:
@@ -101,6 +118,7 @@ def _freshness(name: str, seen: pd.DataFrame, facts: TableFacts, parameters: Par
     detail = ""
     if not limit and (due := next_due(updates.to_numpy(), zone, parameters.days_off)):
         limit, detail = (due.overdue_at - updates.iloc[-1]) / HOUR, f"due {local_time(due.at, zone):%Y-%m-%d %H:%M}"
+        detail = detail if due.has_timetable else NO_TIMETABLE
     ages = ((updates.index - updates) / HOUR).to_numpy()[-TREND_RUNS:]
     if (detail or not limit) and (most := _most_age(updates)) and ages[-1] > most:
         # It is older than usual on a day off, and until the next load.
@@ -108,7 +126,9 @@ def _freshness(name: str, seen: pd.DataFrame, facts: TableFacts, parameters: Par
         if not any(local_time(at, zone).date() in off for at in (updates.index[-1], updates.index[-1] - 24 * HOUR)):
             limit, detail = most, "older than at earlier snapshots"
     age = (moment - updates.iloc[-1]) / HOUR
-    status = status_of(is_alert=limit is not None and age > limit, is_known=limit is not None)
+    status = status_of(
+        is_alert=limit is not None and age > limit, is_known=limit is not None and detail != NO_TIMETABLE
+    )
     return Check(name, "freshness", status, age, limit, (*ages[:-1], age), detail=detail)
 
 
@@ -125,7 +145,7 @@ def _most_age(updates: pd.Series) -> float | None:
     return 2 * max(ages[-2 if len(ages) > USUAL_RUNS else -1], 0) + 1
 
 
-def _distributions(name: str, snapshots: pd.DataFrame) -> Iterator[Check]:
+def _distributions(name: str, snapshots: pd.DataFrame, parameters: Parameters) -> Iterator[Check]:
     measured = snapshots.dropna(subset="value")
     if measured.empty:
         yield Check(name, "distribution", "unknown")
@@ -135,7 +155,8 @@ def _distributions(name: str, snapshots: pd.DataFrame) -> Iterator[Check]:
             spread = 1.4826 * np.median(np.abs(np.array(check.trend[-USUAL_RUNS - 1 : -1]) - check.usual))
             is_far = abs(check.value - check.usual) > max(DISTRIBUTION_SPREADS * spread, 0.1 * abs(check.usual))
             check = replace(check, status="alert" if is_far else "ok")
-        yield check
+        values = own.groupby("observed_at").value.last().reindex(snapshots.observed_at.unique())
+        yield _as_read(check, values, parameters)
 
 
 def _change(name: str, signal: Signal, lists: pd.Series) -> Check:
