@@ -43,7 +43,9 @@ def opening(margins: list[Margin], gaps: list[str], scope: Scope) -> Section:
     if slacks := [(m.current.margin_minutes, m.pipeline + show.on_weekday(m)) for m in margins if m.current]:
         stats.append(Stat("Least slack", words.minutes(min(slacks)[0]), words.shortened(min(slacks)[1], 40)))
     blocks += [Stats(stats), show.overview(margins, with_chance=True), Text(show.METHOD, "method")]
-    return Section(blocks, {"title": title}, show.tables(margins), show.findings(margins, scope))
+    # This report's steps come with their causes, from the section on erosion.
+    tables = {"forecasts": show.tables(margins)["forecasts"]}
+    return Section(blocks, {"title": title}, tables, show.findings(margins, scope))
 
 
 def _signed(minutes: float) -> str:
