@@ -116,6 +116,15 @@ def test_follow_ups_keep_their_own_files_and_stay_out_of_the_summary(bill):
     assert len(sheets(report.folder)) == 1 + len(report.summary["tables"]) == 8
 
 
+def test_a_second_book_of_another_period_or_filter_adds_no_figures(bill):
+    others = (
+        "meterbook.load(*inputs, month='2026-05').attribution()",
+        "meterbook.load(*inputs, where={'team': 'ml'}).incidents()",
+    )
+    found = meterbook.run(own_notebook(*others, "book.explore_overview()"), bill).summary
+    assert (found["month"], found["effective_cost"], "incident_excess" in found) == ("2026-06", 23610, False)
+
+
 def test_a_notebook_of_only_a_follow_up_has_its_books_totals(bill):
     found = meterbook.run(own_notebook("book.costs(period='2026-05', where={'team': 'ml'})"), bill).summary
     assert (found["month"], found["effective_cost"]) == ("2026-06", 23610)

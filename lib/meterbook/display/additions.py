@@ -21,7 +21,9 @@ from meterbook.model.errors import InputError, quoted
 from meterbook.model.findings import Finding
 from meterbook.model.money import cents
 
-SHOWN_ROWS, LONGEST_FILE_NAME = 10, 50
+# The first screen is also the mail, which is read on phones.
+SHOWN_ROWS, SHOWN_COLUMNS = 10, 6
+LONGEST_FILE_NAME = 50
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,7 +77,9 @@ def table(name: str, frame: pd.DataFrame | pd.Series) -> Section:
     if rows.columns.empty:
         raise InputError(f"The table {quoted(name)} has no columns. Pass a frame that has some.")
     exported = pd.concat([_exported(column) for _, column in rows.items()], axis="columns")
-    return Section([Text(name, "heading"), *blocks_of_frame(rows, SHOWN_ROWS)], tables={file_name: exported})
+    return Section(
+        [Text(name, "heading"), *blocks_of_frame(rows, SHOWN_ROWS, SHOWN_COLUMNS)], tables={file_name: exported}
+    )
 
 
 def title(data: Dataset, text: str) -> Section:

@@ -69,10 +69,12 @@ def flat(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
     return table.set_axis(list(map(str, table.columns)), axis="columns")
 
 
-def blocks_of_frame(frame: pd.DataFrame | pd.Series, most_rows: int | None) -> list[Block]:
+def blocks_of_frame(
+    frame: pd.DataFrame | pd.Series, most_rows: int | None, most_columns: int = MOST_COLUMNS
+) -> list[Block]:
     """The frame's first rows as a table, and a note on what is left out."""
     whole = flat(frame.iloc[:most_rows])
-    columns = [column for _, column in whole.iloc[:, :MOST_COLUMNS].items()]
+    columns = [column for _, column in whole.iloc[:, :most_columns].items()]
     cells = [[words.UNKNOWN if is_missing(v) else write(v) for v in c] for c in columns for write in [_writer(c)]]
     table = Table([Column(c.name, numeric=_holds_numbers(c)) for c in columns], list(zip(*cells, strict=True)))
     parts = [(len(whole), len(frame), "rows"), (len(columns), whole.shape[1], "columns")]

@@ -22,6 +22,7 @@ THEME: Any = {
     | {
         "view": {"stroke": None, "continuousWidth": 560, "continuousHeight": 240},
         "title": {"anchor": "start", "fontSize": 15, "color": charts.INK, "offset": 12},
+        "legend": charts.CONFIG["legend"] | {"columns": 4},
         # Names along an axis must all be there, so they lean where dates and numbers thin out.
         "axisXDiscrete": {"labelAngle": -40, "labelOverlap": False},
         "range": {"category": [*charts.CONFIG["range"]["category"], "#cc79a7", charts.INK, "#f0e442", "#8c510a"]},

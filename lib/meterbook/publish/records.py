@@ -8,6 +8,7 @@ from meterbook.model import handover
 
 # What `Answer.record` gives.
 Record = dict[str, Any]
+SCOPE_KEYS = ("month", "where")
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,11 @@ def records_of(notebook: Any) -> list[Record]:
 
 
 def summary_of(records: list[Record]) -> dict[str, Any]:
-    """The keys and findings of all the answers about the first one's period. The first to state a key holds."""
+    """The keys and findings of all the answers of the first one's period and filter. The first to state a key holds."""
     summary: dict[str, Any] = {}
     findings: dict[tuple[str, ...], Any] = {}
     for record in records:
-        if record["summary"]["month"] == records[0]["summary"]["month"]:
+        if all(record["summary"][key] == records[0]["summary"][key] for key in SCOPE_KEYS):
             summary |= {key: value for key, value in record["summary"].items() if key not in summary}
             for finding in record["findings"]:
                 findings.setdefault((finding["kind"], finding["subject"], finding["headline"]), finding)
