@@ -66,7 +66,7 @@ def test_a_chart_can_be_changed_and_combined(book):
 
 def test_an_answer_without_a_table_or_chart_says_why(book):
     with pytest.raises(meterbook.MeterbookError, match=r"no table\. For rows, ask book\.costs"):
-        _ = book.overview().frame
+        _ = book.margin_overview().frame
     with pytest.raises(meterbook.MeterbookError, match=r"no chart\. Draw one with altair"):
         _ = book.bridge().chart
     with pytest.raises(meterbook.MeterbookError) as error:

@@ -51,7 +51,7 @@ def test_a_copied_notebook_shows_tables_and_charts_with_no_network(lab):
         rules = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         browser = playwright.chromium.launch(executable_path=chromium(), args=rules)
         # JupyterLab draws only the cells that are in view.
-        page = browser.new_page(viewport={"width": 1280, "height": 4500})
+        page = browser.new_page(viewport={"width": 1280, "height": 5000})
         page.set_default_timeout(WAIT_MS)
         page.route(is_outside, lambda route: (outside.append(route.request.url), route.abort()))
         page.on("websocket", lambda socket: outside.extend(filter(is_outside, [socket.url])))
