@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 MOST_SLICES, MOST_CONDITIONS = 12, 4
-# A slice below the second share of the bill is named only if it is not small beside the largest.
+# A slice below the second share of the bill is named only if it is not small beside the largest, or
+# beside the ups and downs of all that is left.
 LEAST_SHARE_OF_BILL, PLAIN_SHARE_OF_BILL, LEAST_SHARE_OF_LARGEST = 0.005, 0.015, 0.1
 # Growth between these two must stand clear of how much the bill's other parts vary.
 LEAST_GROWTH, PLAIN_GROWTH, CLEAR_DEVIATIONS = 0.02, 0.2, 4
@@ -78,7 +79,8 @@ def find(leaves: Leaves) -> list[Found]:
     >>> [found.conditions for found in find(Leaves(codes, np.full(4, 10.0), np.array([10, 30, 10, 10.0]), np.ones(4)))]
     [{'service': 1, 'region': 2}]
     """
-    search, moved = _Search(without_swaps(leaves)), []
+    search = _Search(without_swaps(leaves))
+    moves: list[_Move] = []
     for _ in range(MOST_SLICES):
         conditions = search.next_slice()
         if conditions is None:
@@ -86,14 +88,34 @@ def find(leaves: Leaves) -> list[Found]:
         if not conditions:
             search.allow_for_general_growth()
             continue
-        inside = search.free_part(conditions)
-        search.is_free &= ~inside
+        inside, rate = search.set_aside(conditions)
         # To grow less than the rest, or to take over another's cost, is no change.
-        if (amount := np.sign(search.excess[inside].sum()) * leaves.excess[inside].sum()) >= search.least_excess:
-            moved.append((conditions, amount))
-    largest = max((amount for _, amount in moved), default=0)
-    least = min(LEAST_SHARE_OF_LARGEST * largest, PLAIN_SHARE_OF_BILL * leaves.total)
-    return _in_turn(leaves, [conditions for conditions, amount in moved if amount >= least])
+        if (amount := np.sign(rate) * leaves.excess[inside].sum()) >= search.least_excess:
+            moves = _joined(leaves, moves, _Move(Found(conditions, inside), amount, rate))
+    largest = max((move.amount for move in moves), default=0)
+    least = min(max(LEAST_SHARE_OF_LARGEST * largest, 2 * search.background), PLAIN_SHARE_OF_BILL * leaves.total)
+    return _in_turn(leaves, [move.found.conditions for move in moves if move.amount >= least])
+
+
+@dataclass(frozen=True)
+class _Move:
+    """A slice with the size of its excess, and its `_Search.rate`."""
+
+    found: Found
+    amount: float
+    rate: float
+
+
+def _joined(leaves: Leaves, earlier: list[_Move], move: _Move) -> list[_Move]:
+    """The moves with a further one. It takes in those of its own parts that only went somewhat further than it did."""
+    outside, kept, amount = ~leaves.matching(move.found.conditions), [], move.amount
+    for other in earlier:
+        sizes = leaves.size * other.found.leaves
+        if sizes[outside].sum() < 0.1 * sizes.sum() and move.rate / other.rate > 0.4 and other.amount < 1.5 * amount:
+            amount += other.amount
+        else:
+            kept.append(other)
+    return [*kept, replace(move, amount=amount)]
 
 
 def _in_turn(leaves: Leaves, slices: Iterable[Conditions]) -> list[Found]:
@@ -156,6 +178,17 @@ class _Search:
     def free_part(self, conditions: Conditions) -> np.ndarray:
         return self.leaves.matching(conditions) & self.is_free
 
+    def set_aside(self, conditions: Conditions) -> tuple[np.ndarray, float]:
+        """Take a slice's leaves out of the search. Gives them and their rate."""
+        inside = self.free_part(conditions)
+        self.is_free &= ~inside
+        return inside, self.rate(inside)
+
+    @property
+    def background(self) -> float:
+        """How far the ups and downs of the free leaves would move their sum by chance."""
+        return float(np.linalg.norm((self.excess / np.sqrt(self.leaves.parts))[self.is_free]))
+
     def next_slice(self) -> Conditions | None:
         """None if nothing more stands out, and no conditions if everything moved alike."""
         conditions = self._best(self.is_free, self.excess, self._stands_out)
@@ -168,9 +201,9 @@ class _Search:
         return self._shortest(conditions) or self._main_part()
 
     def allow_for_general_growth(self) -> None:
-        self.excess = self.excess - self._rate(self.is_free) * self.size
+        self.excess = self.excess - self.rate(self.is_free) * self.size
 
-    def _rate(self, inside: np.ndarray) -> float:
+    def rate(self, inside: np.ndarray) -> float:
         """The excess as a share of the size: 1 for what is new, and -1 for what is gone."""
         return self.excess[inside].sum() / max(self.size[inside].sum(), 1e-12)
 
@@ -219,7 +252,7 @@ class _Search:
     def _core(self, conditions: Conditions) -> Conditions | None:
         """A large part of the slice that moved far more than the rest of it. Two causes can share an account."""
         inside = self.free_part(conditions)
-        rate, size = self._rate(inside), self.size[inside].sum()
+        rate, size = self.rate(inside), self.size[inside].sum()
 
         def is_core(total: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
             own_excess, own_size = np.sign(rate) * total(self.excess), np.maximum(total(self.size), 1e-12)
@@ -234,7 +267,7 @@ class _Search:
     def _with_its_like(self, conditions: Conditions) -> Conditions:
         """What a resource has in common with two or more that moved as it did. They are one cause, not several."""
         inside, codes, places = self.free_part(conditions), self.leaves.codes, self.leaves.groups(PLACE)
-        rate = self._rate(inside)
+        rate = self.rate(inside)
         has_moved = self.is_free & (self.excess * rate > self.size * rate**2 / 2)
         alike = has_moved & np.isin(places, places[inside & has_moved])
         excess = self.excess[alike].sum()

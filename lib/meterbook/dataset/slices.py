@@ -64,6 +64,10 @@ class Slice:
         lines = self.ledger.detail.with_resources(self._summed_rows(dimensions))
         return f"(FROM {lines} WHERE {self._condition(of_resources=True)})"
 
+    def rows_of(self, resources: Sequence[str], dimensions: Collection[str]) -> str:
+        """SQL for the `rows` of some resources, which are named as `sums` gave them."""
+        return self.ledger.detail.of_resources(self._summed_rows([*dimensions, "resource"]), resources)
+
     def sums(self, dimensions: Sequence[str], sums: Sums, more: dict[str, str] | None = None) -> str:
         """SQL for the sums by a column for each dimension, and by `more` columns, which are SQL by name.
 

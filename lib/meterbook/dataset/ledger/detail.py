@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from meterbook.database import Database, Table
+from meterbook.database import Database, Table, literal, literals
 from meterbook.dataset.ledger.ownership import Ownership
 from meterbook.reading.reductions import AMOUNTS
 
@@ -89,11 +89,23 @@ class Detail:
 
     def with_resources(self, rows: str) -> str:
         """SQL for a selection of `tagged`, with a row for each line and its `resource`."""
+        return f"({self._by_line(rows, self._lines)} UNION ALL SELECT *, NULL FROM {rows} WHERE line_group IS NULL)"
+
+    def of_resources(self, rows: str, names: Sequence[str]) -> str:
+        """The same for a few resources alone. Their lines are picked roughly first, since naming all is slow."""
+        lines: str = self._lines
+        if not self.holds_lines:
+            picked = " OR ".join(
+                f"contains({'lower(resource)' if name.startswith('/') else 'resource'}, {literal(name)})"
+                for name in names
+            )
+            lines = self.db.table("picked", f"FROM {lines} WHERE {picked}")
+        return f"(FROM ({self._by_line(rows, lines)}) WHERE resource IN ({literals(names)}))"
+
+    def _by_line(self, rows: str, lines: str) -> str:
         parts = ", ".join(f"line.{amount} * {amount}_factor AS {amount}" for amount in AMOUNTS)
-        lines = (
-            f"SELECT whole.* REPLACE ({parts}), resource FROM {self._lines} line JOIN {rows} whole USING (line_group)"
-        )
-        return f"({self._named(lines)} UNION ALL SELECT *, NULL FROM {rows} WHERE line_group IS NULL)"
+        joined = f"{lines} line JOIN {rows} whole USING (line_group)"
+        return self._named(f"SELECT whole.* REPLACE ({parts}), resource FROM {joined}")
 
     def sums_by_resource(self, rows: str, columns: Sequence[str], sums: Sums) -> str:
         """SQL for sums over a selection of `tagged`, by its columns and `resource`. A group may take several rows.

@@ -8,7 +8,7 @@ from datetime import date
 
 import pandas as pd
 
-from meterbook.database import Table, identifier, literal, literals
+from meterbook.database import Table, identifier, literal
 from meterbook.dataset.dataset import Dataset
 from meterbook.dataset.ledger.ledger import within
 from meterbook.model.dimensions import TAG
@@ -80,9 +80,9 @@ def items(data: Dataset, slices: Sequence[SliceName]) -> pd.DataFrame:
         f"SELECT {labels}, NULL::VARCHAR AS resource, effective, quantity FROM {data.costs.rows(named - {'resource'})}"
     )
     if "resource" in named:
-        chosen = literals(conditions["resource"] for conditions in slices if "resource" in conditions)
+        chosen = [resource for conditions in slices if (resource := conditions.get("resource"))]
         # These few resources' lines are taken out of the sums that hold them, so that no others need be read.
-        rows = f"""WITH chosen AS MATERIALIZED (FROM {data.costs.rows(named)} WHERE resource IN ({chosen}))
+        rows = f"""WITH chosen AS MATERIALIZED (FROM {data.costs.rows_of(chosen, named)})
             {rows} UNION ALL SELECT {labels}, resource, effective, quantity FROM chosen
             UNION ALL SELECT {labels}, NULL, -effective, -quantity FROM chosen"""
     before, now = _compared_rows(data)

@@ -52,7 +52,8 @@ def main_cause(found: Explanation) -> tuple[Driver, Extent] | None:
 
 def opposites(found: Explanation) -> tuple[Driver, Driver] | None:
     """The largest rise and the largest fall, where each is greater than the change that they leave."""
-    large = [driver for driver in found.drivers if abs(driver.change) > OFFSET_SHARE * abs(found.change)]
+    least = max(OFFSET_SHARE * abs(found.change - found.day_count), abs(found.change) / 2)
+    large = [driver for driver in found.drivers if abs(driver.change) > least]
     rises, falls = ([driver for driver in large if sign * driver.change > 0] for sign in (1, -1))
     return (rises[0], falls[0]) if rises and falls else None
 
