@@ -1,6 +1,7 @@
 """Why it moved: bills with a known cause, and what is said of them."""
 
 import json
+import runpy
 from datetime import date
 from decimal import Decimal
 
@@ -72,7 +73,7 @@ def test_four_buckets_that_rose_together_are_one_cause():
     assert driver.name == "Amazon S3 Requests in account 002, eu"
     assert driver.explanation == (
         "Since 9 November it has cost $162 a day instead of $40.00. Usage rose, at much the same prices. "
-        "The change is in 4 buckets, led by b3."
+        "The change is in 4 buckets, led by “b3”."
     )
 
 
@@ -81,7 +82,7 @@ def test_a_pipeline_is_named_rather_than_its_resource_and_has_its_owner():
     assert slices(book) == [{"pipeline": "enrich"}]
     screen = book.overview()
     assert screen.summary["title"] == "November: $20,280, up $1,370; enrich explains it, partly offset elsewhere"
-    assert "The change is in one resource, cluster. It belongs to data." in screen.html
+    assert "The change is in one resource, “cluster”. It belongs to data." in screen.html
     assert [(f.subject, f.owner, f.since, f.monthly_cost) for f in screen.findings if f.kind == "change"] == [
         ("enrich", "data", NINTH, 1970)
     ]
@@ -145,6 +146,12 @@ def test_tax_and_monthly_fees_are_not_scaled_by_the_day_count():
     assert (slices(book), closing(book)) == ([], [-600, 0])
 
 
+def test_a_credit_is_named_apart_from_the_usage_that_it_hides():
+    credit = focus(NINTH, -2000, ServiceName="Queue", ChargeCategory="Credit")
+    found = named(load([*steady(), *thing("a", step(100, 200), "Queue"), credit]))
+    assert [(row.name, row.change) for row in found] == [("Queue hours", 2100), ("Credits", -2000)]
+
+
 def test_a_new_tag_owner_or_resource_name_is_no_cause():
     retagged = thing("a", step(100, 0)) + thing("a", step(0, 100), tags={"pipeline": "etl", "env": "prod"})
     nightly = [row for day in BOTH for row in thing(f"c{day}", lambda on, day=day: 300 * (on == day), "EMR")]
@@ -177,6 +184,16 @@ def test_growth_that_is_everywhere_is_not_blamed_on_the_largest():
     book = load(rows)
     assert slices(book) == []
     assert "It rose by 20%, and no part stands out." in book.overview().html
+
+
+def test_a_service_whose_resources_rose_unevenly_is_one_cause():
+    rows = [row for n in range(12) for row in thing(f"q{n}", step(10, 18 + n), "Queue", SkuId=f"size {n}")]
+    assert slices(load(steady() + rows + thing("q", step(10, 50), "Queue"))) == [{"service": "Queue"}]
+
+
+def test_a_driver_has_the_same_cents_as_its_line_of_who_spent_what():
+    book = load("date,pipeline,cost\n2026-01-01,a,100\n2026-02-01,a,100.004\n2026-01-01,b,9\n2026-02-01,b,50.0045")
+    assert named(book)[0].change == book.attribution().tables["attribution"].change[0] == Decimal("41.01")
 
 
 def test_plain_costs_say_nothing_of_usage_or_price():
@@ -251,6 +268,11 @@ def test_the_drivers_sum_to_the_change(lines, period):
     current = total("2026-11-03", "2026-11-17") if ".." in period else total("2026-11-01", "2026-11-30")
     assert (sum(table.previous), sum(table.current), sum(table.change)) == (previous, current, current - previous)
     assert (table.previous + table.day_count + table.change == table.current).all()
+
+
+def test_planted_changes_are_found_on_the_benchmark(samples):
+    bench = runpy.run_path(samples.parent / "bench" / "driver_bench.py")
+    assert bench["score"](bench["meterbook_drivers"], range(201, 207))["f1"] >= 0.9
 
 
 def test_the_workshop_bills_december_is_glue_rds_and_ec2(samples):

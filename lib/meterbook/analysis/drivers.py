@@ -19,6 +19,7 @@ LEAST_GROWTH, PLAIN_GROWTH, CLEAR_DEVIATIONS = 0.02, 0.2, 4
 WORTH = {"pipeline": 0.99, "service": 0.97, "account": 0.94, "sku": 0.935, "resource": 0.93, "team": 0.92}
 OTHER_WORTH, BLANK_WORTH, OVERLAP_WORTH = 0.9, 0.85, 0.9
 BLANK = 0
+READERS_TERMS = ("pipeline", "service")
 PLACE = ("provider", "account", "region", "service", "sku")
 
 Conditions = dict[str, int]
@@ -71,6 +72,10 @@ class Found:
     conditions: Conditions
     leaves: np.ndarray
 
+    def lies_in(self, others: np.ndarray, size: np.ndarray) -> bool:
+        """Whether nearly all of it is among other leaves."""
+        return bool(size[self.leaves & ~others].sum() < 0.1 * size[self.leaves].sum())
+
 
 def find(leaves: Leaves) -> list[Found]:
     """The slices whose cost moved, in the order in which they were set aside.
@@ -92,12 +97,14 @@ def find(leaves: Leaves) -> list[Found]:
         # To grow less than the rest, or to take over another's cost, is no change.
         if (amount := np.sign(rate) * leaves.excess[inside].sum()) >= search.least_excess:
             moves = _joined(leaves, moves, _Move(Found(conditions, inside), amount, rate))
+    for dimension in READERS_TERMS:
+        moves = _gathered(leaves, moves, dimension) if dimension in leaves.codes else moves
     largest = max((move.amount for move in moves), default=0)
     least = min(max(LEAST_SHARE_OF_LARGEST * largest, 2 * search.background), PLAIN_SHARE_OF_BILL * leaves.total)
     return _in_turn(leaves, [move.found.conditions for move in moves if move.amount >= least])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Move:
     """A slice with the size of its excess, and its `_Search.rate`."""
 
@@ -108,14 +115,29 @@ class _Move:
 
 def _joined(leaves: Leaves, earlier: list[_Move], move: _Move) -> list[_Move]:
     """The moves with a further one. It takes in those of its own parts that only went somewhat further than it did."""
-    outside, kept, amount = ~leaves.matching(move.found.conditions), [], move.amount
+    inside, kept, amount = leaves.matching(move.found.conditions), [], move.amount
     for other in earlier:
-        sizes = leaves.size * other.found.leaves
-        if sizes[outside].sum() < 0.1 * sizes.sum() and move.rate / other.rate > 0.4 and other.amount < 1.5 * amount:
+        if other.found.lies_in(inside, leaves.size) and move.rate / other.rate > 0.4 and other.amount < 1.5 * amount:
             amount += other.amount
         else:
             kept.append(other)
     return [*kept, replace(move, amount=amount)]
+
+
+def _gathered(leaves: Leaves, moves: list[_Move], dimension: str) -> list[_Move]:
+    """The moves, with three or more that go one way and make up much of one pipeline or service told as that."""
+    codes, size = leaves.codes[dimension], leaves.size
+    for code in sorted({int(codes[(size * move.found.leaves).argmax()]) for move in moves} - {BLANK}):
+        inside = codes == code
+        parts = [move for move in moves if move.found.lies_in(inside, size)]
+        if len(parts) < 3 or len({move.rate > 0 for move in parts}) > 1 or size[inside].sum() > 0.5 * size.sum():
+            continue
+        amount = np.sign(parts[0].rate) * leaves.excess[inside].sum()
+        share = sum(size[move.found.leaves].sum() for move in parts) / size[inside].sum()
+        if share > 0.2 and amount > 0.75 * sum(move.amount for move in parts):
+            whole = _Move(Found({dimension: code}, inside), amount, parts[0].rate * share)
+            moves = [whole if move is parts[0] else move for move in moves if move not in parts[1:]]
+    return moves
 
 
 def _in_turn(leaves: Leaves, slices: Iterable[Conditions]) -> list[Found]:
@@ -292,7 +314,7 @@ class _Search:
 
     def _main_part(self) -> Conditions:
         """Where everything moved alike, the pipeline or service that makes up half of the bill."""
-        for dimension in ("pipeline", "service"):
+        for dimension in READERS_TERMS:
             if dimension in self.leaves.codes:
                 sizes = np.bincount(self.leaves.codes[dimension], self.size * self.is_free)
                 sizes[BLANK] = 0

@@ -75,6 +75,9 @@ def onset(series: Days, is_rise: bool) -> Onset | None:
     step, step_fit = _best_fit(since >= 0, cost)
     ramp, ramp_fit = _best_fit(np.maximum(since + 1, 0), cost)
     first, end, spell_fit = _best_spell(cost, series.is_current)
+    charged = np.flatnonzero(series.cost)
+    if first - 1 <= charged[0] and charged[-1] <= end:  # What ran only for a spell has part days at its ends.
+        first, end = int(charged[0]), int(charged[-1]) + 1
     is_dearer = bool(sign * cost[first:end].sum() > 0)
     fits = [
         (whole - step_fit, step_fit, step + 1, Onset("step", is_rise, days[step + 1])),

@@ -27,7 +27,7 @@ def findings(data: Dataset) -> list[Finding]:
 def explanation(data: Dataset) -> compute.Explanation | None:
     """None where there is nothing to compare."""
     spend = spending.attribution(data)
-    if not (data.ledger and spend) or spend.total.previous is None or spend.total.compared is None:
+    if not (data.ledger and spend) or spend.total.change is None:
         return None
     dimensions = fetch.dimensions(data)
     with data.db.temporary("movement", fetch.movement(data, dimensions)) as movement:
@@ -41,4 +41,4 @@ def explanation(data: Dataset) -> compute.Explanation | None:
         days=fetch.known_days(data) if data.trust.is_daily else [],
         shows_owners=data.ledger.uses_teams and not data.scope.team,
     )
-    return compute.explain(bill, found, evidence, data.scope, spend.total.previous, spend.total.compared)
+    return compute.explain(bill, found, evidence, data.scope, spend)

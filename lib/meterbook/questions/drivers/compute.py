@@ -1,7 +1,7 @@
 """The drivers of a change with what is known of each, and the day count and remainder that close the sum."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from meterbook.analysis import drivers
+from meterbook.analysis.attribution import Attribution
 from meterbook.analysis.onset import Days, Onset, is_ordinary, onset
 from meterbook.model.money import ZERO, cents
 from meterbook.model.periods import Period
@@ -84,12 +85,21 @@ class Driver:
         return cents(cost[~is_since].mean()), cents(cost[is_since].mean())
 
     @property
+    def is_switched(self) -> bool:
+        """Whether it was switched on or off, rather than turned up or down."""
+        if self.onset and self.onset.last_day:
+            days, cost = self.known_days.days, self.known_days.cost
+            is_outside = (days < np.datetime64(self.onset.first_day)) | (days > np.datetime64(self.onset.last_day))
+            return not cost[is_outside].round(2).any()
+        return self.is_new or self.is_gone or (self.onset is not None and not all(self.daily_levels))
+
+    @property
     def is_new(self) -> bool:
-        return not self.previous
+        return not (self.previous or self.apart_from)
 
     @property
     def is_gone(self) -> bool:
-        return not self.current
+        return not (self.current or self.apart_from)
 
 
 @dataclass(frozen=True)
@@ -134,7 +144,11 @@ class Bill:
     def of(cls, rows: pd.DataFrame, dimensions: Sequence[str]) -> "Bill":
         codes, values = {}, {}
         for position, name in enumerate(dimensions):
-            numbers, distinct = pd.factorize(rows.iloc[:, position], sort=True)
+            labels = rows.iloc[:, position]
+            # That a cost is usage tells a reader nothing, so only the other categories can be named.
+            numbers, distinct = pd.factorize(
+                labels.mask(labels == "usage") if name == "category" else labels, sort=True
+            )
             codes[name], values[name] = numbers + 1, [None, *distinct]
         amounts = (rows[name].to_numpy(float) for name in ("expected", "current", "parts"))
         return cls(drivers.Leaves(codes, *amounts), rows.previous.to_numpy(float), values)
@@ -172,14 +186,15 @@ def shown_days(scope: Scope) -> Period:
 
 
 def explain(
-    bill: Bill, found: Sequence[drivers.Found], evidence: Evidence, scope: Scope, previous: Decimal, current: Decimal
+    bill: Bill, found: Sequence[drivers.Found], evidence: Evidence, scope: Scope, spend: Attribution
 ) -> Explanation:
-    """The slices that are more than ordinary variation, as drivers of the change between the two totals."""
+    """The slices that are more than ordinary variation, as drivers of the change in `spend`."""
+    previous, current = spend.total.previous or ZERO, spend.total.compared or ZERO
     described: list[Driver] = []
     for number, each in enumerate(found):
         matching = bill.leaves.matching(each.conditions)
         earlier = [driver for driver, other in zip(described, found, strict=False) if (other.leaves & matching).any()]
-        described.append(_driver(bill, each, number, evidence, scope, earlier))
+        described.append(_rounded_as(spend, _driver(bill, each, number, evidence, scope, earlier)))
     plain_excess = UNMISSABLE_SHARE_OF_BILL * bill.leaves.total
     clear = [d for d in described if not is_ordinary(d.known_days, plain_excess)]
     named = [d for d in described if d in clear or any(d in other.apart_from for other in clear)]
@@ -221,6 +236,14 @@ def _driver(
         daily=daily,
         known_days=known_days,
     )
+
+
+def _rounded_as(spend: Attribution, driver: Driver) -> Driver:
+    """A driver that is also a line of who spent what takes that line's cents, since both are on one page."""
+    for line in spend.lines:
+        if driver.slice == {spend.by: line.name} and not driver.apart_from:
+            return replace(driver, previous=line.previous or cents(0), current=line.compared or cents(0))
+    return driver
 
 
 def _cents(amounts: np.ndarray) -> Decimal:

@@ -54,7 +54,7 @@ def items(found: Explanation, scope: Scope, most: int = FIRST_SCREEN_DRIVERS) ->
     rest = found.remainder + sum((driver.change for driver in others), ZERO)
     if others:
         smaller = f"This includes {words.count(len(others), 'smaller cause')}"
-        largest = f"{wording.short_name(others[0])} at {money.signed(others[0].change)}"
+        largest = f"{wording.short_name(others[0])}, which {wording.movement(others[0], money.rough)}"
         listed.append(Item(REST, f"{smaller}{', led by' if others[1:] else ':'} {largest}.", money.signed(rest)))
     elif rest or not listed:
         listed.append(Item(REST if listed else "No single cause", _rest(found), money.signed(rest)))
@@ -79,19 +79,21 @@ def _conclusion(found: Explanation, scope: Scope, trust: Trust) -> str:
         against = f"the same days of {against}"
     text = f"Spend {'rose' if found.change > 0 else 'fell'} by {money.rough(abs(found.change))} against {against}"
     if not found.change:
-        text = f"Spend is the same as in {against}"
+        text = f"Spend did not change against {against}"
     if scope.is_unequal and not trust.like_for_like:
         expected = f"At the rate of {against} it would have been {money.rough(found.expected)}"
         text = f"Spend was {money.rough(found.current)}. {expected}"
     if not found.drivers:
         return f"{text}, and no part of the bill stands out."
     first = found.drivers[0]
-    return f"{text}. The largest cause is {wording.short_name(first)}, which {wording.movement(first, scope)}."
+    if abs(found.remainder) > abs(first.change):
+        text += ". Much of the change is spread over the whole bill"
+    return f"{text}. The largest cause is {wording.short_name(first)}, which {wording.movement(first, money.rough)}."
 
 
 def _chart(found: Explanation, scope: Scope) -> Chart:
     money, count = Money.of(scope), len(found.drivers)
-    bars = [(wording.name(driver), driver.change) for driver in found.drivers]
+    bars = [(wording.label(driver), driver.change) for driver in found.drivers]
     bars += [(label, amount) for label, amount in ((DAY_COUNT, found.day_count), (REST, found.remainder)) if amount]
     names, labels = [label for label, _ in bars], [("+" if a > 0 else "") + money.rough(a) for _, a in bars]
     rises, falls = (sum((d.change for d in found.drivers if sign * d.change > 0), ZERO) for sign in (1, -1))
@@ -106,7 +108,7 @@ def _finding(driver: Driver, scope: Scope) -> Finding:
     return Finding(
         kind="change",
         subject=name,
-        headline=f"{name} {wording.movement(driver, scope)}",
+        headline=f"{name} {wording.movement(driver, Money.of(scope).exact)}",
         owner=driver.owner,
         since=driver.started_on,
         monthly_cost=per_month(driver.change, scope.period),
@@ -135,10 +137,15 @@ def table(found: Explanation, scope: Scope) -> pd.DataFrame:
         }
 
     def closing(name: str, previous: Decimal, current: Decimal, change: Decimal) -> dict[str, object]:
-        amounts = {"previous": previous, "current": current, "change": change, "day_count": current - previous - change}
+        amounts = {
+            "previous": cents(previous),
+            "current": cents(current),
+            "change": change,
+            "day_count": current - previous - change,
+        }
         return {"slice": "", "name": name, **amounts}
 
     rows = [row(driver) for driver in found.drivers]
-    rows.append(closing(DAY_COUNT, cents(0), cents(0), found.day_count))
+    rows.append(closing(DAY_COUNT, ZERO, ZERO, found.day_count))
     rows.append(closing(REST, found.previous_of_rest, found.current_of_rest, found.remainder))
     return pd.DataFrame([[entry.get(column) for column in COLUMNS] for entry in rows], columns=COLUMNS, dtype=object)

@@ -1,6 +1,8 @@
 """A driver's name and its sentences."""
 
 import re
+from collections.abc import Callable
+from decimal import Decimal
 
 from meterbook.display import words
 from meterbook.display.spending import dimension
@@ -34,8 +36,15 @@ def short_name(driver: Driver) -> str:
     if pipeline := _pipeline(driver):
         return pipeline
     text = name(driver)
-    is_common_noun = not driver.slice.keys() & {"service", "sku", "resource"} or "category" in driver.slice
+    is_common_noun = not driver.slice.keys() & {"service", "sku", "resource"} or "category" in driver.context
     return text[0].lower() + text[1:] if is_common_noun and text.startswith(("Spend", *CATEGORIES.values())) else text
+
+
+def label(driver: Driver) -> str:
+    """The name on a chart, which may cut it short. What sets it apart comes first."""
+    if resource := driver.slice.get("resource"):
+        return _resource(resource)
+    return driver.slice.get("sku") or name(driver)
 
 
 def _pipeline(driver: Driver) -> str | None:
@@ -48,14 +57,14 @@ def _what(driver: Driver) -> str:
     service = named.get("service")
     if resource := named.get("resource"):
         kind = [driver.context.get("service"), named.get("sku"), _noun(resource, driver)]
-        return " ".join(filter(None, [*kind, _resource(resource)]))
+        return " ".join(filter(None, [*kind, f"“{_resource(resource)}”"]))
     if sku := named.get("sku"):
         service = service or driver.context.get("service")
         service = sku if not service or sku.lower().startswith(service.lower()) else f"{service} {sku}"
-    category = named.get("category")
+    category = driver.context.get("category")
     if category in CATEGORIES:
         return CATEGORIES[category] + (f" on {service}" if service else "")
-    return " ".join(filter(None, [service, category]))
+    return " ".join(filter(None, [service, named.get("category")]))
 
 
 def _account(account: str) -> str:
@@ -79,11 +88,11 @@ def _noun(resource: str, driver: Driver) -> str:
     return "instance" if re.fullmatch(r"(.*/)?i-[0-9a-f]+", resource) else "resource"
 
 
-def movement(driver: Driver, scope: Scope) -> str:
-    """What happened, to follow the driver's name."""
-    amount = Money.of(scope).exact(abs(driver.change))
+def movement(driver: Driver, written: Callable[[Decimal], str]) -> str:
+    """What happened, to follow the driver's name. `written` formats an amount."""
+    amount = written(abs(driver.change))
     if driver.is_new:
-        return f"is new, at {Money.of(scope).exact(driver.change)}"
+        return f"is new, at {written(driver.change)}"
     if driver.is_gone and driver.change < 0:
         return f"disappeared, a fall of {amount}"
     return f"{'rose' if driver.change > 0 else 'fell'} by {amount}"
@@ -92,7 +101,7 @@ def movement(driver: Driver, scope: Scope) -> str:
 def detail(driver: Driver, scope: Scope) -> str:
     """How much and since when, usage or price, in which resources, and whose it is."""
     sentences = [_course(driver, scope), _day_count(driver, scope)]
-    if driver.effect and not (driver.is_new or driver.is_gone):
+    if driver.effect and not (driver.effect.kind == "usage" and driver.is_switched):
         sentences.append(_effect(driver.effect))
     sentences += [_resources(driver), _whose(driver.teams)]
     if others := [name(other) for other in driver.apart_from]:
@@ -111,8 +120,10 @@ def _course(driver: Driver, scope: Scope) -> str:
     first = words.day(onset.first_day, year=onset.first_day.year != scope.period.last_day.year)
     if onset.last_day:
         days = f"on {first}" if onset.last_day == onset.first_day else f"from {first} to {words.day(onset.last_day)}"
-        if driver.is_new or driver.is_gone:
-            return f"It was charged only {days}."
+        if driver.is_switched:
+            return (
+                f"It was charged only {days}." if driver.is_new or driver.is_gone else f"{text}, and ran only {days}."
+            )
         if (onset.last_day - onset.first_day).days < 7:
             return f"{text}, because of a {'spike' if onset.is_dearer else 'dip'} {days}."
         return f"{text}, because it cost {'more' if onset.is_dearer else 'less'} than usual {days}."
@@ -150,9 +161,9 @@ def _resources(driver: Driver) -> str:
     noun = _noun(found.largest, driver)
     largest, extent = _resource(found.largest), "The change" if found.share >= NEARLY_ALL else "Most of the change"
     if found.count == 1:
-        return f"{extent} is in one {noun}, {largest}."
+        return f"{extent} is in one {noun}, “{largest}”."
     where = f"{extent} is in {words.count(found.count, noun)}"
-    return f"{where}, led by {largest}." if found.largest_share >= 0.2 else f"{where}."
+    return f"{where}, led by “{largest}”." if found.largest_share >= 0.2 else f"{where}."
 
 
 def _whose(teams: tuple[str | None, ...]) -> str:
