@@ -31,7 +31,9 @@ def bill():
 
 def sheets(folder):
     workbook = CalamineWorkbook.from_path(Path(folder) / "report.xlsx")
-    return {name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in workbook.sheet_names}
+    return {
+        name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in workbook.sheet_names
+    }
 
 
 def draft(folder):
