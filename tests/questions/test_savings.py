@@ -225,3 +225,9 @@ def test_only_what_recurs_has_a_yearly_value(on_days, recurs):
     else:
         assert (saving.monthly_value, saving.yearly_value, saving.one_off_value) == (None, None, cost)
         assert f"${cost} once" in section.html
+
+
+def test_an_export_that_ends_before_anothers_is_no_saving():
+    rows = [job("r", n, "SELECT a FROM shop.stock", project_id="bi") for n in range(0, 18 * DAY, HOUR)]
+    rows += [job("e", n * DAY, "SELECT b FROM shop.sales", project_id="etl") for n in range(30)]
+    assert not meterbook.load(write("jobs.csv", rows)).realised_savings().tables

@@ -192,7 +192,8 @@ def falls(ranking: Ranking, daily: pd.DataFrame, families: list[tuple[Any, ...]]
         for key, origin, account, tables, _ in families
     }
     shared = {labels[key] for key, *_, is_on_demand in families if not is_on_demand}
-    costs = _by_day(daily.groupby([daily.group_id.map(labels), "day"]).cost.sum(min_count=1), ranking.days, absent=0)
+    # A sum that lacks one of its parts is unknown, or the missing part would read as a saving.
+    costs = _by_day(daily.groupby([daily.group_id.map(labels), "day"]).cost.sum(skipna=False), ranking.days, absent=0)
     found = [(name, fall) for name, own in costs.items() if (fall := fall_in(own, FALL_SHARE * ranking.daily_total))]
     found.sort(key=lambda pair: -pair[1].saved)
     rows = [

@@ -30,14 +30,14 @@ def _days(data: Dataset) -> Table:
     limit_bytes = data.parameters.queries.limit_bytes
     # Conditions are cheaper as keys of a first grouping than as filters on every execution.
     alike = f"""SELECT group_id, signer_id, model, day, cost IS NULL AS is_unpriced, bytes > 0 AS is_scan,
-            cost = 0 AS is_free,
+            cost = 0 AS is_free, hash(provider, project) AS place,
             model = '{ON_DEMAND}' AND bytes / runs > {limit_bytes} AS is_oversized, sum(runs)::BIGINT AS runs,
             sum(cost) AS cost, sum(bytes) AS bytes, max(coalesce(most_bytes, bytes)) AS most_bytes
         FROM (SELECT *, coalesce(summed_executions, 1) AS runs FROM {history(data).executions})
-        GROUP BY 1, 2, 3, 4, 5, 6, 7, 8"""
+        GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9"""
     rows = f"""SELECT group_id, signer_id, model, day, runs AS executions, cost, bytes::DOUBLE AS bytes, most_bytes,
             if(is_unpriced, runs, 0) AS unpriced, if(is_scan, runs, 0) AS scans, if(is_oversized, runs, 0) AS oversized,
-            if(is_oversized, coalesce(cost, 0), 0) AS oversized_cost, if(is_free, runs, 0) AS free
+            if(is_oversized, coalesce(cost, 0), 0) AS oversized_cost, if(is_free, runs, 0) AS free, place
         FROM ({alike})"""
     sums = data.db.table("query_sums", rows)
     return data.db.view("query_days", f"FROM {sums} JOIN {history(data).signers} USING (signer_id)")
@@ -86,13 +86,20 @@ def arrivals(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
 
 
 def daily(data: Dataset, most: int) -> pd.DataFrame:
-    """Each day's cost and mean bytes, before the period too, of the `most` dearest groups now and over all days."""
-    return data.db.frame(f"""SELECT group_id, day, sum(cost) AS cost, sum(bytes) / nullif(sum(scans), 0) AS mean_bytes,
-            sum(oversized_cost) AS oversized_cost, 1 - sum(free) / sum(executions) AS paid_share
-        FROM {_days(data)} WHERE group_id IN (
+    """Each day's cost and mean bytes, before the period too, of the `most` dearest groups now and over all days.
+
+    One project's export may end before another's. The days after that have a row whose cost is unknown.
+    """
+    return data.db.frame(f"""WITH chosen AS (FROM {_days(data)} WHERE group_id IN (
             SELECT unnest({groups(data).group_id.head(most).tolist()}::INT[])
-            UNION (SELECT group_id FROM {_days(data)} GROUP BY 1 ORDER BY sum(cost) DESC NULLS LAST LIMIT {most}))
-        GROUP BY ALL""")
+            UNION (SELECT group_id FROM {_days(data)} GROUP BY 1 ORDER BY sum(cost) DESC NULLS LAST LIMIT {most}))),
+        ends AS (SELECT group_id, max(last) AS last FROM (SELECT DISTINCT group_id, place FROM chosen)
+                 JOIN (SELECT place, max(day) AS last FROM {_days(data)} GROUP BY 1) USING (place) GROUP BY 1)
+        SELECT group_id, day, sum(cost) AS cost, sum(bytes) / nullif(sum(scans), 0) AS mean_bytes,
+            sum(oversized_cost) AS oversized_cost, 1 - sum(free) / sum(executions) AS paid_share
+        FROM chosen GROUP BY ALL
+        UNION ALL BY NAME
+        SELECT group_id, (last + unnest(range(1, DATE '{history(data).days[-1]}' - last + 1))::INT) AS day FROM ends""")
 
 
 def families(data: Dataset, group_ids: list[int]) -> list[tuple[int, str | None, str, list[str] | None, bool]]:
