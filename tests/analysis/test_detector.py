@@ -380,3 +380,40 @@ def test_a_calm_fortnight_restores_sight_though_a_rough_past_had_days_of_every_s
 def test_a_launch_after_trial_runs_is_not_also_a_spike():
     row = series((0, 60), (30, 3), (0, 38), (500, 20))
     assert [(episode.kind, episode.started) for episode in found(row)] == [("new", 60), ("new", 101)]
+
+
+@pytest.mark.parametrize("rhythm", [1, QUIET_WEEKENDS / 800], ids=["even", "quiet weekends"])
+@pytest.mark.parametrize("days", [4, 7, 14, 28])
+def test_a_slide_is_one_fall_dated_when_it_began(days, rhythm):
+    row = noisy(rhythm * np.interp(DAY, [149, 149 + days], [500, 150]), seed=1, noise=0.03)
+    [fall] = found(row)
+    assert (fall.started, fall.ended) == (pytest.approx(150, abs=2), None)
+    assert excess(row, fall) == pytest.approx((row - 500 * rhythm)[150:].sum(), rel=0.04)
+
+
+def test_two_sudden_falls_stay_two():
+    assert [fall.started for fall in found(series((600, 100), (350, 20), (100, 20)))] == [100, 120]
+
+
+@pytest.mark.parametrize("left", [0, 20])
+@pytest.mark.parametrize("started", [75, 152, 153])
+def test_weekends_that_stop_costing_are_one_open_step(started, left):
+    row = noisy(np.where((started <= DAY) & (WORKING_DAYS == 0), left, 800), seed=2, noise=0.03)
+    [step] = found(row)
+    assert outline([step]) == [("step", started, started, None)]
+    assert excess(row, step) == pytest.approx((left - 800) * (row < 100).sum(), rel=0.03)
+
+
+def test_a_weekend_stop_ends_when_weekends_run_again_and_one_idle_weekend_is_a_drop():
+    row = np.where((DAY >= 75) & (DAY < 150), WORKING_DAYS, 800)
+    step, rise = found(row)
+    assert outline([step, rise]) == [("step", 75, 75, 146), ("step", 152, 153, None)]
+    assert excess(row, step) == pytest.approx(-22 * 800)
+    assert outline(found(np.where((DAY >= 75) & (DAY < 80), WORKING_DAYS, 800))) == [("drop", 75, 75, 76)]
+
+
+def test_idle_weekends_add_nothing_to_an_earlier_step():
+    row = np.where(DAY >= 152, WORKING_DAYS, 800) * np.where(DAY >= 140, 2, 1)
+    step, weekends = found(row)
+    assert step.expected[WORKING_DAYS[140:] == 0][2:] == pytest.approx(1600)
+    assert excess(row, weekends) == pytest.approx(-14 * 1600)

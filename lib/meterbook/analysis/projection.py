@@ -9,6 +9,7 @@ from datetime import date, timedelta
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from meterbook.analysis.detector.calendars import SLIP_DAYS
 from meterbook.analysis.detector.known import median_of_known
 from meterbook.model.periods import Month
 
@@ -185,20 +186,30 @@ def _monthly_charges(lumps: np.ndarray, today: date) -> tuple[np.ndarray, np.nda
     """The lumps that recur, a month of them by its days, and what is still due in this month.
 
     A lump of the last whole month recurs if the month before or after has one on about the same day.
+    One that slipped further recurs if two other months have one like it.
     """
     dates = np.datetime64(today) + np.arange(1 - lumps.shape[1], 1)
     months, open_month = dates.astype("datetime64[M]"), Month.of(today + timedelta(1))
     back, nth = (np.datetime64(open_month.first_day, "M") - months).astype(int), (dates - months).astype(int)
     grid = np.zeros((len(lumps), back.max() + 1, 31))
     grid[:, back, nth] = lumps
-    is_near = np.abs(np.arange(31) - np.arange(31)[:, None]) <= SHIFT_DAYS
-    pattern = grid[:, 1] * ((grid[:, 0] + grid[:, 2]) @ is_near > 0)
-    grid *= (pattern @ is_near > 0)[:, None]
+    days_apart = np.abs(np.arange(31) - np.arange(31)[:, None])
+    is_near, may_slip = days_apart <= SHIFT_DAYS, days_apart <= SLIP_DAYS
+    months_alike = _is_like(grid @ may_slip, grid[:, 1:2]).sum(axis=1)
+    pattern = grid[:, 1] * (((grid[:, 0] + grid[:, 2]) @ is_near > 0) | (months_alike > 2))
+    on_time = grid * (pattern @ is_near > 0)[:, None]
+    has_slipped = _is_like(grid, (pattern @ may_slip)[:, None]) & (on_time @ may_slip == 0)
+    grid = np.where(has_slipped, grid, on_time)
     so_far, last, second, third = grid.sum(axis=2).T[:4]
     amount = np.median([last, second, np.maximum(third, so_far)], axis=0)
     monthly = pattern * _ratio(amount, pattern.sum(axis=1), 0)[:, None]
     still_due = np.clip(amount - so_far, 0, monthly[:, max(today.day - SHIFT_DAYS, 0) :].sum(axis=1))
     return grid[:, back, nth], monthly, still_due
+
+
+def _is_like(charge: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Whether neither is twice the other, since an invoice for usage varies."""
+    return (charge < 2 * other) & (other < 2 * charge)
 
 
 def _growth(cost: np.ndarray) -> float:

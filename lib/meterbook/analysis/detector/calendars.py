@@ -8,6 +8,7 @@ import numpy as np
 LIKE_DAYS = 4
 CYCLE_DAYS = (*range(1, 29), 30, 35, 42)
 MONTH, QUARTER = 31, 92
+SLIP_DAYS = 10  # how far from its date an invoice may come, and still be that month's
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from meterbook.analysis.detector.episode import SPIKE_RUNS, Episode, Kind, as_ta
 from meterbook.analysis.detector.excursions import Excursion
 from meterbook.analysis.detector.schedule import Stop, find_launches, find_rests, find_stops, timetables
 from meterbook.analysis.detector.tracker import JUMP_NOISES, JUMP_SIZE, Tracker
-from meterbook.analysis.detector.weekly import WeeklyRise, extra_runs, weekly_rise
+from meterbook.analysis.detector.weekly import WeeklyChange, extra_runs, weekly_rise, weekly_stop
 
 CHUNK_CELLS = 1_300_000  # bounds memory, while keeping each day's arrays long enough to be cheap
 STOPPED_DAYS = 3  # a stop this long, and still going, ends whatever else was open
@@ -117,7 +117,7 @@ class _EpisodeBuilder:
         spread = self._spread(tracker.noise_by_day[stop.started, row])
         return Episode(self.series, "drop", stop.started, stop.detected, stop.ended, expected, spread)
 
-    def changes(self, raised: list[Excursion], extra: list[tuple[WeeklyRise, int]]) -> list[Episode]:
+    def changes(self, raised: list[Excursion], extra: list[tuple[WeeklyChange, int]]) -> list[Episode]:
         """The episodes of excursions, stops and `extra` runs. What comes back each week is one episode."""
         episodes = [*{one.started: self._change(one, one.detected) for one in raised if one.detected}.values()]
         episodes += map(self.drop, self.stops)
@@ -130,28 +130,34 @@ class _EpisodeBuilder:
                 usual = one.usual + self._weekdays(one.started, days)
                 if weekly := weekly_rise(logs - usual, one.started, one.ended):
                     episodes = self._with_weekly(episodes, weekly, first.detected, logs - usual, np.exp(usual))
+        for drop in sorted((one for one in episodes if one.kind == "drop"), key=lambda one: one.started):
+            if drop.ended is not None and any(one is drop for one in episodes):
+                usual = np.exp(self.tracker.level_by_day[drop.started, self.row] + self._weekdays(drop.started, days))
+                if weekly := weekly_stop(self.values, usual, drop.started):
+                    episodes = self._with_weekly(episodes, weekly, drop.detected, logs, usual)
         return episodes
 
     def _with_weekly(
-        self, episodes: list[Episode], rise: WeeklyRise, detected: int, excess: np.ndarray, usual: np.ndarray
+        self, episodes: list[Episode], change: WeeklyChange, detected: int, excess: np.ndarray, usual: np.ndarray
     ) -> list[Episode]:
-        """The episodes, with a weekly rise in place of its parts. It has no excess on the week's other days."""
-        detected = min([detected, *(one.detected for one in episodes if one.started == rise.started)])
-        others = [one for one in episodes if one.started != rise.started and not _is_part_of(rise, one, excess)]
-        ended = self.last_run if rise.ended is None else rise.ended
-        days = self._days(rise.started, ended)
+        """The episodes, with a weekly change in place of its parts. It has no excess on the week's other days."""
+        detected = min([detected, *(one.detected for one in episodes if one.started == change.started)])
+        others = [one for one in episodes if one.started != change.started and not _is_part_of(change, one, excess)]
+        ended = self.last_run if change.ended is None else change.ended
+        days = self._days(change.started, ended)
         healthy = np.nan_to_num(self.values)
         for other in sorted(others, key=lambda other: -other.started):
-            if other.started > rise.started:
+            if other.started > change.started:
                 healthy[other.started :][: len(other.expected)] = other.expected
-            else:  # an earlier rise must not expect a run where none was due
-                not_due = days[rise.falls_on(days) & (usual[days] == 0)] - other.started
-                other.expected[not_due[not_due < len(other.expected)]] = 0
-        is_risen = rise.falls_on(days) & (healthy[days] > 0)
-        kind: Kind = "step" if is_risen.sum() > SPIKE_RUNS else "spike"
-        expected = np.where(is_risen, usual[days], healthy[days])
-        spread = self._spread(self.tracker.noise_by_day[rise.started, self.row])
-        return [*others, Episode(self.series, kind, rise.started, detected, ended, expected, spread)]
+            else:  # an earlier incident has no excess on days that were, or now are, without a run
+                idle = days[change.falls_on(days) & (change.is_stop | (usual[days] == 0))]
+                idle = idle[idle < other.started + len(other.expected)]
+                other.expected[idle - other.started] = usual[idle]
+        is_changed = change.falls_on(days) & (self.values[days] >= 0 if change.is_stop else healthy[days] > 0)
+        kind: Kind = "step" if change.is_stop or is_changed.sum() > SPIKE_RUNS else "spike"
+        expected = np.where(is_changed, usual[days], healthy[days])
+        spread = self._spread(self.tracker.noise_by_day[change.started, self.row])
+        return [*others, Episode(self.series, kind, change.started, detected, ended, expected, spread)]
 
     def _change(self, excursion: Excursion, detected: int) -> Episode:
         started = excursion.started
@@ -182,15 +188,17 @@ class _EpisodeBuilder:
         return math.exp(min(math.hypot(JUMP_SIZE, JUMP_NOISES * noise) * self.tracker.strictness, 20))
 
 
-def _is_part_of(rise: WeeklyRise, episode: Episode, excess: np.ndarray) -> bool:
-    """Whether an episode is only a weekly rise coming round again, or going away."""
+def _is_part_of(change: WeeklyChange, episode: Episode, excess: np.ndarray) -> bool:
+    """Whether an episode is only a weekly change coming round again, or going away."""
     days = episode.started + np.arange(len(episode.expected))
-    if episode.started < rise.started or not rise.falls_on(days).all():
+    if episode.started < change.started or not change.falls_on(days).all():
         return False
-    if rise.ended is None or episode.started <= rise.ended:
-        opening = np.arange(rise.started, min(rise.started + 7, episode.started))
-        return bool(excess[episode.started] < np.nanmax(excess[opening[rise.falls_on(opening)]]) + JUMP_SIZE)
-    return episode.started <= rise.ended + 28 and not abs(excess[episode.started]) >= JUMP_SIZE
+    if change.is_stop:
+        return episode.kind == "drop" and (change.ended is None or episode.started <= change.ended)
+    if change.ended is None or episode.started <= change.ended:
+        opening = np.arange(change.started, min(change.started + 7, episode.started))
+        return bool(excess[episode.started] < np.nanmax(excess[opening[change.falls_on(opening)]]) + JUMP_SIZE)
+    return episode.started <= change.ended + 28 and not abs(excess[episode.started]) >= JUMP_SIZE
 
 
 def _kind(excursion: Excursion, excess: np.ndarray, days: int) -> Kind:

@@ -153,8 +153,10 @@ def find_stops(row: np.ndarray, due: np.ndarray, chosen: np.ndarray, calendars: 
 
 
 def _due_runs(row: np.ndarray, started: int, resumed: int, calendar: int, calendars: Calendars) -> np.ndarray:
-    """The runs that the timetable called for during a stop."""
-    due = [*(row[:started] > 0).tolist(), True]
+    """The runs that the timetable called for during a stop. A run that strayed from it sets no precedent."""
+    like_days = calendars.like_days[:started, :2, calendar]
+    is_stray = ((like_days >= 0) & (row[like_days] == 0)).all(axis=1)
+    due = [*((row[:started] > 0) & ~is_stray).tolist(), True]
     for like_day in calendars.like_days[started + 1 : resumed, 0, calendar].tolist():
         due.append(like_day >= 0 and due[like_day])
     return np.array(due[started:], dtype=float)

@@ -1,6 +1,7 @@
 """The day-by-day tracker, which judges all series at once against what was known the day before."""
 
 import statistics
+from dataclasses import replace
 
 import numpy as np
 
@@ -130,7 +131,8 @@ class Tracker:
         baseline = levels.baseline(row)
         sign, size = (1 if log > baseline.level else -1), abs(log - baseline.level)
         levels.jump(row, log, day)
-        if top and not stark and baseline.steady_runs < 3 and top.sign * (log - top.baseline.level) > 0:
+        is_sliding = top is not None and top.detected is None and top.sign == sign < 0 and size < COLLAPSE
+        if top and not stark and (baseline.steady_runs < 3 or is_sliding) and top.sign * (log - top.baseline.level) > 0:
             # The incident is still finding its level.
             top.size, top.moved = max(top.size, abs(log - top.baseline.level)), day
             self.excursions.size[row] = top.size
@@ -152,10 +154,10 @@ class Tracker:
             self._raise(excursion, day)
         self.excursions.push(excursion, day)
 
-    def _usual_level(self, row: int, day: int, since: int, otherwise: float) -> float:
+    def _usual_level(self, row: int, day: int, since: int, otherwise: float, most_runs: int = 13) -> float:
         """The median of the last healthy runs before a day: unlike the level, exact on a flat series."""
         before = self._healthy[max(since + WINDOW_DAYS, day) : WINDOW_DAYS + day, row]
-        runs = before[~np.isnan(before)][-13:].tolist()
+        runs = before[~np.isnan(before)][-most_runs:].tolist()
         return statistics.median(runs) if len(runs) >= 3 else otherwise
 
     def _raise(self, excursion: Excursion, day: int) -> None:
@@ -186,8 +188,39 @@ class Tracker:
         if harmless:
             self.excursions.pop(row, day, None)
             self._close_recovered(row, day, top.started - 1, level)
+        elif top.sign < 0:
+            self._raise_fall(top, day)
         else:
             top.detected = day
+
+    def _raise_fall(self, fall: Excursion, day: int) -> None:
+        """Raise a fall that has lasted. A slide is one fall, dated from its start, whenever it passed for a jump."""
+        row, stack = fall.row, self.excursions.open[fall.row]
+        if len(stack) > 1 and (slide := stack[-2]).sign < 0 and slide.gradual and day - slide.moved <= SAME_MOVE_DAYS:
+            slide.size, slide.moved = slide.baseline.level - self.levels.level[row], day
+            self.excursions.pop(row, day, None)
+            return
+        fall.detected = day
+        window = self._healthy[fall.started : fall.started + WINDOW_DAYS, row].copy()
+        window[np.arange(fall.started - WINDOW_DAYS, fall.started) < fall.baseline.since] = np.nan
+        # A slide is steadier in money than in logs.
+        onset = fit_onsets(-np.exp(window - fall.baseline.slow_level)[None], np.array([fall.noise]))
+        is_slide = onset.is_ramp[0] or onset.age[0] < CLEAR_DAYS
+        if is_slide and onset.excess[0] > CLEAR_SIZE and onset.certainty[0] > RISE_CERTAINTY:
+            beneath = stack[-2] if len(stack) > 1 else None
+            fall.started = self._first_free_run(row, fall.started - 1 - int(onset.age[0]), fall.started, beneath)
+            fall.usual = self._usual_level(
+                row, fall.started, fall.baseline.since, fall.baseline.slow_level, most_runs=28
+            )
+            fall.baseline, fall.gradual = replace(fall.baseline, level=fall.usual, slow_level=fall.usual), True
+            self.excursions.sync_arrays(row, day)
+
+    def _first_free_run(self, row: int, onset: int, latest: int, beneath: Excursion | None) -> int:
+        """The first run from an onset on that follows the series' earlier incidents."""
+        closed = self.excursions.closed[row]
+        started = max(onset, (closed[-1].ended or 0) + 1 if closed else 0, beneath.started + 1 if beneath else 0)
+        started = min(started, latest)
+        return started + int((self._values[row, started : latest + 1] > 0).argmax())
 
     def _undoes_previous(self, row: int, day: int, log: float) -> bool:
         """Whether the top excursion is only a recovery from the one beneath it."""
@@ -302,10 +335,7 @@ class Tracker:
         usual = statistics.median((before[days] + growth * (len(before) - days)).tolist())
         reached = sign * (onsets.line[nth] + onsets.excess[nth])
         baseline = Baseline(usual, usual, levels.steady_runs[row], levels.since[row])
-        closed = self.excursions.closed[row]
-        started = max(day - age, (closed[-1].ended or 0) + 1 if closed else 0, top.started + 1 if top else 0)
-        started = min(started, day)
-        started += int((self._values[row, started : day + 1] > 0).argmax())
+        started = self._first_free_run(row, day - age, day, top)
         excursion = Excursion(row, sign, started, baseline, levels.noise[row], abs(reached - usual), day, usual)
         excursion.gradual, excursion.is_ramp, excursion.detected = True, bool(onsets.is_ramp[nth]), day
         levels.reset_to(row, Baseline(reached, reached, steady_runs=5, since=day))

@@ -1,4 +1,4 @@
-"""Weekly rises: a cost that comes back on the same weekdays, as when machines are no longer turned off at weekends."""
+"""Weekly changes: a cost that comes or goes on the same weekdays, as when machines are turned off at weekends."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,18 +15,19 @@ TIMETABLE_WEEKS = 4
 
 
 @dataclass(frozen=True)
-class WeeklyRise:
-    """A lasting rise on some days of each week. `ended` is the last of them, or None while it goes on."""
+class WeeklyChange:
+    """A lasting rise, or stop, on some days of each week. `ended` is the last of them, or None while it goes on."""
 
     started: int
     ended: int | None
     weekdays: np.ndarray  # day indexes modulo 7
+    is_stop: bool = False
 
     def falls_on(self, days: np.ndarray) -> np.ndarray:
         return np.isin(days % 7, self.weekdays)
 
 
-def weekly_rise(excess: np.ndarray, started: int, ended: int) -> WeeklyRise | None:
+def weekly_rise(excess: np.ndarray, started: int, ended: int) -> WeeklyChange | None:
     """What a brief jump began, if it came back a week later. `excess` is in logs, over the usual of that time."""
     is_up = excess[ended + 1 : started + 7] > ALIKE * excess[started]
     anchor = started - int(np.cumprod(is_up[::-1]).sum())  # what began on a Sunday takes in the next Saturday
@@ -45,10 +46,32 @@ def weekly_rise(excess: np.ndarray, started: int, ended: int) -> WeeklyRise | No
     is_over = ~(after > size / 2)
     is_over[-1] = after[-1] <= size / 2  # the last week may not be known yet
     last = ended + 7 * int(is_over.argmax()) if is_over.any() else None
-    return WeeklyRise(started, last, (anchor + np.arange(length)) % 7)
+    return WeeklyChange(started, last, (anchor + np.arange(length)) % 7)
 
 
-def extra_runs(row: np.ndarray) -> Iterator[tuple[WeeklyRise, int]]:
+def weekly_stop(row: np.ndarray, usual: np.ndarray, started: int) -> WeeklyChange | None:
+    """What a brief drop began, if it came back a week later while the week's other days went on as before."""
+    if started < 7 * WEEKS_BEFORE or started + 7 >= len(row):
+        return None
+    is_off = row < usual / 2
+    before = median_of_known(row[started - 7 * WEEKS_BEFORE : started].reshape(-1, 7).T)
+    week = np.arange(started, started + 7)
+    was_on, is_on = before >= usual[week] / 2, row[week] >= usual[week] / 2
+    is_lost = was_on & is_off[week]
+    has_moved = (is_on & (before == 0)).any()
+    if has_moved or not is_lost[0] or not is_on.any() or not is_off[started + 7]:
+        return None
+    stop = WeeklyChange(started, None, week[is_lost] % 7, is_stop=True)
+    days = np.arange(started, len(row))
+    days = days[stop.falls_on(days)]
+    missed = np.flatnonzero(is_off[days])
+    # It is over once as many of its days as a week has have run again.
+    is_last = np.add.reduceat(row[days] >= usual[days] / 2, missed) >= len(stop.weekdays)
+    ended = next(iter(days[missed[is_last]].tolist()), None)
+    return replace(stop, ended=ended) if ended is None or ended >= started + 7 else None
+
+
+def extra_runs(row: np.ndarray) -> Iterator[tuple[WeeklyChange, int]]:
     """The rises on weekdays that used to cost nothing, each with the day on which it was sure."""
     span = 7 * TIMETABLE_WEEKS
     if len(row) <= 7 * WEEKS_BEFORE:
@@ -60,7 +83,7 @@ def extra_runs(row: np.ndarray) -> Iterator[tuple[WeeklyRise, int]]:
     keeps_weekdays = np.where(is_due, pauses, runs).sum(axis=1) < is_due.sum(axis=1)
     is_first = keeps_weekdays & (runs[:, 0] == 0) & (pauses[:, 0] >= WEEKS_BEFORE) & (row > 0)
     for started in np.flatnonzero(is_first).tolist():
-        rise = WeeklyRise(started, None, (started + np.flatnonzero(~is_due[started])) % 7)
+        rise = WeeklyChange(started, None, (started + np.flatnonzero(~is_due[started])) % 7)
         days = np.arange(started, len(row))
         extra = days[rise.falls_on(days) & (row[days] > 0)]
         # One stray run, or a job that moved to another day, is no rise.

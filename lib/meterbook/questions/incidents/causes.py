@@ -22,7 +22,7 @@ class Window(NamedTuple):
 
 
 class BillItem(NamedTuple):
-    """A SKU's mean daily cost and quantity, before and during an incident."""
+    """A SKU's mean daily cost and quantity, before and during an incident, and whether it was ever billed before."""
 
     service: str | None
     sku: str | None
@@ -30,6 +30,7 @@ class BillItem(NamedTuple):
     during: float
     quantity_before: float
     quantity_during: float
+    has_past: bool
 
 
 class Peak(NamedTuple):
@@ -92,9 +93,10 @@ def _bill_cause(items: list[BillItem], is_rise: bool, ratio: float | None) -> Ca
         return Cause("warehouse", other.sku, top.sku)
     if label is None:
         return None
-    if not top.before or not top.during:
+    # A monthly or yearly fee may be absent from the weeks before, and yet not be new.
+    if not top.during or not top.has_past:
         return Cause("new" if top.during else "gone", item=label)
-    if not (top.quantity_before and top.quantity_during):
+    if not (top.before and top.quantity_before and top.quantity_during):
         return Cause("moved", item=label)
     was, now = top.before / top.quantity_before, top.during / top.quantity_during
     by_price, by_quantity = (now - was) * top.quantity_during, (top.quantity_during - top.quantity_before) * was

@@ -16,6 +16,7 @@ from meterbook.model.scope import Scope
 from meterbook.model.verdicts import Anomalies, Verdict
 from meterbook.questions.incidents.causes import Evidence, causes_of
 from meterbook.questions.incidents.incident import NEGLIGIBLE_SHARE, Incident, incidents_of
+from meterbook.questions.incidents.rescheduling import without_rescheduled
 from meterbook.questions.incidents.series import Series, scan_together
 
 KINDS = ("spike", "step", "ramp", "drop", "new")
@@ -134,6 +135,8 @@ def detected(
         scan = partial(plain_rule, settings.detector, threshold=settings.threshold)
     found = []
     for series, episodes in zip(every, scan_together(every, scan), strict=True):
+        if series.signal == "cost" and settings.detector == "default":
+            episodes = without_rescheduled(series, episodes)
         found += incidents_of(series, episodes, series_owners if series.signal == "cost" else teams)
     return found
 

@@ -81,15 +81,16 @@ def evidence(data: Dataset, incidents: Sequence[Incident]) -> list[Evidence]:
     if not incidents or data.is_estimate:
         return found
     windows = _windows(data, incidents)
-    lines = f"{watched_usage(data)} JOIN {windows} USING (series) WHERE day BETWEEN w.before AND w.last"
-    items = f"""SELECT number, service, sku, {_daily_means(data, "effective")}, {_daily_means(data, "quantity")}
-        FROM {lines} GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"""
+    lines, lately = f"{watched_usage(data)} JOIN {windows} USING (series)", "day BETWEEN w.before AND w.last"
+    items = f"""SELECT number, service, sku, {_daily_means(data, "effective")}, {_daily_means(data, "quantity")},
+            bool_or(day < w.started AND effective <> 0)
+        FROM {lines} GROUP BY 1, 2, 3 HAVING bool_or({lately}) ORDER BY 1, 2, 3"""
     for number, *item in data.db.rows(items):
         found[number].items.append(BillItem(*item))
     if data.metering:
         peaks = f"""SELECT number, warehouse,
                 max(compute_credits) FILTER ({BEFORE})::DOUBLE, max(compute_credits) FILTER ({DURING})::DOUBLE
-            FROM (SELECT DISTINCT number, service FROM {lines}) JOIN {windows} USING (number)
+            FROM (SELECT DISTINCT number, service FROM {lines} WHERE {lately}) JOIN {windows} USING (number)
             JOIN (SELECT *, starts::DATE AS day FROM {data.metering}) ON service = 'Snowflake ' || warehouse
             GROUP BY ALL ORDER BY ALL"""
         for number, *peak in data.db.rows(peaks):

@@ -170,17 +170,32 @@ class Incident:
         return ratio if ratio > LEVEL_RATIO * max(self.opening_ratio or 1, 1) else None
 
     @property
+    def sunken_ratio(self) -> float | None:
+        """The size of a fall that went further than it did at first."""
+        days = np.flatnonzero((self.trace.expected > 0) & (self.trace.own > 0))[-LEVEL_RUNS:]
+        if self.kind != "step" or not self.is_fall or not len(days):
+            return None
+        ratio = float(np.median(self.trace.own[days] / self.trace.expected[days]))
+        return ratio if LEVEL_RATIO * ratio < (self.opening_ratio or 0) else None
+
+    @property
     def stated_ratio(self) -> float | None:
-        """Its size as a page gives it: at the top if it climbed, and else at the start."""
-        return (self.latest_ratio if self.kind == "ramp" else self.stepped_ratio) or self.opening_ratio
+        """Its size as a page gives it: at the end if it climbed or sank, and else at the start."""
+        reached = self.latest_ratio if self.kind == "ramp" else self.stepped_ratio or self.sunken_ratio
+        return reached or self.opening_ratio
 
     @property
     def new_weekdays(self) -> list[str]:
         """The weekdays that used to cost nothing, if its excess lies on those alone."""
         risen = self.trace.frame()[self.trace.excess != 0]
-        if self.kind == "new" or risen.expected.any():
-            return []
-        return [calendar.day_name[weekday] for weekday in sorted(set(risen.day.dt.day_of_week))]
+        return [] if self.kind == "new" or risen.expected.any() else _weekday_names(risen.day)
+
+    @property
+    def idle_weekdays(self) -> list[str]:
+        """The weekdays that now cost nothing, if its saving began on those alone."""
+        fallen = self.trace.frame()[self.trace.excess != 0]
+        first_week = fallen[fallen.day < pd.Timestamp(self.started_on + timedelta(7))]
+        return [] if self.kind != "step" or first_week.actual.any() else _weekday_names(first_week.day)
 
     @property
     def is_fall(self) -> bool:
@@ -269,6 +284,10 @@ class Incident:
         return self.ended_on >= since if self.ended_on and self.kind != "new" else is_rise
 
 
+def _weekday_names(days: pd.Series) -> list[str]:
+    return [calendar.day_name[weekday] for weekday in sorted(set(days.dt.day_of_week))]
+
+
 def incidents_of(series: Series, episodes: list[Episode], owners: Mapping[str, str | None]) -> list[Incident]:
     by_series: dict[int, list[Episode]] = {}
     for episode in sorted(episodes, key=lambda episode: episode.started):
@@ -342,8 +361,10 @@ def _trace(series: Series, episode: Episode, later: list[Episode]) -> Trace:
 
 def _cycle_days(values: np.ndarray) -> float | None:
     gaps = np.diff(np.flatnonzero(values > 0)[-4:])
-    if not len(gaps) or gaps.min() < max(7, 0.75 * gaps.max()):
+    if not len(gaps) or gaps.min() < 7:
         return None
     gap, month = float(np.median(gaps)), 365 / 12
+    if np.abs(gaps - gap).max() > gap / 3:  # further than a late invoice strays
+        return None
     whole_months = round(gap / month) * month
     return whole_months if abs(gap - whole_months) < 2 else gap

@@ -194,10 +194,14 @@ def what_happened(incident: Incident, scope: Scope) -> str:
         return f"{subject} dropped to nothing on {when}"
     if weekdays := incident.new_weekdays:
         return f"{name} began to spend on {words.listed([f'{day}s' for day in weekdays])} too, starting on {when}"
+    if weekdays := incident.idle_weekdays:
+        return f"{subject} dropped to nothing on {words.listed([f'{day}s' for day in weekdays])}, starting on {when}"
     if incident.kind == "ramp" and (latest := incident.latest_ratio):
         return f"{subject} {'climbed' if latest > 1 else 'sank'} to {words.times(latest)} {usual}, starting on {when}"
     if stepped := incident.stepped_ratio:
         return f"{subject} rose in steps to {words.times(stepped)} {usual}, starting on {when}"
+    if sunken := incident.sunken_ratio:
+        return f"{subject} fell by {words.percent(1 - sunken)}, starting on {when}"
     if not ratio:
         return f"{subject} rose from nothing on {when}"
     if ratio < 1:
