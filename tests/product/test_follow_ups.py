@@ -16,7 +16,7 @@ from meterbook.publish.notebooks import built_in
 
 def follow_up(report):
     cells = nbformat.read(built_in()[report], 4).cells
-    assert cells[-1].cell_type == "code" and cells[-1].metadata.tags == ["notebook-only"]
+    assert cells[-1].cell_type == "code" and cells[-1].metadata.tags == ["notebook-only", "follow-up"]
     return [
         cell.source for cell in cells if cell.cell_type == "code" and "notebook-only" in cell.metadata.get("tags", [])
     ]

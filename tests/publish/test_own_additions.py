@@ -132,16 +132,17 @@ def test_a_notebook_of_only_a_follow_up_has_its_books_totals(bill):
     assert (found["month"], found["effective_cost"]) == ("2026-06", 23610)
 
 
-def test_cells_for_the_notebook_only_are_neither_run_nor_kept(bill):
-    sources = ["book.overview()", "open('ran', 'w'); book.add_finding('Private'); 1 / 0"]
+def test_cells_for_the_notebook_only_are_not_kept_and_follow_ups_are_not_run(bill):
+    sources = ["book.overview()", "open('ran', 'w'); book.add_finding('Private')", "1 / 0"]
     notebook = nbformat.read(own_notebook(*sources, markdown="Private"), 4)
     notebook.cells[-2].outputs = [nbformat.v4.new_output("stream", text="Private")]
-    for cell in (notebook.cells[1], *notebook.cells[-2:]):
+    for cell in (notebook.cells[1], *notebook.cells[-3:]):
         cell.metadata.tags = [*cell.metadata.get("tags", []), "notebook-only"]
+    notebook.cells[-2].metadata.tags.append("follow-up")
     nbformat.write(notebook, "mine.ipynb")
     send("mine.ipynb", bill)
     assert [path for path in Path("out").rglob("*.*") if b"Private" in path.read_bytes()] == []
-    assert not Path("ran").exists()
+    assert Path("ran").exists()
 
 
 def test_a_users_frames_and_charts_are_in_the_house_style_on_the_page(bill, browser):

@@ -22,7 +22,7 @@ from meterbook.publish.kernel import Kernel
 from meterbook.publish.plan import Plan
 from meterbook.publish.records import Export
 
-NOTEBOOK_ONLY = "notebook-only"
+NOTEBOOK_ONLY, FOLLOW_UP = "notebook-only", "follow-up"
 
 logging.getLogger("papermill").addHandler(logging.NullHandler())
 
@@ -58,10 +58,15 @@ def _is_in_report(cell: Any) -> bool:
     return NOTEBOOK_ONLY not in tags or "parameters" in tags
 
 
+def _is_run(cell: Any) -> bool:
+    """A cell that stays off the page may set up later ones. A worked follow-up would only slow the report."""
+    return _is_in_report(cell) or FOLLOW_UP not in cell.metadata["tags"]
+
+
 def _parameterized(path: Path, values: dict[str, Any]) -> Any:
     """The report's cells with their values. Given those itself, `execute_notebook` warns of each undeclared one."""
     notebook = load_notebook_node(str(path.absolute()))
-    notebook.cells = list(filter(_is_in_report, notebook.cells))
+    notebook.cells = list(filter(_is_run, notebook.cells))
     notebook.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3", "language": "python"}
     return parameterize_notebook(notebook, values)
 
@@ -97,10 +102,7 @@ def _run_cells(plan: Plan, kernel: Kernel, progress: Progress, wait: Callable[[]
     except papermill.PapermillExecutionError as error:
         if error.ename == InputError.__name__:
             raise InputError(error.evalue) from None
-        problem = f"{name}, cell {error.exec_count - len(resets)}: {error.ename}: {error.evalue}"
-        if error.ename == NameError.__name__:
-            problem += f". If a cell tagged {NOTEBOOK_ONLY} defines it, remove the tag: such cells are not run."
-        raise MeterbookError(problem) from None
+        raise MeterbookError(f"{name}, cell {error.exec_count - len(resets)}: {error.ename}: {error.evalue}") from None
     except CellTimeoutError:
         raise MeterbookError(
             f"{name}: a cell after {step} ran for over {timeout_s} s. If it needs longer, raise --timeout."
@@ -113,6 +115,6 @@ def _run_cells(plan: Plan, kernel: Kernel, progress: Progress, wait: Callable[[]
     # Papermill takes sys.exit(0) for success.
     if any(cell.metadata["papermill"]["status"] != "completed" for cell in executed.cells):
         raise MeterbookError(f"{name} exited after {step}, before its last cell. Remove the exit call.")
-    del executed.cells[: len(resets)]
+    executed.cells = list(filter(_is_in_report, executed.cells[len(resets) :]))
     executed.metadata["papermill"]["input_path"] = name
     return executed
