@@ -215,6 +215,11 @@ def test_a_week_is_set_against_a_month_by_the_day():
     assert closing(book, period="2026-W47", against="2026-10") == [-24 * 700, 0]
 
 
+def test_a_month_against_a_week_leaves_the_longer_time_out_of_even_a_large_rise():
+    book = load(steady() + thing("a", step(10, 500, date(2026, 11, 1)), "Queue"))
+    assert [row.change for row in named(book, against="2026-W42")] == [30 * 490]
+
+
 def test_an_unfinished_month_is_set_against_the_same_days():
     rows = [row for row in steady() + thing("a", step(100, 200), "Queue") if row["ChargePeriodStart"] < "2026-11-16"]
     book = load(rows, month="2026-11")

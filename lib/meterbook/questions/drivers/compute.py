@@ -20,7 +20,7 @@ from meterbook.model.scope import Scope
 SliceName = dict[str, str | None]
 # A part of a driver's change that speaks for all of it.
 NEARLY_ALL, MOST = 0.95, 0.8
-# A driver's amount is its plain change, unless the day count makes up more of it than this.
+# A driver's amount is its plain change, unless the periods are unequal or the day count is more of it than this.
 MOST_DAY_COUNT_SHARE = 0.25
 UNMISSABLE_SHARE_OF_BILL = 0.1
 
@@ -220,6 +220,7 @@ def _driver(
     inside, items = found.leaves, evidence.items[evidence.items.number == number]
     excess, day_count = bill.leaves.excess[inside].sum(), (bill.leaves.expected - bill.previous)[inside]
     main = {name: bill.main_values(name, inside) for name in bill.values if name != "resource"}
+    is_distorted = scope.is_unequal or abs(day_count.sum()) > MOST_DAY_COUNT_SHARE * abs(excess)
     daily = items.groupby("day").cost.sum()
     known_days, resources = _series(daily, evidence.days, scope), evidence.resources.get(number)
     return Driver(
@@ -227,7 +228,7 @@ def _driver(
         context={name: values[0] for name, values in main.items() if len(values) == 1 and values[0]},
         previous=_cents(bill.previous[inside]),
         current=_cents(bill.leaves.current[inside]),
-        day_count=_cents(day_count) if abs(day_count.sum()) > MOST_DAY_COUNT_SHARE * abs(excess) else cents(0),
+        day_count=_cents(day_count) if is_distorted else cents(0),
         teams=tuple(main["team"]) if evidence.shows_owners else (),
         onset=onset(known_days, is_rise=excess > 0),
         effect=_effect(items),

@@ -92,7 +92,7 @@ def movement(driver: Driver, written: Callable[[Decimal], str]) -> str:
     """What happened, to follow the driver's name. `written` formats an amount."""
     amount = written(abs(driver.change))
     if driver.is_new:
-        return f"is new, at {written(driver.change)}"
+        return f"appeared, at {written(driver.change)}"
     if driver.is_gone and driver.change < 0:
         return f"disappeared, a fall of {amount}"
     return f"{'rose' if driver.change > 0 else 'fell'} by {amount}"
