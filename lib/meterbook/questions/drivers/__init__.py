@@ -24,7 +24,7 @@ def findings(data: Dataset) -> list[Finding]:
 
 
 @once
-def explanation(data: Dataset) -> compute.Explanation | None:
+def explanation(data: Dataset) -> compute.ExplainedChange | None:
     """None where there is nothing to compare."""
     spend = spending.attribution(data)
     if not (data.ledger and spend) or spend.total.change is None:

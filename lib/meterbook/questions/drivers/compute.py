@@ -103,7 +103,7 @@ class Driver:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class ExplainedChange:
     """The change from `previous` to `current`: the `drivers`, largest first, the `day_count` and the `remainder`.
 
     `expected` is the whole earlier cost at the length of this period.
@@ -187,7 +187,7 @@ def shown_days(scope: Scope) -> Period:
 
 def explain(
     bill: Bill, found: Sequence[drivers.Found], evidence: Evidence, scope: Scope, spend: Attribution
-) -> Explanation:
+) -> ExplainedChange:
     """The slices that are more than ordinary variation, as drivers of the change in `spend`."""
     previous, current = spend.total.previous or ZERO, spend.total.compared or ZERO
     described: list[Driver] = []
@@ -204,7 +204,7 @@ def explain(
     for each, driver in zip(found, described, strict=True):
         if driver in named:
             is_rest &= ~each.leaves
-    return Explanation(
+    return ExplainedChange(
         previous=previous,
         current=current,
         expected=previous + _cents(day_counts),

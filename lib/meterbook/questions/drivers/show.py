@@ -15,7 +15,7 @@ from meterbook.model.findings import Finding
 from meterbook.model.money import ZERO, cents
 from meterbook.model.scope import Scope
 from meterbook.questions.drivers import wording
-from meterbook.questions.drivers.compute import Driver, Explanation
+from meterbook.questions.drivers.compute import Driver, ExplainedChange
 
 FIRST_SCREEN_DRIVERS = 3
 DAY_COUNT, REST = "The number of days", "Everything else"
@@ -30,7 +30,7 @@ def nothing_to_compare(scope: Scope) -> Section:
     return absent(f"There is nothing to compare. Add the bills of {scope.against.title} and {scope.period.title}.")
 
 
-def section(found: Explanation, scope: Scope, trust: Trust) -> Section:
+def section(found: ExplainedChange, scope: Scope, trust: Trust) -> Section:
     total = Item("Whole change", "", Money.of(scope).signed(found.change), is_total=True)
     blocks: list[Block] = [Text(_conclusion(found, scope, trust), "lead")]
     blocks += [_chart(found, scope)] if found.drivers else []
@@ -41,11 +41,11 @@ def section(found: Explanation, scope: Scope, trust: Trust) -> Section:
     return Section(blocks, tables={"drivers": table(found, scope)}, findings=findings(found, scope))
 
 
-def findings(found: Explanation, scope: Scope) -> list[Finding]:
+def findings(found: ExplainedChange, scope: Scope) -> list[Finding]:
     return [_finding(driver, scope) for driver in found.drivers[:FIRST_SCREEN_DRIVERS]]
 
 
-def items(found: Explanation, scope: Scope, most: int = FIRST_SCREEN_DRIVERS) -> list[Item]:
+def items(found: ExplainedChange, scope: Scope, most: int = FIRST_SCREEN_DRIVERS) -> list[Item]:
     """The largest drivers, the day count and all the rest. Their amounts sum to the change."""
     money, others = Money.of(scope), found.drivers[most:]
     listed = [Item(wording.name(d), wording.detail(d, scope), money.signed(d.change)) for d in found.drivers[:most]]
@@ -66,14 +66,14 @@ def _lengths(scope: Scope) -> str:
     return f"{period.name} has {words.count(period.length, 'day')}, and {against.name} has {against.length:,}."
 
 
-def _rest(found: Explanation) -> str:
+def _rest(found: ExplainedChange) -> str:
     expected = found.current_of_rest - found.remainder
     if expected > 0 and abs(growth := found.remainder / expected) >= NOTABLE_GROWTH:
         return f"It {'rose' if growth > 0 else 'fell'} by {words.percent(abs(growth))}, and no part stands out."
     return "" if found.drivers or not found.remainder else "No part of the bill stands out."
 
 
-def _conclusion(found: Explanation, scope: Scope, trust: Trust) -> str:
+def _conclusion(found: ExplainedChange, scope: Scope, trust: Trust) -> str:
     money, against = Money.of(scope), scope.against.name
     if trust.like_for_like:
         against = f"the same days of {against}"
@@ -91,7 +91,7 @@ def _conclusion(found: Explanation, scope: Scope, trust: Trust) -> str:
     return f"{text}. The largest cause is {wording.short_name(first)}, which {wording.movement(first, money.rough)}."
 
 
-def _chart(found: Explanation, scope: Scope) -> Chart:
+def _chart(found: ExplainedChange, scope: Scope) -> Chart:
     money, count = Money.of(scope), len(found.drivers)
     bars = [(wording.label(driver), driver.change) for driver in found.drivers]
     bars += [(label, amount) for label, amount in ((DAY_COUNT, found.day_count), (REST, found.remainder)) if amount]
@@ -116,7 +116,7 @@ def _finding(driver: Driver, scope: Scope) -> Finding:
     )
 
 
-def table(found: Explanation, scope: Scope) -> pd.DataFrame:
+def table(found: ExplainedChange, scope: Scope) -> pd.DataFrame:
     """A row for each driver, then the day count and the remainder."""
 
     def row(driver: Driver) -> dict[str, object]:

@@ -11,7 +11,7 @@ import pandas as pd
 from meterbook.analysis.attribution import Attribution
 from meterbook.dataset.trust import Trust
 from meterbook.model.money import ZERO, cents
-from meterbook.questions.drivers.compute import Driver, Explanation
+from meterbook.questions.drivers.compute import Driver, ExplainedChange
 
 # Shares of the whole change.
 CALENDAR_SHARE = Decimal("0.7")
@@ -28,7 +28,7 @@ class Spend:
 
     trust: Trust
     attribution: Attribution | None
-    explanation: Explanation | None
+    explanation: ExplainedChange | None
     effective: Decimal | None
     billed: Decimal | None
     invoice_differs_through: str | None
@@ -38,7 +38,7 @@ class Spend:
     daily: pd.Series | None
 
 
-def main_cause(found: Explanation) -> tuple[Driver, Extent] | None:
+def main_cause(found: ExplainedChange) -> tuple[Driver, Extent] | None:
     """The largest driver that moved as the total did, and how much of the change it accounts for."""
     for driver in found.drivers:
         share = driver.change / found.change if found.change else ZERO
@@ -50,7 +50,7 @@ def main_cause(found: Explanation) -> tuple[Driver, Extent] | None:
     return None
 
 
-def opposites(found: Explanation) -> tuple[Driver, Driver] | None:
+def opposites(found: ExplainedChange) -> tuple[Driver, Driver] | None:
     """The largest rise and the largest fall, where each is greater than the change that they leave."""
     least = max(OFFSET_SHARE * abs(found.change - found.day_count), abs(found.change) / 2)
     large = [driver for driver in found.drivers if abs(driver.change) > least]
@@ -58,7 +58,7 @@ def opposites(found: Explanation) -> tuple[Driver, Driver] | None:
     return (rises[0], falls[0]) if rises and falls else None
 
 
-def calendar_explains(found: Explanation) -> bool:
+def calendar_explains(found: ExplainedChange) -> bool:
     """Whether the change comes from extra or fewer days at the old daily rate. February is no saving."""
     return bool(found.change) and found.day_count / found.change >= CALENDAR_SHARE
 

@@ -16,7 +16,7 @@ from meterbook.display.words import Money
 from meterbook.model.findings import Finding
 from meterbook.model.scope import Scope
 from meterbook.questions.drivers import show as show_drivers
-from meterbook.questions.drivers.compute import Driver, Explanation
+from meterbook.questions.drivers.compute import Driver, ExplainedChange
 from meterbook.questions.drivers.show import REST
 from meterbook.questions.drivers.wording import short_name
 from meterbook.questions.overview.compute import (
@@ -113,7 +113,7 @@ def _subject(driver: Driver) -> str:
     return words.shortened(short_name(driver), LONGEST_NAME)
 
 
-def _unequal_title(opening: str, found: Explanation, growth: Decimal | None, scope: Scope) -> str:
+def _unequal_title(opening: str, found: ExplainedChange, growth: Decimal | None, scope: Scope) -> str:
     """A title that calls the difference between a short and a long period neither a rise nor a fall."""
     days, other = words.count(scope.period.length, "day"), words.count(scope.against.length, "day")
     title = f"{opening} in {days}, and {Money.of(scope).rough(found.previous)} in {other}"
@@ -186,7 +186,7 @@ def _where(result: Attribution, scope: Scope) -> list[Block]:
     return [Text("Where it went", "label"), Items(items)]
 
 
-def _why(found: Explanation, result: Attribution, scope: Scope) -> list[Block]:
+def _why(found: ExplainedChange, result: Attribution, scope: Scope) -> list[Block]:
     money, items = Money.of(scope), show_drivers.items(found, scope)
     if uncompared := result.total.current - found.current:
         detail = f"Spent on days for which one of the {scope.noun}s has no full data."
