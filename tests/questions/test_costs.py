@@ -229,3 +229,40 @@ def test_plain_costs_give_their_own_dimensions():
     names = {"provider": "Acme", "account": "0410", "region": "eu", "sku": "small", "resource": "db-1"}
     book = meterbook.load(write("costs.csv", costs("2026-06-01", "2026-06-30", **names)))
     assert rows_of(book.costs(by=list(names)).frame, list(names)) == {tuple(names.values()): 300}
+
+
+def unfinished_june():
+    fee = {"ChargeCategory": "Purchase", "ServiceName": "Support"}
+    rows = [focus(day, 10) for day in days("2026-05-01", "2026-06-18")]
+    rows += [focus(f"2026-0{n}-01", 3000, ChargePeriodEnd=f"2026-0{n + 1}-01T00:00:00Z", **fee) for n in (5, 6)]
+    tax = {"ChargeCategory": "Tax", "ServiceName": "Tax", "ChargePeriodEnd": "2026-06-01T00:00:00Z"}
+    return write("bill.csv", [*rows, focus("2026-05-01", 310, **tax)])
+
+
+@pytest.mark.parametrize(("period", "usage"), [("2026-06", 180), ("2026-W23", 70)])
+def test_tax_and_fees_of_an_unfinished_month_are_neither_a_rise_nor_a_saving(period, usage):
+    book = meterbook.load(unfinished_june(), period=period)
+    rows = book.costs(by="service").frame.set_index("service")
+    assert rows.loc["Compute"].tolist() == [usage, usage, 0]
+    assert rows.loc["Support", ["previous", "change"]].isna().all() and "Tax" not in rows.index
+    assert book.totals["previous_cost"] == usage and not book.drivers().frame.change.any()
+    assert "leave out tax, credits and fees" in book.overview().html
+
+
+def test_a_month_that_the_other_period_lacks_is_blank_and_not_zero():
+    book = meterbook.load(write("costs.csv", costs("2026-02-01", "2026-06-30")), period="2026-Q2")
+    rows = book.costs(by="month").frame
+    assert rows.iloc[0, 1:].isna().tolist() == [True, False, True] and rows.change.iloc[2] == 0
+
+
+def test_a_pattern_that_fits_nothing_is_named_though_the_rest_of_the_filter_matches():
+    book = meterbook.load(shared_bill(), where={"service": ["Disk", "Clsuter"], "resource": "!lgos"})
+    assert (
+        "No cost has the service Clsuter, which the filter names. No cost has the resource lgos" in book.overview().html
+    )
+
+
+def test_sql_finds_a_tag_in_any_spelling():
+    rows = [focus("2026-06-01", 1, {"env": "prod"}), focus("2026-06-01", 2, {"Env": "prod"})]
+    book = meterbook.load(write("bill.csv", rows))
+    assert book.sql('select "tag:env", sum(effective_cost) from costs group by 1').values.tolist() == [["prod", 3]]

@@ -16,19 +16,21 @@ RUN_COLUMNS = """pipeline, team, run_id, trigger, status, scheduled_at, started_
     node_hours, rows_in, rows_out, bytes, peak_rss_mb, memory_limit_mb, cost"""
 
 
-def _costs(data: Dataset) -> str | None:
+def _costs(data: Dataset, query: str) -> str | None:
+    """The costs, with a column for each tag that the query names as "tag:KEY"."""
     if not (costs := data.costs):
         return None
-    dimensions = ", ".join(f"{costs.column(name)} AS {name}" for name in NAMED)
+    tags = dict.fromkeys(re.findall(r'"(tag:[^"]+)"', query))
+    dimensions = ", ".join(f"{costs.column(name)} AS {identifier(name)}" for name in (*NAMED, *tags))
     return f"""SELECT day, invoice_month, {dimensions}, CASE WHEN json_valid(tags) THEN tags::JSON END AS tags,
         rule, pool, unit, quantity, billed AS billed_cost, effective AS effective_cost FROM {costs.rows(NAMED)}"""
 
 
-def _runs(data: Dataset) -> str | None:
+def _runs(data: Dataset, query: str) -> str | None:
     return data.run_rows and f"SELECT {RUN_COLUMNS} FROM {data.run_rows}"
 
 
-def _queries(data: Dataset) -> str | None:
+def _queries(data: Dataset, query: str) -> str | None:
     if not (history := query_history(data)):
         return None
     return f"""SELECT day, created_at, started_at, finished_at, run.provider, project, warehouse, reservation,
@@ -38,7 +40,7 @@ def _queries(data: Dataset) -> str | None:
         JOIN {history.kinds} USING (kind)"""
 
 
-TABLES: Mapping[str, Callable[[Dataset], str | None]] = {"costs": _costs, "runs": _runs, "queries": _queries}
+TABLES: Mapping[str, Callable[[Dataset, str], str | None]] = {"costs": _costs, "runs": _runs, "queries": _queries}
 
 
 @once
@@ -54,7 +56,7 @@ def run_sql(data: Dataset, query: str, frames: Mapping[str, pd.DataFrame]) -> pd
     session = _session(data)
     # Queries are slow to price, so a table is prepared only once it is named.
     named = [name for name in TABLES if re.search(rf"(?i)\b{name}\b", query)] or list(TABLES)
-    absent = [name for name in named if not _prepared(data, name)]
+    absent = [name for name in named if not _prepared(data, name, query)]
     try:
         for name, frame in frames.items():
             session.register(name, frame)
@@ -68,14 +70,11 @@ def run_sql(data: Dataset, query: str, frames: Mapping[str, pd.DataFrame]) -> pd
             session.unregister(name)
 
 
-def _prepared(data: Dataset, name: str) -> bool:
+def _prepared(data: Dataset, name: str, query: str) -> bool:
     """Whether there is such data. An empty table in its place would read as nothing spent."""
-    session = _session(data)
-    if (name,) not in session.execute("SHOW TABLES").fetchall():
-        if not (rows := TABLES[name](data)):
-            return False
-        session.execute(f"CREATE VIEW {identifier(name)} AS FROM memory.{data.db.view(name, rows)}")
-    return True
+    if rows := TABLES[name](data, query):
+        _session(data).execute(f"CREATE OR REPLACE VIEW {name} AS FROM memory.{data.db.view(name, rows)}")
+    return bool(rows)
 
 
 def _unknown_name(message: str, absent: list[str], data: Dataset) -> str:

@@ -59,7 +59,7 @@ def filtered(data: Dataset, where: Filter) -> Dataset:
         _costs_alone(data),
         parameters=data.parameters.model_copy(update={"budget": None, "budgets": {}}),
         scope=scope,
-        trust=replace(data.trust, scope=scope),
+        trust=replace(data.trust, scope=scope, unmatched=[*data.trust.unmatched, *costs.unmatched(where)]),
         costs=costs,
         ledger=costs.as_ledger(scope),
     )

@@ -16,7 +16,7 @@ from meterbook.model.money import SQL_DECIMAL
 from meterbook.model.periods import Period
 from meterbook.model.scope import Scope
 
-SUGGESTED_FROM = 5_000
+SUGGESTED_FROM, MOST_UNMATCHED = 5_000, 5
 MOST_TAG_TEXTS = 5_000
 # The vendor names these, so they say nothing of a team.
 PUBLIC = ("provider", "region", "service", "sku", "category")
@@ -121,13 +121,26 @@ class Slice:
         def is_barred(pattern: str | None) -> bool:
             return bool(pattern and pattern.startswith("!"))
 
-        bare = [(pattern or "").removeprefix("!").strip() or None for pattern in patterns]
-        tests = ", ".join(f"bool_or({self._matches(dimension, pattern)})" for pattern in bare)
-        [fits] = self.ledger.db.rows(f"SELECT {tests} FROM {Slice(self.ledger).rows([dimension])}")
-        own = [pattern for pattern, is_own in zip(patterns, fits, strict=True) if is_own]
+        own = self._fitting(dimension, patterns)
         if all(map(is_barred, own)) and not all(map(is_barred, patterns)):
             return [f"outside {self.ledger.team}"]
         return own or [f"within {self.ledger.team}"]
+
+    def unmatched(self, where: Filter) -> list[tuple[str, str]]:
+        """The patterns that fit no cost, in a filter that may match all the same. A team is told of none."""
+        found = []
+        for dimension, patterns in {} if self.ledger.team else where.items():
+            if len(patterns) > 1 or (patterns[0] or "").startswith("!"):
+                fitting = self._fitting(dimension, patterns)
+                found += [(dimension, each.removeprefix("!")) for each in patterns if each and each not in fitting]
+        return found[:MOST_UNMATCHED]
+
+    def _fitting(self, dimension: str, patterns: Sequence[str | None]) -> list[str | None]:
+        """The patterns that, without their !, fit some cost of the report's team."""
+        bare = [(pattern or "").removeprefix("!").strip() or None for pattern in patterns]
+        tests = ", ".join(f"bool_or({self._matches(dimension, pattern)})" for pattern in bare)
+        [fits] = self.ledger.db.rows(f"SELECT {tests} FROM {Slice(self.ledger).rows([dimension])}")
+        return [pattern for pattern, is_fitting in zip(patterns, fits, strict=True) if is_fitting]
 
     def _refuse(self, scope: Scope) -> NoReturn:
         db, company = self.ledger.db, self._of_company()

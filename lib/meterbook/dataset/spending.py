@@ -38,7 +38,7 @@ def billed(data: Dataset) -> Decimal | None:
 @once
 def whole_previous(data: Dataset) -> Decimal | None:
     """The cost of the period that is compared with, if all of it is compared."""
-    return data.ledger.effective(data.scope.against) if data.ledger and not data.trust.like_for_like else None
+    return data.ledger.effective(data.scope.against) if data.ledger and data.trust.is_compared_whole else None
 
 
 @once
@@ -46,7 +46,7 @@ def previous(data: Dataset) -> Decimal | None:
     """The cost that the period is compared with: that of the other period, on the days that both have."""
     if not data.ledger or not is_comparable(data):
         return None
-    if not data.trust.like_for_like:
+    if data.trust.is_compared_whole:
         return whole_previous(data)
     rows = data.ledger.comparable_rows(data.scope.against, data.scope.period)
     return cents(data.db.values(f"SELECT coalesce(sum(effective), 0) FROM {data.ledger.rows} WHERE {rows}")[0])

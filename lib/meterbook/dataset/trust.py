@@ -1,6 +1,6 @@
 """Whether a period's figures are complete and final, what they lack, and what they rest on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
@@ -37,6 +37,10 @@ class Trust:
     # Each feed's absent days of the period, and of the one that it is compared with.
     missing: dict[str, list[date]] = field(default_factory=dict)
     missing_before: dict[str, list[date]] = field(default_factory=dict)
+    # Whether changes leave out tax, credits or fees, of a month that the data has only in part.
+    leaves_out_fees: bool = False
+    # The dimension and pattern of each part of a filter that fits no cost, and so may be misspelt.
+    unmatched: Sequence[tuple[str, str]] = ()
     # The number of days with any cost, where most have none.
     sparse_days: int | None = None
     # Whether part of a month is taken from a bill that has only totals for many days.
@@ -80,6 +84,10 @@ class Trust:
         """Whether changes compare only the days that both periods have."""
         return bool(self.missing or self.missing_before)
 
+    @property
+    def is_compared_whole(self) -> bool:
+        return not (self.like_for_like or self.leaves_out_fees)
+
 
 def judge_trust(
     inputs: Inputs, parameters: Parameters, scope: Scope, ledger: Ledger | None, priced: Priced, runs: RunPricing
@@ -108,6 +116,7 @@ def judge_trust(
         closing=closing(ledger.db, priced.all_bills, period),
         missing=_as_shown(missing, scope),
         missing_before=_as_shown(ledger.coverage.missing(against, period), scope),
+        leaves_out_fees=ledger.leaves_out_fees(period, against),
         is_spread_evenly=_is_spread_evenly(ledger, scope),
         sparse_days=ledger.sparse_days(period) if priced.all_bills else None,
         rates=ledger.charges.conversion.rates,

@@ -5,7 +5,7 @@ from datetime import date
 
 from meterbook.dataset.trust import Trust
 from meterbook.display import basis, words
-from meterbook.display.spending import last_period
+from meterbook.display.spending import dimension, last_period
 from meterbook.model.periods import Period
 from meterbook.model.scope import Scope
 
@@ -28,7 +28,17 @@ def warning(trust: Trust, comparable: bool, further_alerts: Sequence[str] = ()) 
     if comparable and trust.like_for_like:
         counted = "" if scope.noun == "month" else ", counted from the start of each"
         parts.append(f"Changes compare only the days that both {scope.noun}s have{counted}.")
+    if comparable and trust.leaves_out_fees:
+        parts.append("Changes leave out tax, credits and fees where the data does not have the whole month.")
+    parts += [
+        f"No cost has the {dimension(name)} {pattern}, which the filter names." for name, pattern in trust.unmatched
+    ]
     return " ".join(parts + all_alerts) or None
+
+
+def compared_part(trust: Trust) -> str:
+    """What follows a period's name above a column that holds only the part of it that is compared."""
+    return ", same days" if trust.like_for_like else ", before fees" if trust.leaves_out_fees else ""
 
 
 def statement(trust: Trust, scope: Scope, owned_share: float | None) -> str:

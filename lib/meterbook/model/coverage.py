@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 from itertools import pairwise
 from statistics import median_low
 
@@ -72,6 +73,11 @@ class Coverage:
     def is_complete(self, period: Period) -> bool:
         return bool(self.feeds_due(period, period.previous)) and not self.missing(period, period.previous)
 
+    @cached_property
+    def whole_months(self) -> "Coverage":
+        """The same, without the months that a feed has only in part. Tax and fees are settled by the month."""
+        return Coverage({feed: _in_whole_months(days) for feed, days in self.days.items()})
+
     def comparable(self, period: Period, against: Period) -> dict[str, list[int]]:
         """For each feed, the days that both periods have, counted from 0. Whole periods are compared whole."""
         is_whole = not self.missing(period, against) and not self.missing(against, period)
@@ -80,3 +86,8 @@ class Coverage:
             now, before = ({n for n, day in enumerate(p.days) if day in self.days[feed]} for p in (period, against))
             found[feed] = sorted(now | before if is_whole else now & before)
         return found
+
+
+def _in_whole_months(days: frozenset[date]) -> frozenset[date]:
+    months = {Month(*year_and_number) for year_and_number in {(day.year, day.month) for day in days}}
+    return frozenset(day for month in months if days.issuperset(month.days) for day in month.days)

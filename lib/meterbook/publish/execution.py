@@ -102,7 +102,8 @@ def _run_cells(plan: Plan, kernel: Kernel, progress: Progress, wait: Callable[[]
     except papermill.PapermillExecutionError as error:
         if error.ename == InputError.__name__:
             raise InputError(error.evalue) from None
-        raise MeterbookError(f"{name}, cell {error.exec_count - len(resets)}: {error.ename}: {error.evalue}") from None
+        place = f"{name}{f' for {plan.team}' if plan.team else ''}, cell {error.exec_count - len(resets)}"
+        raise MeterbookError(f"{place}: {error.ename}: {error.evalue}") from None
     except CellTimeoutError:
         raise MeterbookError(
             f"{name}: a cell after {step} ran for over {timeout_s} s. If it needs longer, raise --timeout."

@@ -34,7 +34,7 @@ def section(data: Dataset) -> Section:
         method += f" The change compares only the days that both {scope.noun}s have."
     elif scope.is_unequal and result.total.change is not None:
         method += f" The change is between totals of {scope.period.length:,} and {scope.against.length:,} days."
-    blocks += [_table(result, scope, data.trust.like_for_like), Text(method, "method")]
+    blocks += [_table(result, scope, trust.compared_part(data.trust)), Text(method, "method")]
     tables, findings = {"attribution": _frame(result)}, []
     if data.unpriced:
         warning = basis.unpriced(data.unpriced, scope)
@@ -101,7 +101,7 @@ def _teams(line: Line) -> str:
     return line.owner or (f"Partly {named[0]}" if named else "")
 
 
-def _table(result: Attribution, scope: Scope, like_for_like: bool) -> Table:
+def _table(result: Attribution, scope: Scope, compared_part: str) -> Table:
     money, total, comparable = Money.of(scope), result.total, result.total.change is not None
     lines = [line for line in result.lines if line.current or line.previous] or result.lines
     rest = [line for line in lines[SHOWN_LINES:] if line.name is not None]
@@ -111,12 +111,11 @@ def _table(result: Attribution, scope: Scope, like_for_like: bool) -> Table:
         )
         lines = [line for i, line in enumerate(lines) if i < SHOWN_LINES or line.name is None]
         lines.append(Line(f"{len(rest):,} others", (), now, before, like))
-    same_days = ", same days" if like_for_like else ""
     columns = [
         (words_column(heading(result.by)), True),
         (words_column("Owner", minor=True), result.shows_owners and any(map(_teams, lines))),
-        (Column(scope.against.name + same_days, minor=True), comparable),
-        (Column(scope.period.name + same_days, minor=True), comparable and total.compared != total.current),
+        (Column(scope.against.name + compared_part, minor=True), comparable),
+        (Column(scope.period.name + compared_part, minor=True), comparable and total.compared != total.current),
         (Column(scope.period.name), True),
         (Column("Change"), comparable),
     ]

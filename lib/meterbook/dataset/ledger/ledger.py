@@ -1,6 +1,6 @@
 """The bill as one table of owned, daily amounts, and the sums that reports ask of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
@@ -23,6 +23,13 @@ from meterbook.reading.cache import digest
 
 def within(period: Period, column: str = "day") -> str:
     return f"{column} BETWEEN '{period.first_day}' AND '{period.last_day}'"
+
+
+def _on_days(period: Period, days_by_feed: Mapping[str, list[int]]) -> str:
+    """SQL that is true on each feed's days of the period, which are counted from 0."""
+    nth = f"day - DATE '{period.first_day}'"
+    feeds = " ".join(f"WHEN {literal(feed)} THEN {nth} IN {[-1, *own]}" for feed, own in days_by_feed.items())
+    return f"({within(period)} AND CASE feed {feeds} ELSE true END)" if feeds else "false"
 
 
 @dataclass(frozen=True)
@@ -120,11 +127,27 @@ class Ledger:
         return days if 2 * days < len(self.coverage.known & set(period.days)) else None
 
     def comparable_rows(self, period: Period, other: Period) -> str:
-        """SQL that is true on those days of the period which the other has too."""
-        nth = f"day - DATE '{period.first_day}'"
-        days = self.coverage.comparable(period, other)
-        feeds = " ".join(f"WHEN {literal(feed)} THEN {nth} IN {[-1, *own]}" for feed, own in days.items())
-        return f"({within(period)} AND CASE feed {feeds} ELSE true END)" if feeds else "false"
+        """SQL that is true on those days of the period which the other has too.
+
+        Tax, credits and fees count only in whole months, since those of an unfinished one may be yet to come.
+        """
+        days, fee_days = self._comparable_days(period, other)
+        rows = _on_days(period, days)
+        return rows if days == fee_days else f"if(category = 'usage', {rows}, {_on_days(period, fee_days)})"
+
+    def leaves_out_fees(self, period: Period, against: Period) -> bool:
+        """Whether `comparable_rows` leaves out any tax, credit or fee on a day that it compares."""
+        tests = []
+        for one, other in ((period, against), (against, period)):
+            days, fee_days = self._comparable_days(one, other)
+            tests += [f"{_on_days(one, days)} AND NOT {_on_days(one, fee_days)}"] if days != fee_days else []
+        fees = f"FROM {self.detail.ledger} WHERE category <> 'usage' AND effective <> 0"
+        return bool(tests) and self.db.any(f"{fees} AND ({' OR '.join(tests)})")
+
+    def _comparable_days(self, period: Period, other: Period) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        """By feed, the days on which usage is compared, and those on which other charges are."""
+        days, settled = self.coverage.comparable(period, other), self.coverage.whole_months.comparable(period, other)
+        return days, {feed: settled.get(feed, []) for feed in days}
 
     def movement(self, columns: Sequence[str], scope: Scope) -> Any:
         """Effective cost by the columns: `current`, and `previous` and `compared` on comparable days."""

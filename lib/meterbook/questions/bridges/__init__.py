@@ -4,6 +4,7 @@ from meterbook.dataset import spending
 from meterbook.dataset.dataset import Dataset, once
 from meterbook.display.blocks import Section, absent
 from meterbook.display.spending import no_bill
+from meterbook.display.trust import compared_part
 from meterbook.questions.bridges import compute, fetch, show
 
 
@@ -19,7 +20,7 @@ def change(data: Dataset) -> Section:
     bridge = compute.change_bridge(
         items, spending.day_ratio(data), start=spend.total.previous, end=spend.total.compared
     )
-    return show.change_section(bridge, scope, data.trust.like_for_like)
+    return show.change_section(bridge, scope, compared_part(data.trust))
 
 
 @once

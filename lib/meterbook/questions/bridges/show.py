@@ -46,7 +46,7 @@ def _table(bridge: Bridge, first: str, last: str) -> pd.DataFrame:
     return pd.DataFrame([(first, bridge.start), *bridge.steps.items(), (last, bridge.end)], columns=["step", "amount"])
 
 
-def change_section(bridge: Bridge, scope: Scope, like_for_like: bool) -> Section:
+def change_section(bridge: Bridge, scope: Scope, compared_part: str) -> Section:
     money, headline, findings = Money.of(scope), "Nothing changed", []
     if cause := bridge.largest:
         amount, subject = bridge.steps[cause], CAUSES[cause].format(noun=scope.noun)
@@ -55,10 +55,9 @@ def change_section(bridge: Bridge, scope: Scope, like_for_like: bool) -> Section
             price = bridge.steps["price"]
             headline += f". Prices came to {money.signed(price)}" if price else ". Prices did not move"
         findings.append(Finding("bridge", cause, headline))
-    same = ", same days" if like_for_like else ""
     blocks: list[Block] = [
         Text(words.sentence(headline), "lead"),
-        _items(bridge, scope.against.name + same, scope.period.name + same, scope),
+        _items(bridge, scope.against.name + compared_part, scope.period.name + compared_part, scope),
         Text("Each SKU of each pipeline is compared with itself, by the quantities on the bill.", "method"),
     ]
     return Section(blocks, tables={"bridge": _table(bridge, "previous", "current")}, findings=findings)

@@ -21,7 +21,8 @@ MOST_DAILY_BARS = 200
 class Breakdown:
     """`rows` has a column for each of `by`, and then the `AMOUNTS`, in whole cents.
 
-    `previous` and `change` cover the days that both periods have. They are NaN unless it `is_comparable`.
+    `previous` and `change` cover the days that both periods have. They are NaN in a row that has no such day, and
+    in all unless it `is_comparable`.
     """
 
     by: Sequence[str]
@@ -43,12 +44,15 @@ def breakdown(
     sums: pd.DataFrame, by: Sequence[str], total: Decimal, previous_total: Decimal | None, is_comparable: bool
 ) -> Breakdown:
     """`previous_total` is given where the whole earlier period is compared, so that it reads as it did then."""
+    sums = sums.assign(is_compared=sums.previous.notna() | sums.compared.notna())
+    sums = sums.fillna(dict.fromkeys(("previous", "compared", "current"), 0))
     sums = sums[(sums.current != 0) | (sums.previous != 0) & is_comparable].reset_index(drop=True)
     current = whole_cents(sums.current.to_numpy(), total)
     previous = change = np.full(len(sums), np.nan)
     if is_comparable:
         previous = whole_cents(sums.previous.to_numpy(), previous_total)
         change = (current if sums.compared.equals(sums.current) else whole_cents(sums.compared.to_numpy())) - previous
+        previous, change = (np.where(sums.is_compared, amounts, np.nan) for amounts in (previous, change))
     rows = sums[list(by)].assign(previous=previous / 100, current=current / 100, change=change / 100)
     return Breakdown(by, rows, is_comparable)
 

@@ -15,29 +15,29 @@ TIME_LABELS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 
 
 def sums(data: Dataset, by: Sequence[str]) -> pd.DataFrame:
-    """A column for each of `by`, then `previous`, `compared` and `current`. Sorted by time, then by cost."""
+    """A column for each of `by`, then `previous`, `compared` and `current`. A sum of no rows is NaN."""
     assert data.costs
-    times = {unit: _time_label(unit, data.scope) for unit in by if unit in TIME_UNITS}
+    times = {unit: _time_label(unit, data.scope, data.trust.like_for_like) for unit in by if unit in TIME_UNITS}
     rows = data.costs.movement([name for name in by if name not in times], data.scope, times)
     levels = ", ".join(map(identifier, by))
     # A sum that is not selected is not worked out.
     taken = {
         "previous": "previous",
-        "compared": "compared" if data.trust.like_for_like else "current",
+        "compared": "current" if data.trust.is_compared_whole else "compared",
         "current": "current",
     }
-    amounts = ", ".join(f"round(coalesce(sums.{own}, 0), 6) AS {name}" for name, own in taken.items())
-    order = ", ".join([*map(identifier, times), "current DESC", "previous DESC", levels])
+    amounts = ", ".join(f"round(sums.{own}, 6) AS {name}" for name, own in taken.items())
+    order = ", ".join([*map(identifier, times), "coalesce(current, 0) DESC", "previous DESC", levels])
     return data.db.frame(f"FROM (SELECT {levels}, {amounts} FROM ({rows}) sums) ORDER BY {order}").set_axis(
         [*by, "previous", "compared", "current"], axis="columns"
     )
 
 
-def _time_label(unit: str, scope: Scope) -> str:
+def _time_label(unit: str, scope: Scope, is_day_by_day: bool) -> str:
     """SQL for a row's day, week or month. An earlier day goes with its counterpart in the period, if there is one."""
     period, against = scope.period, scope.against
     shift = f"INTERVAL ({(period.first_day - against.first_day).days}) DAY"
-    if unit == "month" and period.first_day.day == against.first_day.day:
+    if unit == "month" and not is_day_by_day and period.first_day.day == against.first_day.day:
         shift = f"to_months(date_diff('month', DATE '{against.first_day}', DATE '{period.first_day}')::INT)"
     counterpart = f"CASE WHEN day + {shift} <= DATE '{period.last_day}' THEN day + {shift} END"
     return f"strftime(CASE WHEN {within(period)} THEN day ELSE {counterpart} END, '{TIME_LABELS[unit]}')"

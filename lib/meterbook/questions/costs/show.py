@@ -10,7 +10,7 @@ from meterbook.dataset.trust import Trust
 from meterbook.display import charts, words
 from meterbook.display.blocks import Block, Chart, Column, Section, Table, Text, words_column
 from meterbook.display.spending import dimension, filter_words, heading, plural, unassigned
-from meterbook.display.trust import warning
+from meterbook.display.trust import compared_part, warning
 from meterbook.display.words import Money
 from meterbook.model.dimensions import TIME_UNITS
 from meterbook.model.period_names import parse_period
@@ -56,7 +56,7 @@ def comparison(found: Breakdown, scope: Scope, trust: Trust) -> list[str]:
         sentences.append(f"There is no data to compare for {against.title}.")
     elif found.time_unit:
         sentences.append(f"Each {found.time_unit} stands beside the same part of {against.name}.")
-    if found.is_comparable and trust.is_daily and not trust.like_for_like and period.length != against.length:
+    if found.is_comparable and trust.is_daily and trust.is_compared_whole and period.length != against.length:
         money, totals = Money.of(scope), found.rows[AMOUNTS].sum()
         now, before = money.rough(totals.current / period.length), money.rough(totals.previous / against.length)
         sentences.append(
@@ -82,17 +82,21 @@ def table(found: Breakdown, scope: Scope, trust: Trust, most: int | None = None)
     def amounts(previous: float, current: float, change: float) -> list[str]:
         if not found.is_comparable:
             return [money.exact(current)]
+        if pd.isna(change):
+            return [words.UNKNOWN, money.exact(current), words.UNKNOWN]
         return [money.exact(previous), money.exact(current), money.signed(change)]
 
     blank = [""] * (len(found.by) - 1)
-    totals = rows[AMOUNTS].sum()
+    totals = rows[AMOUNTS].sum(min_count=1)
     cells = [[*_names(found.by, row, scope), *amounts(*row[-3:])] for row in shown.itertuples(index=False, name=None)]
     if others := len(rows) - len(shown):
-        cells.append([f"{others:,} others", *blank, *amounts(*(totals - shown[AMOUNTS].sum()).round(2))])
+        cells.append(
+            [f"{others:,} others", *blank, *amounts(*rows[AMOUNTS].drop(shown.index).sum(min_count=1).round(2))]
+        )
     columns = [*(words_column(heading(name)) for name in found.by), Column(scope.period.name)]
     if found.is_comparable:
-        before = Column(scope.against.name + (", same days" if trust.like_for_like else ""), minor=True)
-        columns = [*columns[:-1], before, columns[-1], Column("Change")]
+        before = Column(scope.against.name + compared_part(trust), minor=True)
+        columns = [*columns[:-1], before, columns[-1], Column("Change", minor=len(found.by) > 1)]
     return Table(columns, cells, ["Total", *blank, *amounts(*totals.round(2))])
 
 

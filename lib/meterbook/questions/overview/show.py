@@ -89,7 +89,10 @@ def _title(spend: Spend, findings: Sequence[Finding], scope: Scope, trust: Trust
         return f"{opening}; {first.name} is the largest cost" if stands_out else opening
     if scope.is_unequal and not trust.like_for_like:
         return _unequal_title(opening, found, daily_growth(spend), scope)
-    change, same_days = found.change, " on the same days" if trust.like_for_like else ""
+    change, same_days = (
+        found.change,
+        " on the same days" if trust.like_for_like else " before fees" if trust.leaves_out_fees else "",
+    )
     if change:
         opening += f", {'up' if change > 0 else 'down'} {money.rough(abs(change))}{same_days}"
     else:
@@ -189,7 +192,7 @@ def _where(result: Attribution, scope: Scope) -> list[Block]:
 def _why(found: ExplainedChange, result: Attribution, scope: Scope) -> list[Block]:
     money, items = Money.of(scope), show_drivers.items(found, scope)
     if uncompared := result.total.current - found.current:
-        detail = f"Spent on days for which one of the {scope.noun}s has no full data."
+        detail = "This is cost that has no counterpart in the data, or that is settled only when its month is whole."
         items.append(Item("Not compared", detail, money.exact(uncompared)))
     return [Text("Why it moved", "label"), Items(items)]
 
