@@ -139,11 +139,76 @@ def test_a_tag_that_cuts_across_the_rest_is_named():
     assert slices(load(rows)) == [{"tag:env": "dev"}]
 
 
-def test_tax_and_monthly_fees_are_not_scaled_by_the_day_count():
-    month_ends = {"2026-10-01": "2026-11-01T00:00:00Z", "2026-11-01": "2026-12-01T00:00:00Z"}
-    rows = steady() + [focus(day, 5000, ChargeCategory="Tax", ChargePeriodEnd=end) for day, end in month_ends.items()]
-    book = load(rows + [focus(day, 9000, ServiceName="Licence") for day in month_ends])
-    assert (slices(book), closing(book)) == ([], [-600, 0])
+def tax(october, november):
+    months = [("2026-10-01", "2026-11-01", october), ("2026-11-01", "2026-12-01", november)]
+    labels = {"ChargeCategory": "Tax", "ServiceName": "Tax"}
+    return [focus(day, cost, ChargePeriodEnd=f"{end}T00:00:00Z", **labels) for day, end, cost in months]
+
+
+def test_monthly_fees_are_not_scaled_by_the_day_count_and_nor_is_the_tax_on_them():
+    fees = [focus(day, 9000, ServiceName="Licence") for day in ("2026-10-01", "2026-11-01")]
+    book = load(steady() + fees + tax(27_600 / 4, 27_000 / 4))
+    assert (slices(book), closing(book)) == ([], [-750, 0])
+
+
+def test_tax_that_followed_a_rise_is_no_cause():
+    book = load(steady() + thing("a", step(0, 300), "Queue") + tax(18_600 / 5, 24_600 / 5))
+    assert (slices(book), closing(book)) == ([{"service": "Queue"}], [-720, 1320])
+
+
+@pytest.mark.parametrize("october", [0, 1860])
+def test_new_tax_or_tax_at_another_rate_is_a_cause(october):
+    assert [(row.name, row.change) for row in named(load(steady() + tax(october, 3600)))] == [("Tax", 3600 - october)]
+
+
+def mondays(october, november):
+    rows = [row for row in costs("2026-10-01", "2026-10-31", "rollup", october) if row["date"].weekday() == 0]
+    rows += [row for row in costs("2026-11-01", "2026-11-30", "rollup", november) if row["date"].weekday() == 0]
+    return rows + costs("2026-10-01", "2026-11-30", "ingest", 100)
+
+
+def test_a_fifth_monday_belongs_with_the_number_of_days():
+    book = load(mondays(900, 910))
+    assert (slices(book), closing(book)) == ([], [800, 50])
+    assert book.overview().summary["title"].endswith("the mix of weekdays explains it")
+    assert "November has more of the weekdays on which some work costs most." in book.drivers().html
+
+
+def test_a_weekly_job_that_got_dearer_is_named_without_its_fifth_monday():
+    assert [(row.name, row.day_count, row.change) for row in named(load(mondays(900, 1200)))] == [("rollup", 900, 1500)]
+
+
+def test_a_late_price_rise_is_found_beside_a_far_larger_cause_and_has_its_whole_size():
+    rows = steady() + thing("a", step(100, 400, date(2026, 11, 1)), "Queue")
+    rows += thing("b", step(200, 240, date(2026, 11, 23)), "Search", quantity=200)
+    _, late = named(load(rows))
+    assert (late.name, late.started_on) == ("Search", date(2026, 11, 23))
+    assert "$240 a day instead of $200." in late.explanation
+    assert "Prices rose by 20%, on much the same usage." in late.explanation
+
+
+def noisy(seed):
+    random = np.random.default_rng(seed)
+    return [
+        {"date": day, "pipeline": f"p{n}", "cost": round(100 * random.lognormal(0, 0.3), 2)}
+        for n in range(8)
+        for day in days("2026-07-01", "2026-08-31")
+    ]
+
+
+@pytest.mark.parametrize("period", ["2026-W33", "2026-W34", "2026-08-05..2026-08-08", "2026-07-05..2026-07-08"])
+def test_a_few_noisy_days_name_nothing(period):
+    assert slices(load(noisy(2)), period=period) == []
+
+
+def test_last_months_fee_is_no_scatter_that_hides_this_months():
+    fees = [{"date": date(2026, month, 15), "pipeline": "licence", "cost": 300} for month in (7, 8)]
+    assert slices(load(noisy(2) + fees), period="2026-W33") == [{"pipeline": "licence"}]
+
+
+def test_a_step_stands_out_of_a_noisy_week():
+    rows = noisy(2) + costs("2026-07-01", "2026-08-11", "etl", 50) + costs("2026-08-12", "2026-08-31", "etl", 150)
+    assert slices(load(rows), period="2026-W33") == [{"pipeline": "etl"}]
 
 
 def test_a_credit_is_named_apart_from_the_usage_that_it_hides():
@@ -166,12 +231,7 @@ def test_a_job_with_a_new_cluster_each_night_is_named_as_a_whole():
 
 
 def test_noise_and_the_mix_of_weekdays_name_nothing():
-    random = np.random.default_rng(1)
-    rows = [
-        {"date": day, "pipeline": f"p{n}", "cost": round(100 * random.lognormal(0, 0.3), 2)}
-        for n in range(8)
-        for day in days("2026-07-01", "2026-08-31")
-    ]
+    rows = noisy(1)
     rows += [row for row in costs("2026-07-01", "2026-08-31", "office", 400) if row["date"].weekday() < 5]
     book = load(rows)
     assert slices(book) == []

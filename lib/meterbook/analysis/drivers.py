@@ -67,10 +67,14 @@ class Leaves:
 
 @dataclass(frozen=True)
 class Found:
-    """A slice. Its `leaves` are those that match the `conditions`, less any that an earlier slice took."""
+    """A slice. Its `leaves` are those that match the `conditions`, less any that an earlier slice took.
+
+    It `is_minor` if its amount alone is too small to name it for.
+    """
 
     conditions: Conditions
     leaves: np.ndarray
+    is_minor: bool = False
 
     def lies_in(self, others: np.ndarray, size: np.ndarray) -> bool:
         """Whether nearly all of it is among other leaves."""
@@ -78,7 +82,7 @@ class Found:
 
 
 def find(leaves: Leaves) -> list[Found]:
-    """The slices whose cost moved, in the order in which they were set aside.
+    """The slices whose cost moved, in the order in which they were set aside, with the minor ones last.
 
     >>> codes = {"service": np.array([1, 1, 2, 2]), "region": np.array([1, 2, 1, 2])}
     >>> [found.conditions for found in find(Leaves(codes, np.full(4, 10.0), np.array([10, 30, 10, 10.0]), np.ones(4)))]
@@ -101,7 +105,7 @@ def find(leaves: Leaves) -> list[Found]:
         moves = _gathered(leaves, moves, dimension) if dimension in leaves.codes else moves
     largest = max((move.amount for move in moves), default=0)
     least = min(max(LEAST_SHARE_OF_LARGEST * largest, 2 * search.background), PLAIN_SHARE_OF_BILL * leaves.total)
-    return _in_turn(leaves, [move.found.conditions for move in moves if move.amount >= least])
+    return _in_turn(leaves, [replace(move.found, is_minor=move.amount < least) for move in moves])
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,11 +144,12 @@ def _gathered(leaves: Leaves, moves: list[_Move], dimension: str) -> list[_Move]
     return moves
 
 
-def _in_turn(leaves: Leaves, slices: Iterable[Conditions]) -> list[Found]:
+def _in_turn(leaves: Leaves, slices: Iterable[Found]) -> list[Found]:
     found, is_free = [], np.ones(len(leaves.current), bool)
-    for conditions in slices:
-        found.append(Found(conditions, leaves.matching(conditions) & is_free))
-        is_free &= ~found[-1].leaves
+    for each in sorted(slices, key=lambda each: each.is_minor):
+        if (inside := leaves.matching(each.conditions) & is_free).any():
+            found.append(replace(each, leaves=inside))
+            is_free &= ~inside
     return found
 
 

@@ -7,13 +7,15 @@ from typing import Literal
 import numpy as np
 
 CLEAR_DEVIATIONS = 4
-TWO_WEEKS_DAYS = 14
+WEEK_DAYS, TWO_WEEKS_DAYS = 7, 14
+# Work keeps to a weekly pattern if one weekday regularly costs less than this share of another.
+SLACK_DAY_SHARE = 0.7
 Shape = Literal["step", "ramp", "spell"]
 
 
 @dataclass(frozen=True)
 class Days:
-    """The `cost` on each of the `days` of two periods, in order. `is_current` marks those of the period asked about."""
+    """The `cost` on each of the `days`, in order. `is_current` marks those of the period asked about."""
 
     days: np.ndarray
     cost: np.ndarray
@@ -22,6 +24,9 @@ class Days:
     @property
     def weekdays(self) -> np.ndarray:
         return self.days.astype("datetime64[D]").astype(int) % 7
+
+    def only(self, kept: np.ndarray) -> "Days":
+        return Days(self.days[kept], self.cost[kept], self.is_current[kept])
 
     def usual(self, among: np.ndarray) -> np.ndarray:
         """For every day, the mean cost of its weekday `among` some days. Too few of them give their plain mean."""
@@ -40,21 +45,54 @@ class Onset:
     first_day: date
     last_day: date | None = None
 
+    def holds(self, days: np.ndarray) -> np.ndarray:
+        """Which of the days lie in the spell, or after the start."""
+        return (days >= np.datetime64(self.first_day)) & (days <= np.datetime64(self.last_day or days.max()))
 
-def is_ordinary(series: Days, plain_excess: float) -> bool:
-    """Whether the mix of weekdays and the scatter of the calmer period account for the change.
 
-    No scatter excuses a change beyond `plain_excess`.
+def weekday_mix(series: Days, is_compared: np.ndarray) -> float:
+    """What the compared days' other mix of weekdays adds to a cost with a weekly pattern, such as a fifth Monday."""
+    now, before = series.is_current & is_compared, ~series.is_current & is_compared
+    by_weekday = [series.cost[~series.is_current & (series.weekdays == weekday)] for weekday in range(7)]
+    if min(map(len, by_weekday)) < 3 or not (now.any() and before.any()):
+        return 0
+    low, usual, high = np.array([np.percentile(costs, [25, 50, 75]) for costs in by_weekday]).T
+    if high.min() >= SLACK_DAY_SHARE * low.max():
+        return 0
+    return float(usual[series.weekdays[now]].mean() - usual[series.weekdays[before]].mean()) * int(now.sum())
+
+
+def is_ordinary(series: Days, is_compared: np.ndarray, plain_excess: float) -> bool:
+    """Whether the mix of weekdays and the scatter from day to day account for the change on the compared days.
+
+    No scatter excuses a change beyond `plain_excess`, or beyond somewhat more in a few days, which vary more.
     """
-    now, before = series.is_current, ~series.is_current
-    if min(now.sum(), before.sum()) < TWO_WEEKS_DAYS:
+    now, before = series.is_current & is_compared, ~series.is_current & is_compared
+    if not (now.any() and before.any()):
         return False
-    excess = abs((series.cost - series.usual(before))[now].sum())
+    unusual = series.cost - series.usual(~series.is_current)
+    excess = abs(unusual[now].mean() - unusual[before].mean()) * now.sum()
     # Differences from the day before, so that a step does not pass for scatter.
-    courses = [course[days] for days in (now, before) for course in (series.cost, series.cost - series.usual(days))]
-    scatter = min(np.diff(course).std() for course in courses) / np.sqrt(2)
+    if min(now.sum(), before.sum()) >= TWO_WEEKS_DAYS:
+        courses = [course[days] for days in (now, before) for course in (series.cost, series.cost - series.usual(days))]
+        scatter = min(np.diff(course).std() for course in courses) / np.sqrt(2)
+    else:
+        plain_excess *= np.sqrt(TWO_WEEKS_DAYS / min(now.sum(), before.sum()))
+        other = ~series.is_current & ~is_compared
+        spans = [other] if other.sum() >= WEEK_DAYS else [other, before, now]
+        scatter = min(_scatter_at_most(course, spans) for course in (series.cost, unusual))
     deviation = scatter * np.sqrt(now.sum() * (1 + now.sum() / before.sum()))
     return bool(excess <= min(plain_excess, CLEAR_DEVIATIONS * deviation + 0.01))
+
+
+def _scatter_at_most(cost: np.ndarray, spans: list[np.ndarray]) -> float:
+    """A day's deviation within some spans of days, with a margin for how few they are.
+
+    The largest jump in about two weeks is left out, so that one spike or monthly fee does not excuse the next.
+    """
+    jumps = np.sort(np.abs(np.concatenate([np.diff(cost[days]) for days in spans])))
+    count = len(jumps) - (len(jumps) + 1) // TWO_WEEKS_DAYS
+    return float(jumps[:count].mean() * np.sqrt(np.pi) / 2 * (1 + CLEAR_DEVIATIONS / count)) if count else 0
 
 
 def onset(series: Days, is_rise: bool) -> Onset | None:

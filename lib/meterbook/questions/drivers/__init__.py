@@ -38,7 +38,7 @@ def explanation(data: Dataset) -> compute.ExplainedChange | None:
     evidence = compute.Evidence(
         resources=resources,
         items=fetch.items(data, slices) if slices else None,
-        days=fetch.known_days(data) if data.trust.is_daily else [],
+        days=fetch.known_days(data) if data.trust.is_daily else {},
         shows_owners=data.ledger.uses_teams and not data.scope.team,
     )
     return compute.explain(bill, found, evidence, data.scope, spend)

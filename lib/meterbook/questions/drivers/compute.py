@@ -12,7 +12,7 @@ import pandas as pd
 
 from meterbook.analysis import drivers
 from meterbook.analysis.attribution import Attribution
-from meterbook.analysis.onset import Days, Onset, is_ordinary, onset
+from meterbook.analysis.onset import Days, Onset, is_ordinary, onset, weekday_mix
 from meterbook.model.money import ZERO, cents
 from meterbook.model.periods import Period
 from meterbook.model.scope import Scope
@@ -23,6 +23,16 @@ NEARLY_ALL, MOST = 0.95, 0.8
 # A driver's amount is its plain change, unless the periods are unequal or the day count is more of it than this.
 MOST_DAY_COUNT_SHARE = 0.25
 UNMISSABLE_SHARE_OF_BILL = 0.1
+LEAST_STEP_DAYS = 3
+# What tax may be levied on, from the whole bill to one team's use of a service.
+TAX_BASES = (
+    (),
+    ("provider",),
+    ("account",),
+    ("account", "team"),
+    ("account", "service"),
+    ("account", "service", "team"),
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +60,8 @@ class Driver:
 
     `context` has the values that nearly all of its change shares. `teams` is empty where owners are not shown, and None
     in it stands for no team. It does not count the slices in `apart_from`. `daily` is its cost on the `shown_days`,
-    and `known_days` that on the two periods' days on which no bill is missing.
+    and `known_days` that on the two periods' days on which no bill is missing. `weekday_mix` is what more or fewer
+    of its dear weekdays account for. It `is_clear` if it is more than the calendar, noise or the tax on other changes.
     """
 
     slice: SliceName
@@ -63,6 +74,8 @@ class Driver:
     effect: Effect | None
     resources: Resources | None
     apart_from: Sequence["Driver"]
+    weekday_mix: Decimal
+    is_clear: bool
     daily: pd.Series = field(compare=False, repr=False)
     known_days: Days = field(compare=False, repr=False)
 
@@ -88,9 +101,7 @@ class Driver:
     def is_switched(self) -> bool:
         """Whether it was switched on or off, rather than turned up or down."""
         if self.onset and self.onset.last_day:
-            days, cost = self.known_days.days, self.known_days.cost
-            is_outside = (days < np.datetime64(self.onset.first_day)) | (days > np.datetime64(self.onset.last_day))
-            return not cost[is_outside].round(2).any()
+            return not self.known_days.cost[~self.onset.holds(self.known_days.days)].round(2).any()
         return self.is_new or self.is_gone or (self.onset is not None and not all(self.daily_levels))
 
     @property
@@ -106,7 +117,7 @@ class Driver:
 class ExplainedChange:
     """The change from `previous` to `current`: the `drivers`, largest first, the `day_count` and the `remainder`.
 
-    `expected` is the whole earlier cost at the length of this period.
+    `expected` is the whole earlier cost at the length of this period. The `weekday_mix` is part of the day count.
     """
 
     previous: Decimal
@@ -114,6 +125,7 @@ class ExplainedChange:
     expected: Decimal
     drivers: Sequence[Driver]
     day_count: Decimal
+    weekday_mix: Decimal = ZERO
 
     @property
     def change(self) -> Decimal:
@@ -138,6 +150,7 @@ class Bill:
 
     leaves: drivers.Leaves
     previous: np.ndarray
+    is_tax: np.ndarray
     values: Mapping[str, Sequence[str | None]]
 
     @classmethod
@@ -150,8 +163,25 @@ class Bill:
                 labels.mask(labels == "usage") if name == "category" else labels, sort=True
             )
             codes[name], values[name] = numbers + 1, [None, *distinct]
-        amounts = (rows[name].to_numpy(float) for name in ("expected", "current", "parts"))
-        return cls(drivers.Leaves(codes, *amounts), rows.previous.to_numpy(float), values)
+        previous, expected, current, parts = rows[["previous", "expected", "current", "parts"]].to_numpy(float).T
+        is_tax = rows.category.isin(["tax"]).to_numpy()
+        if (taxed := previous[~is_tax].sum()) > 0:  # Tax goes by the calendar as far as what it is levied on does.
+            expected = np.where(is_tax, previous * expected[~is_tax].sum() / taxed, expected)
+        return cls(drivers.Leaves(codes, expected, current, parts), previous, is_tax, values)
+
+    def is_following_tax(self, inside: np.ndarray) -> bool:
+        """Whether these leaves are tax that stayed as it was, or moved only as what it is levied on did."""
+        previous, current, size = self.previous, self.leaves.current, self.leaves.size
+        if size[inside & self.is_tax].sum() < NEARLY_ALL * size[inside].sum():
+            return False
+        followed = [previous[inside].sum()]
+        for base in TAX_BASES:
+            groups = self.leaves.groups(base)
+            before, now = (np.bincount(groups, cost * ~self.is_tax)[groups[inside]] for cost in (previous, current))
+            followed.append(previous[inside] @ np.divide(now, before, out=np.ones(len(now)), where=before > 0))
+        return (
+            np.abs(current[inside].sum() - np.array(followed)).min() < drivers.LEAST_SHARE_OF_BILL * self.leaves.total
+        )
 
     def named(self, conditions: drivers.Conditions) -> SliceName:
         return {name: values[conditions[name]] for name, values in self.values.items() if name in conditions}
@@ -171,11 +201,11 @@ class Bill:
 
 @dataclass(frozen=True)
 class Evidence:
-    """What `fetch` found on the slices, by their number. `days` are those that a change can be dated on."""
+    """What `fetch` found on the slices, by their number. `days` are the known ones, and true if compared."""
 
     resources: Mapping[int, Resources]
     items: pd.DataFrame | None
-    days: Sequence[date]
+    days: Mapping[date, bool]
     shows_owners: bool
 
 
@@ -195,8 +225,7 @@ def explain(
         matching = bill.leaves.matching(each.conditions)
         earlier = [driver for driver, other in zip(described, found, strict=False) if (other.leaves & matching).any()]
         described.append(_rounded_as(spend, _driver(bill, each, number, evidence, scope, earlier)))
-    plain_excess = UNMISSABLE_SHARE_OF_BILL * bill.leaves.total
-    clear = [d for d in described if not is_ordinary(d.known_days, plain_excess)]
+    clear = [driver for driver in described if driver.is_clear]
     named = [d for d in described if d in clear or any(d in other.apart_from for other in clear)]
 
     day_counts = bill.leaves.expected - bill.previous
@@ -204,12 +233,14 @@ def explain(
     for each, driver in zip(found, described, strict=True):
         if driver in named:
             is_rest &= ~each.leaves
+    mix_of_rest = sum((driver.weekday_mix for driver in described if driver not in named), ZERO)
     return ExplainedChange(
         previous=previous,
         current=current,
         expected=previous + _cents(day_counts),
         drivers=sorted(named, key=lambda driver: -abs(driver.change)),
-        day_count=_cents(day_counts[is_rest]) + sum((driver.day_count for driver in named), ZERO),
+        day_count=_cents(day_counts[is_rest]) + mix_of_rest + sum((driver.day_count for driver in named), ZERO),
+        weekday_mix=mix_of_rest + sum((driver.weekday_mix for driver in named if driver.day_count), ZERO),
     )
 
 
@@ -218,11 +249,21 @@ def _driver(
 ) -> Driver:
     assert evidence.items is not None
     inside, items = found.leaves, evidence.items[evidence.items.number == number]
-    excess, day_count = bill.leaves.excess[inside].sum(), (bill.leaves.expected - bill.previous)[inside]
+    daily, total = items.groupby("day").cost.sum(), bill.leaves.total
+    series, is_compared = _series(daily, list(evidence.days), scope), np.array([*evidence.days.values()], bool)
+    known_days = series.only(np.array([day in scope.period or day in scope.against for day in evidence.days], bool))
+    mix = weekday_mix(series, is_compared)
+    excess = bill.leaves.excess[inside].sum() - mix
+    day_count = np.append((bill.leaves.expected - bill.previous)[inside], mix)
+    began, resources = onset(known_days, is_rise=excess > 0), evidence.resources.get(number)
+    is_explained = (
+        (mix and abs(excess) < max(drivers.LEAST_SHARE_OF_BILL * total, (1 - MOST) * abs(mix)))
+        or is_ordinary(series, is_compared, UNMISSABLE_SHARE_OF_BILL * total)
+        or bill.is_following_tax(inside)
+    )
+    is_large = not found.is_minor or _whole_step(began, known_days) >= drivers.PLAIN_SHARE_OF_BILL * total
     main = {name: bill.main_values(name, inside) for name in bill.values if name != "resource"}
     is_distorted = scope.is_unequal or abs(day_count.sum()) > MOST_DAY_COUNT_SHARE * abs(excess)
-    daily = items.groupby("day").cost.sum()
-    known_days, resources = _series(daily, evidence.days, scope), evidence.resources.get(number)
     return Driver(
         slice=bill.named(found.conditions),
         context={name: values[0] for name, values in main.items() if len(values) == 1 and values[0]},
@@ -230,13 +271,25 @@ def _driver(
         current=_cents(bill.leaves.current[inside]),
         day_count=_cents(day_count) if is_distorted else cents(0),
         teams=tuple(main["team"]) if evidence.shows_owners else (),
-        onset=onset(known_days, is_rise=excess > 0),
-        effect=_effect(items),
+        onset=began,
+        effect=_effect(items, *_sides(items, began, known_days, is_rise=excess > 0)),
         resources=resources if resources and resources.share >= MOST else None,
         apart_from=apart_from,
-        daily=daily,
+        weekday_mix=cents(round(mix, 6)),
+        is_clear=is_large and not is_explained,
+        daily=daily[daily.index >= pd.Timestamp(shown_days(scope).first_day)],
         known_days=known_days,
     )
+
+
+def _whole_step(began: Onset | None, series: Days) -> float:
+    """What a step that came during the period would amount to in all of it. Zero for any other change."""
+    if not began or began.shape != "step":
+        return 0
+    is_since = began.holds(series.days)
+    if is_since.sum() < LEAST_STEP_DAYS or not series.is_current[is_since].all():
+        return 0
+    return float(abs(series.cost[is_since].mean() - series.cost[~is_since].mean()) * series.is_current.sum())
 
 
 def _rounded_as(spend: Attribution, driver: Driver) -> Driver:
@@ -257,13 +310,20 @@ def _series(daily: pd.Series, days: Sequence[date], scope: Scope) -> Days:
     return Days(index.to_numpy(), daily.reindex(index, fill_value=0).to_numpy(float), is_current)
 
 
-def _effect(items: pd.DataFrame) -> Effect | None:
+def _sides(items: pd.DataFrame, began: Onset | None, series: Days, is_rise: bool) -> tuple[pd.Series, pd.Series]:
+    """Each row's weight before the change and after it. They part at its start, or else where the periods do."""
+    if not began:
+        return items.is_previous * items.stretch, items.is_current
+    # The end of a spike is a fall, and that of a dip a rise.
+    is_after = began.holds(series.days) == (began.is_dearer == is_rise)
+    before, after = (items.day.isin(series.days[side]) / side.sum() for side in (~is_after, is_after))
+    return before, after
+
+
+def _effect(items: pd.DataFrame, weight_before: pd.Series, weight_now: pd.Series) -> Effect | None:
     """Each SKU's change in quantity at its earlier price is usage, and the rest is price. None without quantities."""
     amounts = items[["cost", "quantity"]].astype(float)
-    sides = {
-        "before": amounts.mul(items.is_previous * items.stretch, axis=0),
-        "now": amounts.mul(items.is_current, axis=0),
-    }
+    sides = {"before": amounts.mul(weight_before, axis=0), "now": amounts.mul(weight_now, axis=0)}
     sums = pd.concat(sides, axis=1).groupby(items["item"].fillna("")).sum()
     before, now = sums["before"], sums["now"]
     excess = now.cost - before.cost

@@ -4,7 +4,7 @@ The bill's lines are passed over once. Only a driver that is a single resource n
 """
 
 from collections.abc import Mapping, Sequence
-from datetime import date
+from datetime import date, timedelta
 
 import pandas as pd
 
@@ -13,11 +13,13 @@ from meterbook.dataset.dataset import Dataset
 from meterbook.dataset.ledger.ledger import within
 from meterbook.model.dimensions import TAG
 from meterbook.model.periods import Period
+from meterbook.model.scope import Scope
 from meterbook.model.tables import DIMENSIONS
 from meterbook.questions.drivers.compute import Resources, SliceName, shown_days
 
 NAMED_RESOURCES = 5_000
 MOST_TAGS = 3
+FOUR_WEEKS_DAYS = 28
 # The share of a slice's change that its counted resources make up.
 COUNTED_SHARE = 0.95
 
@@ -86,20 +88,33 @@ def items(data: Dataset, slices: Sequence[SliceName]) -> pd.DataFrame:
             {rows} UNION ALL SELECT {labels}, resource, effective, quantity FROM chosen
             UNION ALL SELECT {labels}, NULL, -effective, -quantity FROM chosen"""
     before, now = _compared_rows(data)
+    days = _either(shown_days(data.scope), _usual_days(data.scope))
     return data.db.frame(f"""
         SELECT {_slice_number(slices, {name: data.costs.column(name) for name in named})} AS number, day,
             CASE WHEN sku IS NOT NULL THEN hash(provider, service, region, sku, unit)::VARCHAR END AS item,
             {before} AS is_previous, {now} AS is_current, {_stretch(data)} AS stretch,
             round(sum(effective)::DOUBLE, 9) AS cost, round(sum(quantity), 9) AS quantity
-        FROM ({rows}) WHERE number IS NOT NULL AND {within(shown_days(data.scope))} GROUP BY ALL ORDER BY ALL""")
+        FROM ({rows}) WHERE number IS NOT NULL AND {days} GROUP BY ALL ORDER BY ALL""")
 
 
-def known_days(data: Dataset) -> list[date]:
-    """The days of the two periods on which no bill is missing."""
-    gaps = {
-        day for missing in (data.trust.missing, data.trust.missing_before) for own in missing.values() for day in own
-    }
-    return sorted({*data.scope.against.days, *data.scope.period.days} - gaps)
+def known_days(data: Dataset) -> dict[date, bool]:
+    """The period's days and the usual ones on which no bill is missing, each with whether it is compared."""
+    assert data.ledger
+    period, against, coverage = data.scope.period, data.scope.against, data.ledger.coverage
+    days = {*period.days, *_usual_days(data.scope).days}.intersection(
+        *(coverage.days[feed] for feed in coverage.feeds_due(period, against))
+    )
+    numbers = set().union(*coverage.comparable(period, against).values())
+    compared = {day for each in (period, against) for number, day in enumerate(each.days) if number in numbers}
+    return {day: day in compared for day in sorted(days)}
+
+
+def _usual_days(scope: Scope) -> Period:
+    """The days that show how a cost varies anyway: the earlier period, and four weeks before it if either is short."""
+    against = scope.against
+    if min(scope.period.length, against.length) >= FOUR_WEEKS_DAYS:
+        return against
+    return Period(against.first_day - timedelta(FOUR_WEEKS_DAYS), against.last_day)
 
 
 def _compared_rows(data: Dataset) -> tuple[str, str]:

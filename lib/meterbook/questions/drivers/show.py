@@ -50,7 +50,7 @@ def items(found: ExplainedChange, scope: Scope, most: int = FIRST_SCREEN_DRIVERS
     money, others = Money.of(scope), found.drivers[most:]
     listed = [Item(wording.name(d), wording.detail(d, scope), money.signed(d.change)) for d in found.drivers[:most]]
     if found.day_count:
-        listed.append(Item(DAY_COUNT, _lengths(scope), money.signed(found.day_count)))
+        listed.append(Item(DAY_COUNT, _lengths(found, scope), money.signed(found.day_count)))
     rest = found.remainder + sum((driver.change for driver in others), ZERO)
     if others:
         smaller = f"This includes {words.count(len(others), 'smaller cause')}"
@@ -61,9 +61,14 @@ def items(found: ExplainedChange, scope: Scope, most: int = FIRST_SCREEN_DRIVERS
     return listed
 
 
-def _lengths(scope: Scope) -> str:
+def _lengths(found: ExplainedChange, scope: Scope) -> str:
     period, against = scope.period, scope.against
-    return f"{period.name} has {words.count(period.length, 'day')}, and {against.name} has {against.length:,}."
+    lengths = f"{period.name} has {words.count(period.length, 'day')}, and {against.name} has {against.length:,}."
+    if not found.weekday_mix:
+        return lengths
+    more = "more" if found.weekday_mix > 0 else "fewer"
+    mix = f"{period.name} has {more} of the weekdays on which some work costs most."
+    return mix if found.weekday_mix == found.day_count else f"{lengths} {mix}"
 
 
 def _rest(found: ExplainedChange) -> str:

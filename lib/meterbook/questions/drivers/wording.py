@@ -63,6 +63,8 @@ def _what(driver: Driver) -> str:
         service = sku if not service or sku.lower().startswith(service.lower()) else f"{service} {sku}"
     category = driver.context.get("category")
     if category in CATEGORIES:
+        if service and re.search(rf"(?i)\b{category}(e?s)?\b", service):  # The bill's own name for it, such as "Tax".
+            return service
         return CATEGORIES[category] + (f" on {service}" if service else "")
     return " ".join(filter(None, [service, named.get("category")]))
 

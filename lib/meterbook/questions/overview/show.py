@@ -104,7 +104,8 @@ def _title(spend: Spend, findings: Sequence[Finding], scope: Scope, trust: Trust
         daily = f"{words.percent(abs(growth))} {'more' if growth > 0 else 'less'}"
         return f"{opening} in a {length}, but each day cost {daily}"
     if calendar_explains(found):
-        return f"{opening}; the {length} explains it"
+        is_mix = 2 * abs(found.weekday_mix) > abs(found.day_count)
+        return f"{opening}; the {'mix of weekdays' if is_mix else length} explains it"
     if main := main_cause(found):
         cause, extent = main
         subject = f"the disappearance of {_subject(cause)}" if cause.is_gone else _subject(cause)
