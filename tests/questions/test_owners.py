@@ -22,7 +22,7 @@ def test_a_line_that_teams_share_has_no_single_owner():
     book = meterbook.load(write("costs.csv", rows))
     assert book.attribution().tables["attribution"].owner.tolist() == [None, "a"]
     assert "3 teams" in book.attribution().html
-    assert "3 teams share it." in book.attribution_overview().html
+    assert "It is shared by a, b and c." in book.attribution_overview().html
     assert "No team" not in book.attribution_overview().html
 
 
@@ -48,7 +48,7 @@ def test_a_pipeline_that_was_handed_over_is_the_new_teams(last_old, first_new):
     rows = costs("2026-03-01", last_old, cost=100, team="old") + costs(first_new, "2026-06-19", cost=100, team="new")
     rows += costs("2026-06-20", JUNE[1], cost=200, team="new") + costs("2026-03-01", JUNE[1], "other", team="old")
     book = meterbook.load(write("costs.csv", rows))
-    found = [*book.attribution().findings, *book.incidents().findings]
+    found = [*book.drivers().findings, *book.incidents().findings]
     assert [finding.owner for finding in found if finding.subject == "etl"] == ["new", "new"]
     assert incidents(team="new") == incidents()
     assert incidents(team="old") == []

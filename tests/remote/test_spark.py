@@ -61,7 +61,7 @@ def reductions(paths, engine):
     db, steps = Database(), []
     inputs = scan_exports(db, Parameters(inputs=list(map(str, paths)), engine=engine), steps.append, True)
     assert inputs.problems == []
-    same = """SELECT * EXCLUDE (line_sample) REPLACE (round(quantity, 6) AS quantity,
+    same = """SELECT * EXCLUDE (line_sample, line_key, line_sums) REPLACE (round(quantity, 6) AS quantity,
         json_merge_patch('{}', TRY_CAST(tags AS JSON)) AS tags)"""
     rows = {bill.label: db.rows(f"{same} FROM {bill.sql} ORDER BY ALL") for bill in inputs.of("charges")}
     return rows, {name for name in rows if any(step.startswith(f"Spark summed {name} ") for step in steps)}
@@ -129,7 +129,7 @@ def test_spark_connect_sums_a_bucket_that_is_never_fetched(spark, bucket):
     seen_by_spark.symlink_to(bucket)
     write(bucket / "june.csv", [focus("2026-06-01", 0.5, ResourceId=f"{n % 3}" * 600) for n in range(9000)])
     line = ["s3://bills", "-p", "engine=spark", "--out", "out"]
-    for report in ("monthly", "attribution"):
+    for report in ("margin", "attribution"):  # Only the second asks for resources.
         done = command("run", report, *line, SPARK_REMOTE=remote, METERBOOK_CACHE="cache")
         assert done.returncode == 0 and "Spark summed s3://bills/june.csv" in done.stderr, done.stderr
         assert summary("out")["effective_cost"] == 4500

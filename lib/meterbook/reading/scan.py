@@ -120,7 +120,10 @@ def union(exports: Sequence[Export]) -> str:
 
 def scan_file(db: Database, path: Path, label: str, scan: Scan) -> list[Export]:
     with explained(label):
-        scan = scan.keeping_lines_if(path.suffix.lower() == ".parquet" or path.stat().st_size < CHEAP_BYTES)
+        is_parquet = path.suffix.lower() == ".parquet"
+        scan = scan.keeping_lines_if(is_parquet or path.stat().st_size < CHEAP_BYTES)
+        # Only Parquet's lines are read where they lie. Those of any other file are copied, resources and all.
+        scan = replace(scan, keep_resources=scan.keep_resources and is_parquet)
         reduce = partial(reduce_file, db, path, label, scan, count_rows=False)
         return exports_in(cached_from(path, scan.key, reduce), label)
 
