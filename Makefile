@@ -10,8 +10,10 @@ demo: $(READY)
 	$(BIN)/meterbook demo
 
 # Some tests need programs on PATH, and skip without them. .ci/run installs those.
+# Hundreds of commands are started, so the source is compiled once, even where Python keeps no bytecode by itself.
 test: $(TESTABLE)
-	$(BIN)/pytest -n auto --dist loadgroup
+	$(BIN)/python -m compileall -q lib
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadgroup
 
 lint: $(TESTABLE)
 	$(BIN)/ruff check

@@ -50,6 +50,7 @@ def test_a_pipeline_that_was_handed_over_is_the_new_teams(last_old, first_new):
     book = meterbook.load(write("costs.csv", rows))
     found = [*book.drivers().findings, *book.incidents().findings]
     assert [finding.owner for finding in found if finding.subject == "etl"] == ["new", "new"]
+    assert book.drivers().frame[["slice", "change"]].values.tolist()[0] == ['{"pipeline": "etl"}', 1000]
     assert incidents(team="new") == incidents()
     assert incidents(team="old") == []
 

@@ -19,6 +19,8 @@ LEAST_GROWTH, PLAIN_GROWTH, CLEAR_DEVIATIONS = 0.02, 0.2, 4
 WORTH = {"pipeline": 0.99, "service": 0.97, "account": 0.94, "sku": 0.935, "resource": 0.93, "team": 0.92}
 OTHER_WORTH, BLANK_WORTH, OVERLAP_WORTH = 0.9, 0.85, 0.9
 BLANK = 0
+# Of a thing's cost in both periods, the part that moved between its owners or tags.
+HANDED_OVER_SHARE = 0.2
 READERS_TERMS = ("pipeline", "service")
 PLACE = ("provider", "account", "region", "service", "sku")
 
@@ -159,11 +161,26 @@ def without_swaps(leaves: Leaves) -> Leaves:
     resource, pipeline, team = (leaves.codes.get(name, blank) for name in ("resource", "pipeline", "team"))
     # A thing is known by the most particular of these names that it has.
     thing = np.select([resource != BLANK, pipeline != BLANK], [3 * resource, 3 * pipeline + 1], 3 * team + 2)
-    leaves = _offset(leaves, _split(leaves.groups(PLACE), thing), np.ones(len(blank), bool))
+    things = _split(leaves.groups(PLACE), thing)
+    leaves = _under_present_names(leaves, _offset(leaves, things, np.ones(len(blank), bool)), things)
     came_or_went = ((leaves.expected == 0) | (leaves.current == 0)) & (resource != BLANK)
     if all(len(np.unique(leaves.codes.get(name, blank))) == 1 for name in (*PLACE, "pipeline")):
         return leaves  # Nothing shows that two resources do the same work.
     return _offset(leaves, leaves.groups([*PLACE, "pipeline", "team"]), came_or_went | (leaves.parts > 1))
+
+
+def _under_present_names(plain: Leaves, offset: Leaves, things: np.ndarray) -> Leaves:
+    """The offset leaves, with all of a thing that changed hands under its present owner and tags.
+
+    Otherwise the new owner's part would be a slice, which seems to have come from nothing.
+    """
+    moved = np.bincount(things, np.abs(offset.expected - plain.expected))
+    has_changed_hands = (moved > HANDED_OVER_SHARE * np.bincount(things, plain.size))[things]
+    by_rise = np.argsort(plain.excess, kind="stable")
+    taker = np.zeros(len(moved), int)
+    taker[things[by_rise]] = by_rise
+    named_after = np.where(has_changed_hands, taker[things], np.arange(len(things)))
+    return replace(offset, codes={name: codes[named_after] for name, codes in offset.codes.items()})
 
 
 def _offset(leaves: Leaves, groups: np.ndarray, among: np.ndarray) -> Leaves:
