@@ -28,7 +28,7 @@ docs: $(TESTABLE)
 benchmark:
 	$(PYTHON) -m venv $(TIMED)
 	$(TIMED)/bin/pip install --quiet --constraint constraints.txt --editable .
-	for name in start_up monthly scale rules queries capacity teams everything; do \
+	for name in start_up monthly follow_ups scale rules queries capacity teams everything; do \
 		$(TIMED)/bin/python benchmarks/$$name.py || exit; done
 
 pins: $(TESTABLE)
@@ -39,7 +39,9 @@ $(READY): pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	touch $@
 
+# JupyterLab brings an optional checker of addresses, which takes a second to load in every process that tests start.
 $(TESTABLE): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip uninstall --quiet --yes rfc3987-syntax
 	touch $@ $(READY)
