@@ -43,7 +43,8 @@ def test_an_installed_copy_runs_the_demo(origin, tmp_path):
     shutil.rmtree("source")
     environment = {**os.environ, "PYTHONPATH": str(tmp_path / "site")}
     assert str(tmp_path) in run(sys.executable, "-c", "import meterbook; print(meterbook.__file__)", env=environment)
-    # Both hold the same files, so one report is enough of the second.
-    verb = ["demo"] if origin == "wheel" else ["run", "monthly", "demo:", "--out", "outputs/demo/monthly"]
-    assert "report.html" in run("site/bin/meterbook", *verb, env=environment)
+    shipped = {path.name for folder in ("reports", "params") for path in (ROOT / folder).glob("*.*")}
+    assert shipped <= {path.name for path in Path("site/meterbook").glob("*/*")}
+    line = ["run", "monthly", "demo:", "--out", "outputs/demo/monthly"]
+    assert "report.html" in run("site/bin/meterbook", *line, env=environment)
     assert summary("outputs/demo/monthly")["month"] == "2026-11"

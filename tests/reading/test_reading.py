@@ -206,7 +206,7 @@ def test_a_huge_last_row_is_never_dropped():
 
 def test_ctrl_c_in_a_query_is_an_interrupt():
     db, usual = Database(), signal.signal(signal.SIGINT, signal.default_int_handler)
-    db.run("CREATE TABLE numbers AS FROM range(10_000_000) numbers(n)")
+    db.run("CREATE TABLE numbers AS FROM range(2_000_000) numbers(n)")
     Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         db.run("SELECT max(md5(repeat(n::VARCHAR, 100))) FROM numbers")
