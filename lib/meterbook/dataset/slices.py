@@ -90,13 +90,11 @@ class Slice:
         return f"SELECT {', '.join([*named, *totals])} FROM {rows} GROUP BY ALL"
 
     def movement(self, dimensions: Sequence[str], scope: Scope, more: dict[str, str] | None = None) -> str:
-        """SQL for `current` cost, and on comparable days the `previous` and `compared` cost and quantity."""
+        """SQL for `current` cost, and on comparable days the `previous` and `compared` cost."""
         now = self.ledger.comparable_rows(scope.period, scope.against)
         before = self.ledger.comparable_rows(scope.against, scope.period)
-        sums = {"previous": before, "compared": now, "current": within(scope.period)}
-        costs = {name: ("effective", test) for name, test in sums.items()}
-        quantities = {f"{name}_quantity": ("quantity", sums[name]) for name in ("previous", "compared")}
-        return self.sums(dimensions, costs | quantities, more)
+        rows = {"previous": before, "compared": now, "current": within(scope.period)}
+        return self.sums(dimensions, {name: ("effective", test) for name, test in rows.items()}, more)
 
     def as_ledger(self, scope: Scope) -> Ledger:
         """A ledger of these rows alone. Filters that match none of the company's costs are refused."""
